@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint format pipelines constraints
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "expertbank needs Python 3.11 or later: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev,dvc]'
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/expertbank demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+# Static tools cannot follow the editable install, so links show them the package as it ships.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint/expertbank
+	ln -s "$(CURDIR)"/src/expertbank/* "$(CURDIR)"/components "$(CURDIR)"/pipelines build/lint/expertbank
+	MYPYPATH=build/lint $(BIN)/mypy -p expertbank
+	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+pipelines: $(INSTALLED)
+	$(BIN)/python -m expertbank.pipelines pipelines
+
+constraints:
+	uv pip compile --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		--output-file constraints.txt pyproject.toml

@@ -1,0 +1,90 @@
+"""A trunk, its experts and their routing: all that one version needs to predict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from expertbank.bank import scale
+from expertbank.bank.density import Density
+from expertbank.bank.expert import Expert
+from expertbank.bank.routing import Evidence, RouterCalibration, Routing
+from expertbank.bank.trunk import Pixels, Trunk
+from expertbank.errors import UsageError
+
+CHUNK = 2048
+
+
+class Bank:
+    def __init__(
+        self,
+        trunk: Trunk,
+        experts: Sequence[Expert],
+        calibration: Mapping[int, RouterCalibration] | None = None,
+        density: Density | None = None,
+    ) -> None:
+        self.trunk = trunk
+        self.experts = tuple(experts)
+        self.density = density or Density.fit([expert.statistics for expert in experts])
+        classes = [expert.task.classes for expert in experts]
+        self.routing = Routing(classes, calibration or {1: RouterCalibration()})
+
+    @property
+    def tasks(self) -> list[str]:
+        return [expert.task.name for expert in self.experts]
+
+    def expert(self, task: str) -> Expert:
+        if task not in self.tasks:
+            raise UsageError(f"The bank has no task {task!r}. It holds: {', '.join(self.tasks)}.")
+        return self.experts[self.tasks.index(task)]
+
+    def only(self, task: str) -> Self:
+        """The bank to ask when the task is known."""
+        return type(self)(self.trunk, [self.expert(task)])
+
+    def with_experts(self, experts: Sequence[Expert], trunk: Trunk) -> Self:
+        """Add experts that were trained on `trunk`. Each replaces any of the same name."""
+        if not self.trunk.equals(trunk):
+            raise UsageError("The bank has another trunk than this expert. Learn the task again.")
+        by_name = {expert.task.name: expert for expert in (*self.experts, *experts)}
+        return type(self)(self.trunk, list(by_name.values()))
+
+    def weigh(self, features: Tensor) -> Evidence:
+        """Every expert's evidence on (N, D) features."""
+        return Evidence.join([self._weigh(chunk) for chunk in features.split(CHUNK)])
+
+    def embed(self, images: Sequence[Pixels]) -> Tensor:
+        """Features (N, D), at the size of the task whose images are nearest in side.
+
+        Where tasks differ in size, an image that is unknown at its own is tried at the others.
+        """
+        scales = [expert.task.scale for expert in self.experts]
+        sizes = sorted({known.size for known in scales})
+        if len(sizes) == 1:
+            return self.trunk.embed(images, len(images), sizes[0])
+
+        sides = [scale.side_of(*image.shape[:2]) for image in images]
+        own = torch.tensor([scale.nearest(side, scales).size for side in sides])
+        features = torch.empty(len(images), self.trunk.width)
+        best = torch.full((len(images),), torch.inf, dtype=torch.float64)
+        for retry in (False, True):
+            for size in sizes:
+                chosen = ((own != size) & (best > 1) if retry else own == size).nonzero()[:, 0]
+                seen = self.trunk.embed((images[i] for i in chosen.tolist()), len(chosen), size)
+                remoteness = self._remoteness_at(seen, size)
+                nearer = remoteness < best[chosen]
+                features[chosen[nearer]], best[chosen[nearer]] = seen[nearer], remoteness[nearer]
+        return features
+
+    def _remoteness_at(self, features: Tensor, size: int) -> Tensor:
+        experts = (expert for expert in self.experts if expert.task.scale.size == size)
+        return torch.stack([expert.judge(features)[2] for expert in experts]).amin(dim=0)
+
+    def _weigh(self, features: Tensor) -> Evidence:
+        judgements = [expert.judge(features) for expert in self.experts]
+        logits, within, remoteness = zip(*judgements, strict=True)
+        density = self.density.evidence(features, self.routing.class_counts)
+        return Evidence(
+            torch.cat(logits, 1), torch.cat(within, 1), density, torch.stack(remoteness, 1)
+        )

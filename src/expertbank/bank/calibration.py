@@ -1,0 +1,177 @@
+"""Fits what turns evidence into probabilities, without any old image.
+
+A new task speaks through its validation split, and each old task through features drawn from its
+class statistics.
+"""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from statistics import geometric_mean
+
+import torch
+from torch import Tensor
+
+from expertbank.bank import noise_region
+from expertbank.bank.bank import Bank
+from expertbank.bank.expert import Expert, ExpertCalibration
+from expertbank.bank.noise_region import NORMALISATIONS, NoiseRegion
+from expertbank.bank.routing import Evidence, RouterCalibration
+from expertbank.settings import CONTINUUM_SIZES
+
+REACH_PERCENTILE = 0.995
+REACH_IN_MEDIANS = (3, 5)
+EXPECTED_NETWORK_WEIGHT = 2.0
+ALPHAS = (0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
+BETAS = ALPHAS
+CONTINUA = 1800  # Shared among the tasks, so that a large bank calibrates no more of them.
+FEWEST_CONTINUA = 60
+LOG_WEIGHT_RANGE = 10  # Keeps the line search from overflowing.
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Features (N, D) of one task's images, and their (N,) indices into its classes."""
+
+    features: Tensor
+    targets: Tensor
+
+    def labels(self, bank: Bank, expert: Expert) -> Tensor:
+        """The targets as indices into the bank's labels."""
+        indices = [bank.routing.labels.index(name) for name in expert.task.classes]
+        return torch.tensor(indices)[self.targets]
+
+
+def calibrate_expert(expert: Expert, validation: Sample) -> Expert:
+    """Fit the expert's temperatures and its threshold for unknown images."""
+    evidence, distances = expert.opinions(validation.features)
+    right = torch.nn.functional.one_hot(validation.targets, evidence.shape[1]).bool()
+    expected = expected_sharpness(int(expert.statistics.counts.sum()))
+    network, density = fit_weights(evidence, right, [EXPECTED_NETWORK_WEIGHT, expected / 2])
+    (sharpness,) = fit_weights(evidence[..., 1:], right, [expected])
+    calibration = ExpertCalibration(network, density, sharpness, reach(distances))
+    return replace(expert, calibration=calibration)
+
+
+def expected_sharpness(images: int) -> float:
+    """What validation splits tend to ask for: a density from fewer images deserves less trust."""
+    return min(0.0145 * math.cbrt(images), 0.35)
+
+
+def reach(distances: Tensor) -> float:
+    """A high percentile, held near the median so that one wild image cannot switch unknown off."""
+    low, high = (factor * distances.median() for factor in REACH_IN_MEDIANS)
+    return max(float(distances.quantile(REACH_PERCENTILE).clamp(low, high)), 1.0)
+
+
+def calibrate_routing(bank: Bank, validation: Mapping[str, Sample], seed: int) -> Bank:
+    """Search the noise region and weigh it against the density, for each continuum size.
+
+    Features are drawn for every task that `validation` does not name, so it may be empty.
+    """
+    if len(bank.experts) == 1:
+        return bank
+    prior, calibration = RouterCalibration(), {}
+    simulation = Simulation(bank, validation, seed)
+    sharpness = geometric_mean(_sharpness(bank, expert, validation) for expert in bank.experts)
+    for size in CONTINUUM_SIZES:
+        continua, right = simulation.continua(size)
+        logits = bank.routing.by_expert(continua)
+        region = best_region(region_accuracies(logits, right))
+        evidence = torch.stack([size * region.evidence(logits), continua.density_votes()], dim=2)
+        (alone,) = fit_weights(evidence[..., :1], right, [prior.region_alone])
+        of_region, of_density = fit_weights(evidence, right, [prior.region_in_blend, sharpness])
+        in_blend = sharpness * of_region / of_density
+        calibration[size] = RouterCalibration(region, alone, in_blend, sharpness)
+    return Bank(bank.trunk, bank.experts, calibration, bank.density)
+
+
+def _sharpness(bank: Bank, expert: Expert, validation: Mapping[str, Sample]) -> float:
+    """How far to trust the density on one task's images.
+
+    Drawn features are exactly Gaussian and would ask for about three times too much, so an old
+    task answers with what its own validation split once showed.
+    """
+    if (sample := validation.get(expert.task.name)) is None:
+        return expert.calibration.sharpness
+    right = bank.routing.holds.T[sample.labels(bank, expert)]
+    evidence = bank.weigh(sample.features).density[..., None]
+    return fit_weights(evidence, right, [expert.calibration.sharpness])[0]
+
+
+def drawn_sample(expert: Expert, count: int, seed: int) -> Sample:
+    return Sample(*expert.statistics.draw(count, _generator(expert, seed)))
+
+
+class Simulation:
+    """Continua of every task of a bank, in equal numbers."""
+
+    def __init__(self, bank: Bank, validation: Mapping[str, Sample], seed: int) -> None:
+        self._count = max(CONTINUA // len(bank.experts), FEWEST_CONTINUA)
+        self._holds = bank.routing.holds
+        self._tasks = []
+        for expert in bank.experts:
+            sample = validation.get(expert.task.name) or drawn_sample(expert, self._count, seed)
+            labels = sample.labels(bank, expert)
+            self._tasks.append((bank.weigh(sample.features), labels, _generator(expert, seed)))
+
+    def continua(self, size: int) -> tuple[Evidence, Tensor]:
+        """Evidence (G, size, ...), and a (G, T) mask of the tasks that hold all their labels."""
+        parts, right = [], []
+        for evidence, labels, generator in self._tasks:
+            images = torch.randint(len(labels), (self._count, size), generator=generator)
+            parts.append(evidence[images])
+            right.append(self._holds.T[labels[images]].all(dim=1))
+        return Evidence.join(parts), torch.cat(right)
+
+
+def region_accuracies(logits: Sequence[Tensor], right: Tensor) -> dict[NoiseRegion, float]:
+    """The share of continua that each candidate region routes to a right task."""
+    tie_break = noise_region.TIE_BREAK * noise_region.mean_top_logit(logits)
+    accuracies = {}
+    for normalisation in NORMALISATIONS:
+        normalised = noise_region.normalise(logits, normalisation)
+        pooled = torch.cat(normalised, dim=1).sort(dim=1).values
+        for alpha, beta in product(ALPHAS, BETAS):
+            ends = [noise_region.quantile(pooled, p) for p in noise_region.percentiles(alpha, beta)]
+            shares = torch.stack([noise_region.confidence(e, *ends) for e in normalised], dim=1)
+            chosen = (tie_break - shares).argmax(dim=1, keepdim=True)
+            accuracy = float(right.gather(1, chosen).double().mean())
+            accuracies[NoiseRegion(alpha, beta, normalisation)] = accuracy
+    return accuracies
+
+
+def best_region(accuracies: Mapping[NoiseRegion, float]) -> NoiseRegion:
+    return max(accuracies, key=accuracies.__getitem__)
+
+
+def fit_weights(evidence: Tensor, right: Tensor, prior: Sequence[float]) -> list[float]:
+    """Positive weights under which softmax(evidence @ weights) best predicts a right option.
+
+    `evidence` is (N, options, sources), and `right` an (N, options) mask. A log-normal prior keeps
+    the weights finite where the sample has no errors to learn from.
+    """
+    expected = evidence.new_tensor(prior)
+    offsets = torch.zeros_like(expected, requires_grad=True)
+    optimizer = torch.optim.LBFGS([offsets], max_iter=50, line_search_fn="strong_wolfe")
+
+    def weights() -> Tensor:
+        return expected * offsets.clamp(-LOG_WEIGHT_RANGE, LOG_WEIGHT_RANGE).exp()
+
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        scores = (evidence @ weights()).log_softmax(dim=1)
+        surprise = -scores.masked_fill(~right, -torch.inf).logsumexp(dim=1).sum()
+        loss = surprise + offsets.square().sum() / 2
+        loss.backward()
+        return loss
+
+    optimizer.step(closure)
+    return weights().tolist()
+
+
+def _generator(expert: Expert, seed: int) -> torch.Generator:
+    """Follows the task, not its place in the bank, so that the order of arrival has no say."""
+    return torch.Generator().manual_seed(zlib.crc32(expert.task.name.encode(), seed))

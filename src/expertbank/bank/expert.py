@@ -1,0 +1,47 @@
+"""All that a bank knows of one task. Once calibrated, it never changes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from expertbank.bank.density import log_likelihood
+from expertbank.bank.manifest import Task
+from expertbank.bank.network import ExpertNetwork
+from expertbank.bank.statistics import ClassStatistics
+
+
+@dataclass(frozen=True)
+class ExpertCalibration:
+    """What the task's validation split taught. The weights are inverse temperatures."""
+
+    network_weight: float = 1.0
+    density_weight: float = 1.0
+    sharpness: float = 1.0
+    """The weight that the density would get without the network."""
+    reach: float = 1.0
+    """The squared distance beyond which an image is not of this task's kind."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expert:
+    task: Task
+    network: ExpertNetwork
+    statistics: ClassStatistics
+    calibration: ExpertCalibration = ExpertCalibration()
+
+    def opinions(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Class evidence (N, C, 2) from the network and the statistics, and distances (N,)."""
+        distances = self.statistics.distances(features)
+        density = log_likelihood(distances, features.shape[1])
+        evidence = torch.stack([self.network(features).double(), density], dim=2)
+        return evidence, distances.amin(dim=1)
+
+    def judge(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """DisMax logits and class probabilities (N, C), and remoteness (N,): over 1 is unknown."""
+        evidence, distance = self.opinions(features)
+        weights = evidence.new_tensor(
+            [self.calibration.network_weight, self.calibration.density_weight]
+        )
+        probabilities = (evidence @ weights).softmax(dim=1)
+        return evidence[..., 0], probabilities, distance / self.calibration.reach

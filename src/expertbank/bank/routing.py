@@ -1,0 +1,141 @@
+"""From the experts' evidence to a task and a label, for single images and for continua."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from expertbank.bank.noise_region import NoiseRegion
+from expertbank.settings import Router
+
+KEEPS_ITS_TASK = 0.99
+DOUBTS_THE_TASK = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the experts make of each image. C runs over every class of every task."""
+
+    logits: Tensor  # (..., C): DisMax logits
+    within: Tensor  # (..., C): probabilities, given the class's task
+    density: Tensor  # (..., T): log likelihoods
+    remoteness: Tensor  # (..., T): over 1 where the image is not of the task's kind
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    def __getitem__(self, images: Tensor) -> Self:
+        """Index with (G, n) to form continua."""
+        return self.map(lambda values: values[images])
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*(change(getattr(self, field.name)) for field in fields(self)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*map(torch.cat, columns))
+
+    @property
+    def unknown(self) -> Tensor:
+        return self.remoteness.amin(dim=-1) > 1
+
+    def density_votes(self) -> Tensor:
+        """(G, T): the sum over each continuum, in which unknown images abstain unless all are."""
+        votes = ~self.unknown | self.unknown.all(dim=1, keepdim=True)
+        return (self.density * votes[..., None]).sum(dim=1)
+
+
+@dataclass(frozen=True)
+class RouterCalibration:
+    """For one continuum size. Each weight is an inverse temperature, for one image's evidence."""
+
+    region: NoiseRegion = NoiseRegion()
+    region_alone: float = 2.0
+    region_in_blend: float = 0.02
+    density: float = 0.2
+
+    def weights(self, router: Router) -> tuple[float, float]:
+        """Of the noise region and of the density."""
+        return {
+            "blend": (self.region_in_blend, self.density),
+            "density": (0.0, self.density),
+            "noise-region": (self.region_alone, 0.0),
+        }[router]
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Each of shape (G, n)."""
+
+    label: Tensor  # An index into `Routing.labels`
+    task: Tensor
+    confidence: Tensor
+    doubts: Tensor  # By itself, the image is fairly sure of another task than its continuum's.
+
+
+class Routing:
+    """Knows which task holds which label. A label that recurs adds up its experts' evidence."""
+
+    def __init__(
+        self, classes: Sequence[Sequence[str]], calibration: Mapping[int, RouterCalibration]
+    ) -> None:
+        self.calibration = dict(calibration)
+        self.class_counts = [len(names) for names in classes]
+        self.labels = sorted({name for names in classes for name in names})
+        self.task_of = torch.arange(len(classes)).repeat_interleave(torch.tensor(self.class_counts))
+        self.label_of = torch.tensor([self.labels.index(n) for names in classes for n in names])
+        self.holds = torch.zeros(len(classes), len(self.labels), dtype=torch.bool)
+        self.holds[self.task_of, self.label_of] = True
+
+    def by_expert(self, continua: Evidence) -> tuple[Tensor, ...]:
+        return tuple(continua.logits.split(self.class_counts, dim=-1))
+
+    def calibration_for(self, size: int) -> RouterCalibration:
+        nearest = min(self.calibration, key=lambda known: max(known / size, size / known))
+        return self.calibration[nearest]
+
+    def task_probabilities(self, continua: Evidence, router: Router) -> Tensor:
+        """(G, T), for evidence of shape (G, n, ...)."""
+        size = continua.logits.shape[1]
+        calibration = self.calibration_for(size)
+        region_weight, density_weight = calibration.weights(router)
+        scores = density_weight * continua.density_votes()
+        if region_weight:
+            scores += region_weight * size * calibration.region.evidence(self.by_expert(continua))
+        return scores.softmax(dim=1)
+
+    def decide(self, continua: Evidence, router: Router) -> Decision:
+        """Route each continuum once. An image that is all but sure of another task keeps that."""
+        singles = continua.map(lambda values: values.flatten(0, 1)[:, None])
+        alone = self.task_probabilities(singles, router).unflatten(0, continua.logits.shape[:2])
+        together = self.task_probabilities(continua, router)[:, None].expand_as(alone)
+
+        by_itself = self._label_probabilities(continua, alone)
+        offered = self._offered(self._label_probabilities(continua, together).mean(1, keepdim=True))
+        elsewhere = (by_itself * ~offered).sum(dim=2)
+        leaves = (elsewhere > KEEPS_ITS_TASK)[..., None]
+
+        tasks = torch.where(leaves, alone, together)
+        offered = torch.where(leaves, self._offered(by_itself), offered)
+        confidence, label = (self._label_probabilities(continua, tasks) * offered).max(dim=2)
+        support = tasks[..., self.task_of] * continua.within * (self.label_of == label[..., None])
+        doubts = (elsewhere > DOUBTS_THE_TASK) & ~continua.unknown
+        return Decision(label, self.task_of[support.argmax(dim=2)], confidence.clamp(max=1), doubts)
+
+    def _label_probabilities(self, continua: Evidence, tasks: Tensor) -> Tensor:
+        """P(label) = Σ P(task) P(label | task), over the tasks that hold the label."""
+        joint = tasks[..., self.task_of] * continua.within
+        empty = joint.new_zeros(*joint.shape[:2], len(self.labels))
+        return empty.index_add(2, self.label_of, joint)
+
+    def _offered(self, label_probabilities: Tensor) -> Tensor:
+        """A mask of the labels of the task whose labels, together, are likeliest."""
+        return self.holds[(label_probabilities @ self.holds.T.double()).argmax(dim=2)]
+
+
+def seems_mixed(doubts: Tensor) -> bool:
+    """Whether so many images of a continuum doubt its task that it probably holds several."""
+    return int(doubts.sum()) >= max(2, 0.15 * doubts.numel())

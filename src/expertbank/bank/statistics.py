@@ -1,0 +1,84 @@
+"""What a task keeps of its features: class means, counts and a within-class covariance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+CHUNK = 4096
+SHRINKAGE_RANGE = (0.001, 0.3)
+SHRINKAGE_IMAGES = 180
+VARIANCE_FLOOR = 0.05  # Of the mean variance: a channel silent in training may yet fire.
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStatistics:
+    """One Gaussian a class, all with the covariance `directions.T @ directions + diag(residual)`.
+
+    A small task's full covariance would span its very images, so only the leading directions stay.
+    """
+
+    means: Tensor  # (C, D)
+    counts: Tensor  # (C,)
+    directions: Tensor  # (rank, D)
+    residual: Tensor  # (D,)
+
+    @classmethod
+    def fit(cls, features: Tensor, targets: Tensor, images_per_direction: int) -> Self:
+        counts = targets.bincount()
+        chunks = list(zip(features.split(CHUNK), targets.split(CHUNK), strict=True))
+        means = torch.zeros(len(counts), features.shape[1], dtype=torch.float64)
+        for rows, classes in chunks:
+            means.index_add_(0, classes, rows.double() / counts[classes, None])
+        scatter = torch.zeros(features.shape[1], features.shape[1], dtype=torch.float64)
+        for rows, classes in chunks:
+            centred = rows - means[classes]
+            scatter.addmm_(centred.T, centred)
+        covariance = scatter / max(len(features) - len(counts), 1)
+        directions, residual = _cut(covariance, len(features) // images_per_direction)
+        return cls(means.float(), counts, directions.float().contiguous(), residual.float())
+
+    def covariance(self) -> Tensor:
+        """(D, D) in float64, shrunk towards its diagonal the more, the fewer images made it."""
+        directions = self.directions.double()
+        covariance = directions.T @ directions + self.residual.diag()
+        low, high = SHRINKAGE_RANGE
+        shrinkage = min(max((SHRINKAGE_IMAGES / int(self.counts.sum())) ** 2, low), high)
+        return (1 - shrinkage) * covariance + shrinkage * _floored(covariance.diag()).diag()
+
+    def distances(self, features: Tensor) -> Tensor:
+        """Squared Mahalanobis distances (N, C) to the class means, under the task's own spread."""
+        whitened = torch.linalg.solve_triangular(
+            self._factor.T, torch.cat([self.means, features]), upper=True, left=False
+        )
+        return squared_distances(whitened[len(self.means) :], whitened[: len(self.means)])
+
+    def draw(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Features (count, D) that stand in for the task's images, and their class indices."""
+        targets = torch.multinomial(self.counts.double(), count, True, generator=generator)
+        noise = torch.randn(count, len(self.residual), generator=generator)
+        return self.means[targets] + noise @ self._factor.T, targets
+
+    @cached_property
+    def _factor(self) -> Tensor:
+        factor: Tensor = torch.linalg.cholesky(self.covariance()).float()
+        return factor
+
+
+def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
+    """(N, D) and (C, D) -> (N, C), in float64 because whitened points lie far from the origin."""
+    return torch.cdist(points.double(), centres.double()).square()
+
+
+def _cut(covariance: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+    """The `rank` leading directions of the correlation matrix, and the variance they leave."""
+    deviation = _floored(covariance.diag()).sqrt()
+    strengths, axes = torch.linalg.eigh(covariance / deviation.outer(deviation))
+    directions = (axes * strengths.clamp(min=0).sqrt()).T.flip(0)[:rank] * deviation
+    return directions, (covariance.diag() - directions.square().sum(0)).clamp(min=0)
+
+
+def _floored(variances: Tensor) -> Tensor:
+    return variances + VARIANCE_FLOOR * variances.mean() + 1e-8

@@ -1,0 +1,83 @@
+"""A bank on disk: JSON and safetensors, each file checked against its digest. No pickle."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from expertbank.bank import manifest
+from expertbank.bank.bank import Bank
+from expertbank.bank.density import Density
+from expertbank.bank.expert import Expert, ExpertCalibration
+from expertbank.bank.network import ExpertNetwork
+from expertbank.bank.noise_region import NoiseRegion
+from expertbank.bank.routing import RouterCalibration
+from expertbank.bank.statistics import ClassStatistics
+from expertbank.bank.trunk import Trunk
+
+
+def save(bank: Bank, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    content = {
+        "trunk": {"name": bank.trunk.name, **_write(folder, "trunk", bank.trunk.state_dict())},
+        "density": _write(folder, "density", _tensors(bank.density)),
+        "experts": [_write_expert(folder, expert) for expert in bank.experts],
+        "routing": {str(size): asdict(each) for size, each in bank.routing.calibration.items()},
+    }
+    manifest.write(folder, content)
+
+
+def load(folder: Path) -> Bank:
+    content = manifest.read(folder)
+    experts = [_read_expert(folder, entry) for entry in content["experts"]]
+    calibration = {
+        int(size): RouterCalibration(**each | {"region": NoiseRegion(**each["region"])})
+        for size, each in content["routing"].items()
+    }
+    density = Density(**_read(folder, content["density"]))
+    return Bank(load_trunk(folder), experts, calibration, density)
+
+
+def load_trunk(folder: Path) -> Trunk:
+    entry = manifest.read(folder)["trunk"]
+    trunk = Trunk(entry["name"])
+    trunk.load_state_dict(_read(folder, entry))
+    return trunk
+
+
+def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:
+    file = _write(folder, "expert", expert.network.state_dict() | _tensors(expert.statistics))
+    return {"task": asdict(expert.task), "calibration": asdict(expert.calibration), **file}
+
+
+def _read_expert(folder: Path, entry: dict[str, Any]) -> Expert:
+    task, tensors = manifest.task_of(entry), _read(folder, entry)
+    statistics = ClassStatistics(*(tensors.pop(field.name) for field in fields(ClassStatistics)))
+    width, features = tensors["hidden.weight"].shape
+    network = ExpertNetwork(features, len(task.classes), width).eval().requires_grad_(False)
+    network.load_state_dict(tensors)
+    return Expert(task, network, statistics, ExpertCalibration(**entry["calibration"]))
+
+
+def _tensors(holder: Density | ClassStatistics) -> dict[str, Tensor]:
+    return {field.name: getattr(holder, field.name) for field in fields(holder)}
+
+
+def _write(folder: Path, kind: str, tensors: Mapping[str, Tensor]) -> dict[str, str]:
+    data = safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()})
+    digest = hashlib.sha256(data).hexdigest()
+    name = f"{kind}-{digest[:12]}.safetensors"
+    (folder / name).write_bytes(data)
+    return {"file": name, "sha256": digest}
+
+
+def _read(folder: Path, entry: dict[str, Any]) -> dict[str, Tensor]:
+    file = folder / entry["file"]
+    data = file.read_bytes() if file.is_file() else b""
+    if hashlib.sha256(data).hexdigest() != entry["sha256"]:
+        raise manifest.damaged(file)
+    return safetensors.torch.load(data)

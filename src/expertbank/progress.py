@@ -1,0 +1,29 @@
+"""Progress on standard error: a bar on a terminal, and one line a stage in a log."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich import progress
+from rich.console import Console
+
+T = TypeVar("T")
+
+
+def stage(description: str) -> None:
+    print(description, file=sys.stderr, flush=True)
+
+
+def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    if not sys.stderr.isatty():
+        stage(f"{description} ({total:,})")
+        yield from items
+        return
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        yield from bar.track(items, total, description=description)

@@ -1,0 +1,19 @@
+"""Dataclasses as JSON files, which is how steps hand each other anything but tensors."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+from expertbank.settings import parse
+
+T = TypeVar("T")
+
+
+def write(record: Any, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(asdict(record), indent=1) + "\n", encoding="utf-8")
+
+
+def read(kind: type[T], file: Path) -> T:
+    return parse(kind, json.loads(file.read_bytes()), origin=str(file))

@@ -1,0 +1,155 @@
+"""Every setting, in one frozen object. Importing this module needs only the standard library."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self, TypeVar, get_args
+
+from expertbank.errors import SettingError, UsageError
+
+T = TypeVar("T")
+Recipe = Literal["fast"]
+Router = Literal["blend", "density", "noise-region"]
+ROUTERS: tuple[Router, ...] = get_args(Router)
+CONTINUUM_SIZES = (1, 2, 5, 15)
+DEFAULT_BANK = "expertbank"
+DEFAULT_TRUNK = "resnet18.a1_in1k"
+LARGEST_SIDE = 224
+"""Images are reduced to this many pixels a side as they are decoded."""
+
+
+class Section:
+    """A dataclass that users write as YAML."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
+
+    @classmethod
+    def read(cls, path: Path | str) -> Self:
+        """From a YAML file, refusing unknown keys and keys given twice."""
+        from ruamel.yaml import YAML, YAMLError
+
+        try:
+            values = YAML(typ="safe").load(Path(path))
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+        except YAMLError as error:
+            raise UsageError(f"{path} is not valid YAML in UTF-8: {error}") from error
+        return parse(cls, values or {}, origin=str(path))
+
+    @classmethod
+    def of(cls, given: Self | Path | str | None) -> Self:
+        """From whatever a verb was passed: the object itself, its file, or nothing."""
+        return (
+            cls() if given is None else cls.read(given) if isinstance(given, Path | str) else given
+        )
+
+    def _require(self, name: str, low: float, high: float = float("inf")) -> None:
+        value = getattr(self, name)
+        if value is not None and not low <= value <= high:
+            bounds = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
+            raise SettingError(f"{name} must be {bounds}, not {value}")
+
+
+@dataclass(frozen=True)
+class TrunkSettings(Section):
+    """The frozen network that all experts share. The bank's first task fixes it."""
+
+    name: str | None = None
+    weights: str | None = None
+    size: int | None = None
+
+    def __post_init__(self) -> None:
+        self._require("size", 32, LARGEST_SIDE)
+
+
+@dataclass(frozen=True)
+class ExpertSettings(Section):
+    """The small network that learns one task, and the statistics kept beside it."""
+
+    width: int = 256
+    dropout: float = 0.3
+    epochs: int = 12
+    learning_rate: float = 2e-3
+    images_per_direction: int = 14
+
+    def __post_init__(self) -> None:
+        self._require("width", 2)
+        self._require("dropout", 0, 0.9)
+        self._require("epochs", 1)
+        self._require("learning_rate", 1e-8)
+        self._require("images_per_direction", 1)
+
+
+@dataclass(frozen=True)
+class DataSettings(Section):
+    """How missing splits are made, and how densely labelled videos are sampled."""
+
+    validation_share: float = 0.15
+    test_share: float = 0.15
+    frames_per_second: float = 5.0
+
+    def __post_init__(self) -> None:
+        self._require("validation_share", 0.01, 0.5)
+        self._require("test_share", 0, 0.4)
+        self._require("frames_per_second", 0.001)
+
+
+@dataclass(frozen=True)
+class Settings(Section):
+    """All that decides what a run learns from its data."""
+
+    seed: int = 0
+    recipe: Recipe = "fast"
+    trunk: TrunkSettings = TrunkSettings()
+    expert: ExpertSettings = ExpertSettings()
+    data: DataSettings = DataSettings()
+
+    def __post_init__(self) -> None:
+        self._require("seed", 0, 2**32 - 1)
+
+    def of_task(self) -> dict[str, Any]:
+        """What a bank records with a task: all but the name and weights of the shared trunk."""
+        return asdict(self) | {"trunk": {"size": self.trunk.size}}
+
+
+@dataclass(frozen=True)
+class Policy(Section):
+    """When the gate lets a version become the champion."""
+
+    min_skill: float = 0.3
+    warn_skill: float = 0.65
+
+
+def require_name(kind: str, name: str) -> str:
+    """Names of tasks and banks become MLflow keys and file names."""
+    if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name):
+        raise SettingError(
+            f"The {kind} name {name!r} must be up to 64 letters, digits and underscores, with "
+            "any spaces, dots and hyphens between them"
+        )
+    return name
+
+
+def parse(kind: type[T], values: object, origin: str) -> T:
+    """Build a dataclass from plain values, naming every key that is wrong."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(values)
+    except ValidationError as error:
+        faults = "; ".join(_explain(fault) for fault in error.errors())
+        raise UsageError(f"{origin}: {faults}.") from error
+
+
+def _explain(fault: Any) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    match fault["type"]:
+        case "unexpected_keyword_argument":
+            return f"unknown key {key!r}"
+        case "value_error":
+            return f"{key}.{fault['ctx']['error']}".lstrip(".")
+        case "dataclass_type":
+            return f"{key or 'the top level'} must hold 'key: value' pairs, not {fault['input']!r}"
+        case "missing":
+            return f"{key} is missing"
+    return f"{key} cannot be {fault['input']!r} ({fault['msg']})"
