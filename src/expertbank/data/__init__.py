@@ -1,0 +1,1 @@
+"""From what users send to a validated table of decoded images."""

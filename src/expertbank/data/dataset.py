@@ -1,0 +1,122 @@
+"""An ingested task: a table with one row an image, and the decoded pixels beside it on disk."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from expertbank import progress
+from expertbank.data import sources, splits
+from expertbank.data.listing import SPLITS, Selection
+from expertbank.data.pixels import Pixels
+from expertbank.data.sampling import Row, Sampler
+from expertbank.errors import DataError
+from expertbank.parallel import CORES, ahead
+from expertbank.settings import Settings
+
+TABLE, PACK, PASSED_OVER = "images.parquet", "pixels.bin", "passed-over.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """It holds images, file names and patient ids, so it belongs in scratch space."""
+
+    folder: Path
+    table: pd.DataFrame
+    """The fields of `Row`, and `conflicting`, `left_out`, `group` and `split`."""
+    passed_over: list[str]
+
+    @classmethod
+    def ingest(cls, source: str, selection: Selection, settings: Settings, folder: Path) -> Self:
+        fetched = folder / "fetched"
+        fetched.mkdir(parents=True, exist_ok=True)
+        listing = sources.labelled(sources.fetch(source, fetched), selection)
+        rows: list[Row] = []
+        passed_over = []
+        with (folder / PACK).open("wb") as pack:
+            sampler = Sampler(pack, settings.data.frames_per_second)
+            batch = min(1 + listing.count // (64 * CORES), 32)
+            decoded = ahead(sampler, listing.items, batch=batch)
+            for name, found in progress.track(decoded, "Reading files", listing.count):
+                rows += found
+                passed_over += [] if found else [name]
+        shutil.rmtree(fetched)
+        if not rows:
+            raise DataError(f"{source} holds no images or videos.")
+
+        table = arrange(pd.DataFrame(rows), settings)
+        table.to_parquet(folder / TABLE)
+        (folder / PASSED_OVER).write_text(json.dumps(passed_over))
+        return cls(folder, table, passed_over)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        passed_over = json.loads((folder / PASSED_OVER).read_text())
+        return cls(folder, pd.read_parquet(folder / TABLE), passed_over)
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """The rows that are used."""
+        return self.table[self.table.split != ""]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.images.label)))
+
+    @property
+    def made_splits(self) -> list[str]:
+        made = set(self.images.split) - set(self.images.given_split)
+        return [split for split in SPLITS if split in made]
+
+    @cached_property
+    def digest(self) -> str:
+        return content_digest(self.images)
+
+    def counts(self) -> dict[str, dict[str, int]]:
+        """Class -> split -> images."""
+        sizes = self.images.groupby(["label", "split"]).size()
+        return {c: {s: int(sizes.get((c, s), 0)) for s in SPLITS} for c in self.classes}
+
+    def pixels(self, rows: pd.DataFrame) -> Iterator[Pixels]:
+        places = rows[["offset", "height", "width", "channels"]].to_numpy()
+        with (self.folder / PACK).open("rb", buffering=0) as pack:
+            for offset, height, width, channels in places:
+                pack.seek(offset)
+                data = pack.read(height * width * channels)
+                yield np.frombuffer(data, np.uint8).reshape(height, width, channels)
+
+
+def arrange(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Order rows by content, leave out the unusable ones, and give the rest a split."""
+    table = table.sort_values(["fingerprint", "label", "given_split", "row"], ignore_index=True)
+    table = table.assign(conflicting=False, left_out="", group="", split="")
+    # Videos often open on black. Such frames show no class, and would link unrelated videos.
+    table.loc[(table.frame >= 0) & (table.contrast == 0), "left_out"] = "is a blank video frame"
+    table.loc[table.label == "", "left_out"] = "has no label"
+    table.loc[table.fault != "", "left_out"] = table.fault
+
+    conflicting, leaves = splits.conflicts(table[table.left_out == ""])
+    table.loc[conflicting.index[conflicting], "conflicting"] = True
+    table.loc[leaves.index[leaves], "left_out"] = "is there again under another label or split"
+
+    used = table.left_out == ""
+    if used.any():
+        table.loc[used, "group"] = splits.groups(table[used])
+        table.loc[used, "split"] = splits.assign(table[used], settings.data, settings.seed)
+    return table
+
+
+def content_digest(images: pd.DataFrame) -> str:
+    """Of the pixels, labels, given splits, and which images belong together. Of nothing else."""
+    columns = (images[name].tolist() for name in ("fingerprint", "label", "given_split", "group"))
+    digest = hashlib.sha256()
+    for row in sorted(zip(*columns, strict=True)):
+        digest.update(json.dumps(row).encode())
+    return digest.hexdigest()

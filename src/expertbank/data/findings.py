@@ -1,0 +1,64 @@
+"""What validation found in a task."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    detail: str
+    row: int | None = None
+    """The table's row, the array's index, or the file's place in a folder's sorted listing."""
+    file: str | None = None
+
+    def __str__(self) -> str:
+        if self.row is None:
+            return self.detail
+        where = f"{self.file} (row {self.row})" if self.file else f"row {self.row}"
+        return f"{where} {self.detail}".strip()
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    refuses: bool
+    cases: list[Case]
+
+    def anonymous(self) -> Self:
+        """A file's detail may quote another file or a patient, so only its row is kept."""
+        cases = [case if case.row is None else Case("", case.row) for case in self.cases]
+        return replace(self, cases=cases)
+
+    def lines(self) -> list[str]:
+        more = len(self.cases) - SHOWN
+        shown = [f"  {case}" for case in self.cases[:SHOWN]]
+        return [f"{self.title}:", *shown, *([f"  and {more:,} more"] if more > 0 else [])]
+
+
+@dataclass(frozen=True)
+class Validation:
+    digest: str
+    counts: dict[str, dict[str, int]]
+    """Class -> split -> images."""
+    made_splits: list[str]
+    findings: list[Finding]
+    passed_over: int
+    passed_over_files: list[str]
+    report: str | None = None
+    """Where the page that names every file was written."""
+
+    @property
+    def refused(self) -> bool:
+        return any(finding.refuses for finding in self.findings)
+
+    def anonymous(self) -> Self:
+        """Counts and row numbers, for MLflow and for logs."""
+        findings = [finding.anonymous() for finding in self.findings]
+        return replace(self, findings=findings, passed_over_files=[], report=None)
+
+    def refusal(self) -> str:
+        lines = [line for finding in self.findings if finding.refuses for line in finding.lines()]
+        where = [f"Every finding is in {self.report}"] if self.report else []
+        return "\n".join(["The data was refused.", *lines, *where])

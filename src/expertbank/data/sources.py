@@ -1,0 +1,71 @@
+"""Brings any source to the local disk, and lists it by its layout."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from expertbank.data import archives, folders, media, medmnist, tables
+from expertbank.data.listing import Item, Listing, Selection
+from expertbank.errors import DataError, UsageError
+
+S3 = "s3://"
+TABLE_NAMES = ("labels.csv", "labels.tsv")
+
+
+def fetch(source: str, scratch: Path) -> Path:
+    """A local folder or file. Downloads and unpacked archives go below `scratch`."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    if source.startswith(medmnist.SCHEME):
+        path = medmnist.download(source.removeprefix(medmnist.SCHEME), folder)
+    elif source.startswith(S3):
+        path = _download(source, folder)
+    elif not source or not (path := Path(source).expanduser()).exists():
+        raise UsageError(f"{source or 'An empty path'} does not exist.")
+    if path.is_file() and path.name.lower().endswith(archives.SUFFIXES):
+        return archives.unpack(path, folder / "unpacked")
+    return path
+
+
+def is_table(source: Path | str) -> bool:
+    return str(source).lower().endswith(tables.SUFFIXES)
+
+
+def labelled(path: Path, selection: Selection) -> Listing:
+    if path.is_dir():
+        found = [child for child in path.iterdir() if child.name.lower() in TABLE_NAMES]
+        if len(found) > 1:
+            raise DataError(
+                f"Both {found[0].name} and {found[1].name} are there. Pass one of them."
+            )
+        return selection.of(tables.items(found[0]) if found else folders.class_folders(path))
+    if path.suffix.lower() == ".npz":
+        return medmnist.listing(path, selection)
+    if is_table(path):
+        return selection.of(tables.items(path))
+    raise UsageError(
+        f"{path.name} is not a task. Pass a folder of class folders, a .csv or .tsv label table, "
+        "a MedMNIST .npz, or a .zip or .tar.gz archive."
+    )
+
+
+def unlabelled(path: Path) -> Listing:
+    """Everything that could be predicted. A single file's name is empty."""
+    if path.is_dir():
+        items = folders.unlabelled(path)
+        return Listing(items, len(items))
+    if path.suffix.lower() == ".npz" or is_table(path):
+        return labelled(path, Selection())
+    return Listing([Item("", [], partial(media.read_file, path))], 1)
+
+
+def _download(source: str, folder: Path) -> Path:
+    from expertbank.data import s3
+
+    location = s3.Location.parse(source)
+    file = s3.download_object(location, folder)
+    if file is None and not s3.download_prefix(location, folder):
+        raise UsageError(f"{source} does not exist.")
+    if file and is_table(file):
+        beside = s3.Location(location.bucket, location.key.rpartition("/")[0])
+        s3.download_prefix(beside, folder, only={name for name, _ in tables.read(file)})
+    return file or folder

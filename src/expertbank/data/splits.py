@@ -1,0 +1,114 @@
+"""Makes the splits that a source lacks. A patient, video or duplicate is never on two sides."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+import pandas as pd
+
+from expertbank.settings import DataSettings
+
+FEWEST_TRAINING, FEWEST_VALIDATION = 30, 8
+"""A class's made splits reach these counts where its images allow."""
+RANKS = {"": 0, "train": 1, "val": 2, "test": 3}
+
+
+def conflicts(images: pd.DataFrame) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:
+    """The images that are there under two labels or in two given splits, and those to leave out.
+
+    Training copies go. So does a validation copy of a test image.
+    """
+    rank = images.given_split.map(RANKS).astype(int)
+    copies = images.assign(rank=rank, given=rank.where(rank > 0)).groupby("fingerprint")
+    conflicting = (copies.label.transform("nunique") > 1) | (copies.given.transform("nunique") > 1)
+    outranked = (rank <= RANKS["train"]) | (rank < copies["rank"].transform("max"))
+    return conflicting, conflicting & outranked
+
+
+def groups(images: pd.DataFrame) -> list[str]:
+    """Each image's group: all that share a patient, a file or pixels with it, at any remove.
+
+    A group is named by its least fingerprint, so no file name, id or order has a say.
+    """
+    parents: dict[str, str] = {}
+
+    def root(fingerprint: str) -> str:
+        while (parent := parents.get(fingerprint, fingerprint)) != fingerprint:
+            parents[fingerprint] = parents.get(parent, parent)
+            fingerprint = parent
+        return fingerprint
+
+    fingerprints = images.fingerprint.tolist()
+    for column in (images.patient.str.casefold(), images.file):
+        first: dict[str, str] = {}
+        for key, fingerprint in zip(column.tolist(), fingerprints, strict=True):
+            if key and first.setdefault(key, fingerprint) != fingerprint:
+                low, high = sorted((root(first[key]), root(fingerprint)))
+                parents[high] = low
+    return [root(fingerprint) for fingerprint in fingerprints]
+
+
+def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]:
+    """Each image's split, from the columns `group`, `label` and `given_split`.
+
+    An image without a split follows its group, or else trains. Then whole groups move from
+    training into each split that the source does not give.
+    """
+    rows = list(zip(*(images[c].tolist() for c in ("group", "label", "given_split")), strict=True))
+    split_of: dict[str, str] = defaultdict(lambda: "train")
+    for group, _, given in rows:
+        split_of[group] = max(split_of[group], given, key=RANKS.__getitem__)
+
+    members: dict[str, list[str]] = defaultdict(list)
+    for group, label, _ in rows:
+        if split_of[group] == "train":
+            members[group].append(label)
+    pool = _Pool(members, seed)
+    given_splits, moved = set(images.given_split), {}
+    if "val" not in given_splits:
+        moved |= dict.fromkeys(pool.take(settings.validation_share, FEWEST_VALIDATION), "val")
+    if "test" not in given_splits:
+        moved |= dict.fromkeys(pool.take(settings.test_share, 0), "test")
+    return [moved.get(group) or given or split_of[group] for group, _, given in rows]
+
+
+class _Pool:
+    """The groups that still train, in an order that only their content and the seed decide."""
+
+    def __init__(self, members: dict[str, list[str]], seed: int) -> None:
+        order = sorted(members, key=lambda key: hashlib.sha256(f"{seed}{key}".encode()).digest())
+        self.groups = {group: Counter(members[group]) for group in order}
+        self.totals = Counter(label for labels in members.values() for label in labels)
+        self.left = self.totals.copy()
+
+    def take(self, share: float, fewest: int) -> list[str]:
+        """Remove about `share` of each class, and `fewest` images at least where that can be."""
+        target = {label: max(round(share * n), fewest) for label, n in self.totals.items()}
+        held: Counter[str] = Counter()
+        taken = []
+
+        def comes_nearer(counts: Counter[str]) -> bool:
+            gaps = ((target[c] - held[c], n, max(target[c], 1)) for c, n in counts.items())
+            return sum((abs(gap) - abs(gap - n)) / scale for gap, n, scale in gaps) > 0
+
+        def fills_a_lack(counts: Counter[str]) -> bool:
+            return any(held[label] < min(max(fewest, 1), target[label]) for label in counts)
+
+        def move(order: list[str], helps: Callable[[Counter[str]], bool]) -> None:
+            for group in order:
+                counts = self.groups[group]
+                if helps(counts) and all(
+                    self.left[c] - n >= self._floor(c) for c, n in counts.items()
+                ):
+                    held.update(self.groups.pop(group))
+                    self.left.subtract(counts)
+                    taken.append(group)
+
+        move(list(self.groups), comes_nearer)
+        move(sorted(self.groups, key=lambda group: self.groups[group].total()), fills_a_lack)
+        return taken
+
+    def _floor(self, label: str) -> int:
+        """A class too small for the usual counts is still split, for a suite that allows it."""
+        total = self.totals[label]
+        return FEWEST_TRAINING if total >= FEWEST_TRAINING else (total + 1) // 2
