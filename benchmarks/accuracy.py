@@ -1,0 +1,144 @@
+"""Accuracy, unknown images, calibration, privacy and cost on PathMNIST and OCT, with defaults.
+
+Each task is learned by a process of its own. Figures are on test splits, in per cent unless they
+name a unit.
+"""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+import harness
+import torch
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+import expertbank
+from expertbank.api import models
+from expertbank.bank import prediction, scoring
+from expertbank.bank.bank import Bank
+from expertbank.bank.noise_region import NORMALISATIONS, NoiseRegion
+from expertbank.data.dataset import Dataset
+from expertbank.data.listing import Selection
+from expertbank.settings import Settings
+
+DATA = harness.data_folder()
+PATHMNIST, OCT = DATA / "pathmnist.npz", DATA / "oct" / "labels.csv"
+PATHMNIST_TASKS = {"t0": "0,1,2", "t1": "3,4,5", "t2": "6,7,8"}
+OCT_TASKS = {"o0": "CNV,DME", "o1": "DRUSEN,NORMAL"}
+
+
+def learn(source: Path, tasks: dict[str, str], seed: int, folder: Path) -> list[harness.Cost]:
+    return [
+        harness.expertbank(
+            "learn", source, "--task", task, "--classes", classes, "--seed", seed, folder=folder
+        )
+        for task, classes in tasks.items()
+    ]
+
+
+def ingest(source: Path, selection: Selection, folder: Path) -> Dataset:
+    return Dataset.ingest(str(source), selection, Settings(), Path(tempfile.mkdtemp(dir=folder)))
+
+
+def report(
+    figures: harness.Figures,
+    name: str,
+    score: scoring.Evaluation,
+    least: tuple[float | None, float | None] = (None, None),
+) -> None:
+    figures.add(f"{name}, 1 image", 100 * score.of("blend", 1).accuracy, least=least[0])
+    figures.add(f"{name}, 5 images", 100 * score.of("blend", 5).accuracy, least=least[1])
+    figures.add(f"{name}, called unknown", 100 * score.unknown_rate, most=5)
+    figures.add(f"{name}, calibration error", 100 * (score.calibration_error or 0), most=5)
+
+
+def at_the_papers_region(bank: Bank, folder: Path) -> float:
+    """Accuracy on five images at α = 0.25 and β = 0.75, under the normalisation that suits best."""
+    dataset = ingest(PATHMNIST, Selection(test_only=True), folder)
+    evidence = prediction.look(bank, dataset.pixels(dataset.images))
+    accuracies = []
+    for normalisation in NORMALISATIONS:
+        region = NoiseRegion(normalisation=normalisation)
+        fixed = {n: replace(each, region=region) for n, each in bank.routing.calibration.items()}
+        variant = Bank(bank.trunk, bank.experts, fixed, bank.density)
+        score = scoring.score(variant, evidence, dataset.images.label.tolist())
+        accuracies.append(score.of("noise-region", 5).accuracy)
+    return 100 * max(accuracies)
+
+
+def membership_auc(bank: Bank, task: str, source: Path, folder: Path) -> float:
+    """How well the distance to its class, under the task's statistics, picks out a training image.
+
+    PathMNIST's test split is from another centre, which would pass for a leak, so it is left out.
+    """
+    expert = bank.expert(task)
+    dataset = ingest(source, Selection(expert.task.classes), folder)
+    rows = dataset.images
+    rows = rows[rows.split != "test"].groupby("split").head(1200) if source == PATHMNIST else rows
+    features = bank.trunk.embed(dataset.pixels(rows), len(rows), expert.task.scale.size)
+    classes = torch.tensor([expert.task.classes.index(label) for label in rows.label])
+    distances = expert.statistics.distances(features).gather(1, classes[:, None])
+    return float(roc_auc_score(rows.split == "train", -distances))
+
+
+def unknown_share(images: Path, home: Path) -> float:
+    return 100 * fmean(each.unknown for each in expertbank.predict(images, home=home))
+
+
+def thumbnails(images: Path, folder: Path) -> Path:
+    folder.mkdir()
+    for file in images.iterdir():
+        Image.open(file).resize((28, 28)).save(folder / f"{file.stem}.png")
+    return folder
+
+
+def main(seed: int, folder: Path) -> None:
+    figures = harness.Figures()
+    home, oct_home = folder / "path" / "home", folder / "oct" / "home"
+    costs = learn(PATHMNIST, PATHMNIST_TASKS, seed, home.parent)
+    figures.add("One PathMNIST task, slowest, seconds", max(c.seconds for c in costs), most=120)
+    figures.add("One PathMNIST task, peak memory, GB", max(c.gigabytes for c in costs), most=2)
+
+    bank = models.load("champion", "expertbank", home, folder)
+    score = expertbank.evaluate(PATHMNIST, home=home)
+    report(figures, "PathMNIST", score, least=(90, 96.5))
+    paper = at_the_papers_region(bank, folder)
+    figures.add("PathMNIST, density alone, 1 image", 100 * score.of("density", 1).accuracy)
+    figures.add("PathMNIST, noise region alone, 1 image", 100 * score.of("noise-region").accuracy)
+    figures.add(
+        "PathMNIST, noise region alone, 5 images",
+        100 * score.of("noise-region", 5).accuracy,
+        least=max(70, paper),
+    )
+    figures.add("The same at the paper's α and β", paper)
+    images = OCT.with_name("images")
+    figures.add("OCT unknown to PathMNIST", unknown_share(images, home), least=95)
+    small = thumbnails(images, folder / "thumbnails")
+    figures.add("OCT at 28 px unknown to PathMNIST", unknown_share(small, home), least=95)
+
+    learn(OCT, OCT_TASKS, seed, oct_home.parent)
+    alone = expertbank.evaluate(OCT, home=oct_home)
+    report(figures, "OCT", alone, least=(90, 95))
+
+    learn(OCT, OCT_TASKS, seed, home.parent)
+    joint = expertbank.evaluate(OCT, home=home)
+    report(figures, "One bank: OCT", joint)
+    loss = max(alone.of(images=n).accuracy - joint.of(images=n).accuracy for n in (1, 5))
+    figures.add("One bank: points that OCT loses", 100 * loss, most=2)
+    report(figures, "One bank: PathMNIST", expertbank.evaluate(PATHMNIST, home=home))
+
+    bank = models.load("champion", "expertbank", home, folder)
+    for name, source, tasks in (("PathMNIST", PATHMNIST, PATHMNIST_TASKS), ("OCT", OCT, OCT_TASKS)):
+        worst = max(membership_auc(bank, task, source, folder) for task in tasks)
+        figures.add(f"{name}, membership AUC of the worst task", worst, most=0.85)
+    figures.show()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args().seed, Path(scratch))

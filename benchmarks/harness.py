@@ -1,0 +1,59 @@
+"""What the benchmarks share: the real data, measured processes, and a table of targets."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tabulate import tabulate
+
+
+def data_folder() -> Path:
+    if not (folder := os.environ.get("EXPERTBANK_DATA")):
+        sys.exit("Set EXPERTBANK_DATA to the folder that docs/benchmarks.md describes.")
+    return Path(folder).resolve()
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+
+
+def expertbank(*arguments: object, folder: Path) -> Cost:
+    """Run one command as a user would, in `folder`, with a registry of its own there."""
+    environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
+    environment["EXPERTBANK_HOME"] = str(folder / "home")
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "expertbank", *map(str, arguments)]
+    start = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e9)
+
+
+@dataclass
+class Figures:
+    rows: list[tuple[str, str, str, str]] = field(default_factory=list)
+
+    def add(
+        self, name: str, value: float, *, least: float | None = None, most: float | None = None
+    ) -> None:
+        target, missed = "", False
+        if least is not None:
+            target, missed = f"≥ {least:.4g}", value < least
+        if most is not None:
+            target, missed = f"≤ {most:.4g}", value > most
+        self.rows.append((name, f"{value:.2f}", target, "missed" if missed else ""))
+
+    def show(self) -> None:
+        print(
+            tabulate(
+                self.rows, ["Figure", "Measured", "Target", ""], "github", disable_numparse=True
+            )
+        )

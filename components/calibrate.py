@@ -1,0 +1,22 @@
+from kfp.dsl import Input, Model, Output
+
+from expertbank.components import component
+
+
+@component
+def calibrate(
+    request: str, workspace: str, parent: Input[Model], newcomer: Input[Model], bank: Output[Model]
+) -> None:
+    """Adds the expert to the bank, and calibrates the noise region, the density and their blend."""
+    from pathlib import Path
+
+    from expertbank.steps import calibrate, failure
+
+    with failure.reported(request) as asked:
+        calibrate.calibrate(
+            asked,
+            Path(parent.path),
+            Path(newcomer.path),
+            Path(workspace, "features"),
+            Path(bank.path),
+        )

@@ -1,0 +1,14 @@
+from kfp.dsl import Model, Output
+
+from expertbank.components import component
+
+
+@component
+def checkout(request: str, parent: Output[Model]) -> None:
+    """Pins the champion that the run builds on."""
+    from pathlib import Path
+
+    from expertbank.steps import checkout, failure
+
+    with failure.reported(request) as asked:
+        checkout.checkout(asked, Path(parent.path))

@@ -1,0 +1,18 @@
+from kfp.dsl import Artifact, Input, Model, Output
+
+from expertbank.components import component
+
+
+@component
+def validate(
+    request: str, workspace: str, parent: Input[Model], findings: Output[Artifact]
+) -> bool:
+    """Runs the Great Expectations suite. Returns whether there is anything new to learn."""
+    from pathlib import Path
+
+    from expertbank.steps import failure, validate
+
+    with failure.reported(request) as asked:
+        return validate.validate(
+            asked, Path(workspace, "dataset"), Path(parent.path), Path(findings.path)
+        )

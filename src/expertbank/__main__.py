@@ -1,0 +1,3 @@
+from expertbank.cli.main import run
+
+run()

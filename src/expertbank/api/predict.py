@@ -1,0 +1,87 @@
+"""`predict`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from expertbank import inference, progress
+from expertbank.api import models
+from expertbank.data import sources
+from expertbank.data.listing import Listing, printable
+from expertbank.errors import DataError
+from expertbank.scratch import scratch
+from expertbank.settings import DEFAULT_BANK, Router
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    path: str
+    label: str | None
+    """None when the image is unknown."""
+    nearest: str
+    task: str
+    confidence: float
+    unknown: bool
+    frame: int | None = None
+    time: float | None = None
+
+
+class Predictions(list[Prediction]):
+    """One an image or frame, in the order of the paths, with what was not labelled beside them."""
+
+    unreadable: dict[str, str]
+    """Path -> why."""
+    passed_over: list[str]
+    """Files that were found in a folder and are not images."""
+    mixed: list[str]
+    """Folders that were passed as a continuum, and seem to hold several tasks."""
+
+
+def predict(
+    paths: Path | str | Sequence[Path | str],
+    *,
+    continuum: bool = False,
+    task: str | None = None,
+    router: Router = "blend",
+    model: Path | str | int = "champion",
+    bank: str = DEFAULT_BANK,
+    home: Path | str | None = None,
+) -> Predictions:
+    """Label images, videos and all that folders hold, at any depth.
+
+    With `continuum`, the images of one folder are taken to belong to one task.
+    """
+    names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
+    with scratch() as folder:
+        loaded = models.load(model, bank, home, folder)
+        listings = [sources.unlabelled(sources.fetch(name, folder)) for name in names]
+        inputs = chain.from_iterable(
+            _inputs(name, listing, continuum) for name, listing in zip(names, listings, strict=True)
+        )
+        total = sum(listing.count for listing in listings)
+        labels = inference.label(
+            loaded, progress.track(inputs, "Labelling files", total), router, task
+        )
+    if not labels.answers and not labels.unreadable:
+        raise DataError(f"There is no image or video in {', '.join(names)}.")
+
+    predictions = Predictions(
+        Prediction(
+            str(at.key), a.label, a.nearest, a.task, a.confidence, a.unknown, at.frame, at.time
+        )
+        for at, a in labels.answers
+    )
+    predictions.unreadable = labels.unreadable
+    predictions.passed_over = labels.passed_over
+    predictions.mixed = list(map(str, labels.mixed))
+    return predictions
+
+
+def _inputs(source: str, listing: Listing, continuum: bool) -> Iterator[inference.Input[str]]:
+    base = printable(os.path.dirname(source) if sources.is_table(source) else source)
+    for item in listing.items:
+        path = os.path.join(base, item.name) if item.name else base
+        folder = os.path.dirname(path if source.startswith(sources.S3) else os.path.abspath(path))
+        yield inference.Input(path, item, folder if continuum else None)

@@ -1,0 +1,1 @@
+"""MLflow: runs, versions, aliases, the gate, the lock and the served model."""

@@ -1,0 +1,121 @@
+"""A version as an MLflow `pyfunc` model. It reads only the bytes that a request carries."""
+
+import base64
+import binascii
+import io
+import shutil
+from collections.abc import Hashable, Iterator
+from dataclasses import asdict, fields
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+from expertbank import inference
+from expertbank.bank import storage
+from expertbank.bank.bank import Bank
+from expertbank.bank.manifest import BANK_FOLDER
+from expertbank.bank.prediction import Answer
+from expertbank.data import limits, media
+from expertbank.data.listing import Item
+from expertbank.data.pixels import Frame, UnreadableError
+from expertbank.errors import UsageError
+
+REQUIREMENTS = (
+    "av", "mlflow", "numpy", "pandas", "pillow", "pydicom", "python-gdcm", "safetensors", "timm",
+    "torch", "torchvision",
+)  # fmt: skip
+SIGNATURE = ModelSignature(
+    inputs=Schema([ColSpec("binary", "image"), ColSpec(AnyType(), "continuum", required=False)]),
+    outputs=Schema([
+        ColSpec("long", "row"),
+        ColSpec("string", "label", required=False),
+        ColSpec("string", "nearest"),
+        ColSpec("string", "task"),
+        ColSpec("double", "confidence"),
+        ColSpec("boolean", "unknown"),
+        ColSpec("long", "frame", required=False),
+        ColSpec("double", "time", required=False),
+    ]),
+    params=ParamSchema([ParamSpec("router", "string", "blend"), ParamSpec("task", "string", "")]),
+)  # fmt: skip
+
+
+def save(bank: Path, model: Path) -> None:
+    """The model carries this package's code, so that public packages are enough to load it."""
+    mlflow.pyfunc.save_model(
+        model,
+        loader_module=__name__,
+        code_paths=[str(Path(__file__).parents[1])],
+        signature=SIGNATURE,
+        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+    )
+    shutil.copytree(bank, model / BANK_FOLDER)
+
+
+def _load_pyfunc(model: str) -> "ServedBank":
+    """MLflow calls this, by its name."""
+    return ServedBank(storage.load(Path(model, BANK_FOLDER)))
+
+
+class ServedBank:
+    def __init__(self, bank: Bank) -> None:
+        self.bank = bank
+
+    def predict(self, table: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """One row an image, or one a frame. `row` is the request's row, from 0."""
+        try:
+            labels = self._label(table, **params or {})
+        except UsageError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        columns = ["row", *(field.name for field in fields(Answer))]
+        if any(place.frame is not None for place, _ in labels.answers):
+            columns += ["frame", "time"]
+        rows = [
+            {"row": place.key, **asdict(answer), "frame": place.frame, "time": place.time}
+            for place, answer in labels.answers
+        ]
+        # As objects, so that a missing label or frame is null in JSON, and not NaN.
+        result = pd.DataFrame(rows, columns=columns, dtype=object)
+        return result.astype({"row": int, "confidence": float, "unknown": bool})
+
+    def _label(
+        self, table: pd.DataFrame, router: Any = "blend", task: str = ""
+    ) -> inference.Labels[int]:
+        if len(table) > limits.REQUEST_IMAGES:
+            raise UsageError(f"A request may hold {limits.REQUEST_IMAGES:,} images or frames.")
+        continua = table.get("continuum", [None] * len(table))
+        inputs = (
+            inference.Input(row, Item("", [], partial(_frames, image)), _continuum(name))
+            for row, (image, name) in enumerate(zip(table["image"], continua, strict=True))
+        )
+        labels = inference.label(self.bank, inputs, router, task, limits.REQUEST_IMAGES)
+        if labels.unreadable:
+            faults = [f"row {row} {reason}" for row, reason in labels.unreadable.items()]
+            raise UsageError(f"'image' must hold a file's bytes, but {'; '.join(faults[:10])}.")
+        return labels
+
+
+def _frames(image: object) -> Iterator[Frame]:
+    if isinstance(image, str):
+        try:
+            image = base64.b64decode(image)
+        except (binascii.Error, ValueError) as error:
+            raise UnreadableError("is text, and not base64") from error
+    if not isinstance(image, bytes | bytearray):
+        raise UnreadableError("is empty")
+    return media.read(io.BytesIO(image))
+
+
+def _continuum(name: Any) -> Hashable | None:
+    """Rows with the same name form a continuum. A row without one stands alone."""
+    if not pd.api.types.is_scalar(name):
+        raise UsageError("'continuum' must hold a name or a number.")
+    return None if pd.isna(name) or name is False or name == "" else str(name)

@@ -1,0 +1,99 @@
+"""Measures the new bank: on the new task's held-out images, and on features drawn for the old."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from expertbank import progress, records
+from expertbank.bank import calibration, scoring, storage
+from expertbank.bank.bank import Bank
+from expertbank.bank.calibration import Sample
+from expertbank.bank.expert import Expert
+from expertbank.bank.scoring import Evaluation
+from expertbank.registry.gate import Measurements
+from expertbank.reports import plots
+from expertbank.steps import features as held_out
+from expertbank.steps.request import Request
+
+ASSESSMENT = "assessment.json"
+DRAWN_FEATURES = 600
+MAPPED_SIZE = 5
+
+
+@dataclass(frozen=True)
+class Assessment:
+    metrics: dict[str, float]
+    measurements: Measurements
+
+
+def evaluate(request: Request, bank: Path, features: Path, evaluation: Path) -> None:
+    progress.stage("Evaluating")
+    grown, seed = storage.load(bank), request.settings.seed
+    expert = grown.expert(request.task)
+    samples = {split: held_out.load(features, split) for split in ("val", "test")}
+    scores = {
+        split: _score(grown, expert, sample, seed)
+        for split, sample in samples.items()
+        if len(sample.targets)
+    }
+    _, probabilities, _ = expert.judge(samples["val"].features)
+    skill = scoring.cohens_kappa(probabilities.argmax(dim=1), samples["val"].targets)
+
+    metrics = {f"val_skill/{request.task}": skill}
+    for split, score in scores.items():
+        records.write(score, evaluation / f"{split}.json")
+        metrics |= _measured(score, split, request.task)
+    old = [other for other in grown.experts if other is not expert]
+    metrics |= _estimated(grown, old, seed)
+    metrics |= _calibrated(grown)
+    records.write(Assessment(metrics, Measurements(skill)), evaluation / ASSESSMENT)
+
+    split, score = list(scores.items())[-1]
+    title = f"{request.task}, {split} split"
+    plots.accuracy_by_continuum(score, title, evaluation / "accuracy.png")
+    plots.confusion(score, title, evaluation / "confusion.png")
+    plots.reliability(score, title, evaluation / "calibration.png")
+    if old:
+        simulation = calibration.Simulation(grown, {request.task: samples["val"]}, seed)
+        continua, right = simulation.continua(MAPPED_SIZE)
+        plots.region_map(
+            calibration.region_accuracies(grown.routing.by_expert(continua), right),
+            grown.routing.calibration[MAPPED_SIZE].region,
+            f"Estimated task accuracy, {MAPPED_SIZE} images",
+            evaluation / "noise-region.png",
+        )
+
+
+def _score(bank: Bank, expert: Expert, sample: Sample, seed: int) -> Evaluation:
+    classes = [expert.task.classes[target] for target in sample.targets.tolist()]
+    return scoring.score(bank, bank.weigh(sample.features), classes, seed, [expert.task.name])
+
+
+def _measured(score: Evaluation, split: str, task: str) -> Iterator[tuple[str, float]]:
+    yield f"{split}_accuracy/{task}", score.of().accuracy
+    yield f"{split}_unknown_rate/{task}", score.unknown_rate
+    yield f"{split}_calibration_error/{task}", score.calibration_error or 0.0
+    for row in score.accuracies:
+        if row.images in (1, MAPPED_SIZE):
+            kind = f"{row.router}_{row.images}/{task}"
+            yield f"{split}_accuracy_{kind}", row.accuracy
+            yield f"{split}_task_accuracy_{kind}", row.task_accuracy
+
+
+def _estimated(bank: Bank, experts: Sequence[Expert], seed: int) -> Iterator[tuple[str, float]]:
+    """Drawn features are kinder than real images, so these figures run high."""
+    for expert in experts:
+        sample = calibration.drawn_sample(expert, DRAWN_FEATURES, seed + 1)
+        singles = bank.weigh(sample.features)[torch.arange(DRAWN_FEATURES)[:, None]]
+        right = bank.routing.decide(singles, "blend").label[:, 0] == sample.labels(bank, expert)
+        yield f"estimated_accuracy/{expert.task.name}", float(right.double().mean())
+
+
+def _calibrated(bank: Bank) -> Iterator[tuple[str, float]]:
+    for size, routers in bank.routing.calibration.items() if len(bank.experts) > 1 else ():
+        yield f"noise_region.alpha_{size}", routers.region.alpha
+        yield f"noise_region.beta_{size}", routers.region.beta
+        yield f"noise_region.weight_{size}", routers.region_in_blend
+        yield f"density.weight_{size}", routers.density

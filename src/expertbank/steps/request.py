@@ -1,0 +1,42 @@
+"""What a run was asked to do."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from expertbank.data.suite import Suite
+from expertbank.settings import DEFAULT_BANK, Policy, Section, Settings, parse, require_name
+
+
+@dataclass(frozen=True)
+class Request(Section):
+    source: str
+    task: str
+    classes: tuple[str, ...] = ()
+    bank: str = DEFAULT_BANK
+    home: str | None = None
+    """The embedded store's folder. Without it, the environment names the registry."""
+    settings: Settings = Settings()
+    suite: Suite = field(default_factory=Suite)
+    policy: Policy = Policy()
+    report: str | None = None
+    """Where to leave the data report that names files."""
+    id: str = ""
+    """Tags the MLflow run, so that whoever asked can find it."""
+    error_file: str | None = None
+    """Where a step in another process leaves the message of an expected failure."""
+
+    def __post_init__(self) -> None:
+        require_name("task", self.task)
+        require_name("bank", self.bank)
+
+    def to_json(self) -> str:
+        """KFP rewrites `python3`, placeholders and its workspace path in any parameter."""
+        text = json.dumps(asdict(self))
+        for rewritten in ("python3", "{{", "/kfp-workspace"):
+            text = text.replace(rewritten, rf"{rewritten[:-1]}\u{ord(rewritten[-1]):04x}")
+        return text
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return parse(cls, json.loads(text), origin="The request")

@@ -1,0 +1,45 @@
+"""Stops bad data before it trains."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from expertbank import progress, records
+from expertbank.bank import manifest
+from expertbank.data import expectations
+from expertbank.data.dataset import Dataset
+from expertbank.data.findings import Validation
+from expertbank.errors import DataError, UsageError
+from expertbank.reports import pages
+from expertbank.steps.request import Request
+
+FINDINGS = "findings.json"
+
+
+def validate(request: Request, dataset: Path, parent: Path, findings: Path) -> bool:
+    """Raises if the data is refused. Returns whether there is anything new to learn."""
+    validation = inspect(request, dataset, parent)
+    anonymous = validation.anonymous()
+    if validation.refused:
+        raise DataError(validation.refusal(), anonymous=anonymous.refusal())
+    records.write(anonymous, findings / FINDINGS)
+    pages.write_validation(anonymous, request.task, findings / "report.html")
+    asked = (request.task, validation.digest, request.settings.of_task())
+    return all((task.name, task.digest, task.settings) != asked for task in manifest.tasks(parent))
+
+
+def inspect(request: Request, dataset: Path, parent: Path) -> Validation:
+    """Run the suite, and leave the user's report."""
+    progress.stage("Validating")
+    others = [task for task in manifest.tasks(parent) if task.name != request.task]
+    labels = {label for task in others for label in task.classes}
+    validation = expectations.validate(Dataset.open(dataset), request.suite, labels)
+    if request.report:
+        try:
+            Path(request.report).parent.mkdir(parents=True, exist_ok=True)
+            pages.write_validation(validation, request.task, Path(request.report))
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write the data report {request.report}: {error.strerror}. "
+                "Name another file with --report."
+            ) from error
+    return replace(validation, report=request.report)
