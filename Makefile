@@ -8,8 +8,9 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "expertbank needs Python 3.11 or later: try make PYTHON=python3.12")'
+	@echo "Installing into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev,dvc]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dvc]'
 	touch $@
 
 demo: $(INSTALLED)

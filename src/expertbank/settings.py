@@ -26,7 +26,8 @@ class Section:
     @classmethod
     def read(cls, path: Path | str) -> Self:
         """From a YAML file, refusing unknown keys and keys given twice."""
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         try:
             values = YAML(typ="safe").load(Path(path))

@@ -76,10 +76,13 @@ def calibrate_routing(bank: Bank, validation: Mapping[str, Sample], seed: int) -
     prior, calibration = RouterCalibration(), {}
     simulation = Simulation(bank, validation, seed)
     sharpness = geometric_mean(_sharpness(bank, expert, validation) for expert in bank.experts)
+    ranking = [NoiseRegion(*each) for each in product(ALPHAS, BETAS, NORMALISATIONS)]
     for size in CONTINUUM_SIZES:
         continua, right = simulation.continua(size)
         logits = bank.routing.by_expert(continua)
-        region = best_region(region_accuracies(logits, right))
+        # Long continua are easy, and many regions tie. The sort leaves shorter ones to decide.
+        ranking.sort(key=region_accuracies(logits, right).__getitem__, reverse=True)
+        region = ranking[0]
         evidence = torch.stack([size * region.evidence(logits), continua.density_votes()], dim=2)
         (alone,) = fit_weights(evidence[..., :1], right, [prior.region_alone])
         of_region, of_density = fit_weights(evidence, right, [prior.region_in_blend, sharpness])
@@ -141,10 +144,6 @@ def region_accuracies(logits: Sequence[Tensor], right: Tensor) -> dict[NoiseRegi
             accuracy = float(right.gather(1, chosen).double().mean())
             accuracies[NoiseRegion(alpha, beta, normalisation)] = accuracy
     return accuracies
-
-
-def best_region(accuracies: Mapping[NoiseRegion, float]) -> NoiseRegion:
-    return max(accuracies, key=accuracies.__getitem__)
 
 
 def fit_weights(evidence: Tensor, right: Tensor, prior: Sequence[float]) -> list[float]:

@@ -1,5 +1,6 @@
 """From the experts' evidence to a task and a label, for single images and for continua."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from expertbank.bank.noise_region import NoiseRegion
-from expertbank.settings import Router
+from expertbank.settings import CONTINUUM_SIZES, Router
 
 KEEPS_ITS_TASK = 0.99
 DOUBTS_THE_TASK = 0.9
@@ -104,8 +105,17 @@ class Routing:
         region_weight, density_weight = calibration.weights(router)
         scores = density_weight * continua.density_votes()
         if region_weight:
-            scores += region_weight * size * calibration.region.evidence(self.by_expert(continua))
+            scores += region_weight * size * self._region_evidence(continua, calibration.region)
         return scores.softmax(dim=1)
+
+    def _region_evidence(self, continua: Evidence, region: NoiseRegion) -> Tensor:
+        """A region holds for the size it was found at, so a long continuum is dealt into hands."""
+        count, size = continua.logits.shape[:2]
+        hand = min(size, CONTINUUM_SIZES[-1])
+        hands = math.ceil(size / hand)
+        dealt = (torch.arange(hands * hand) % size).view(hand, hands).T
+        logits = [expert[:, dealt].flatten(0, 1) for expert in self.by_expert(continua)]
+        return region.evidence(logits).unflatten(0, (count, hands)).mean(dim=1)
 
     def decide(self, continua: Evidence, router: Router) -> Decision:
         """Route each continuum once. An image that is all but sure of another task keeps that."""

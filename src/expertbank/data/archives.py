@@ -26,14 +26,14 @@ def unpack(archive: Path, folder: Path) -> Path:
     try:
         (_unzip if archive.suffix.lower() == ".zip" else _untar)(archive, folder)
     except (FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-        name = Path(error.filename).relative_to(folder)
+        name = Path(error.filename2 or error.filename).relative_to(folder)
         raise refusal(archive.name, str(name), "is there twice") from error
     except (*DAMAGE, UnicodeDecodeError, NotImplementedError) as error:
         message = f"{archive.name} is truncated, damaged or of an unsupported kind"
         raise DataError(f"{message}: {error}.", anonymous=f"{message}.") from error
     top = [child for child in folder.iterdir() if not folders.is_clutter(child.name)]
-    wrapped = len(top) == 1 and top[0].is_dir() and top[0].name.casefold() not in SPLIT_NAMES
-    return top[0] if wrapped else folder
+    wrapped = len(top) == 1 and stat.S_ISDIR(top[0].lstat().st_mode)
+    return top[0] if wrapped and top[0].name.casefold() not in SPLIT_NAMES else folder
 
 
 def destination(folder: Path, name: str, origin: str) -> Path | None:

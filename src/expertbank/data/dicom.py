@@ -1,5 +1,6 @@
 """DICOM images and cine loops, as a viewer shows them."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator
@@ -12,10 +13,11 @@ from pydicom import Dataset
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, iter_pixels
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
-from expertbank.data import limits, pixels
+from expertbank.data import dicom_codecs, limits, pixels
 from expertbank.data.pixels import Frame, NotAnImageError, UnreadableError
 
-# pydicom quotes the values it dislikes, patient ids among them, and logs must not hold those.
+# pydicom quotes file names and the values that it dislikes, and logs must not hold those.
+logging.getLogger("pydicom").propagate = False
 warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
@@ -25,10 +27,11 @@ def read(stream: BinaryIO) -> Iterator[Frame]:
     stream.seek(0)
     dataset = pydicom.dcmread(stream, force=True)
     if "Rows" not in dataset:
-        kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID", "")).name
-        if not kind or "Image" in kind:
-            raise UnreadableError("is truncated or damaged (it ends before its pixels)")
-        raise NotAnImageError(f"is a DICOM file without an image ({kind})")
+        kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID", ""))
+        is_whole = kind.type == "SOP Class" or (kind.is_private and "SOPClassUID" in dataset)
+        if kind and is_whole and "Image" not in kind.name:
+            raise NotAnImageError(f"is a DICOM file without an image ({kind.name})")
+        raise UnreadableError("is truncated or damaged (it ends before its pixels)")
     pixels.require_size(dataset.Columns, dataset.Rows)
     dataset.file_meta.TransferSyntaxUID = dataset.file_meta.get(
         "TransferSyntaxUID", ImplicitVRLittleEndian
@@ -37,7 +40,8 @@ def read(stream: BinaryIO) -> Iterator[Frame]:
     patient = str(dataset.get("PatientID") or "")
     is_cine = int(dataset.get("NumberOfFrames") or 1) > 1
     times = _times(dataset)
-    for index, stored in enumerate(iter_pixels(dataset)):
+    plugin = dicom_codecs.PLUGINS.get(dataset.file_meta.TransferSyntaxUID, "")
+    for index, stored in enumerate(iter_pixels(dataset, decoding_plugin=plugin)):
         _adopt_functional_groups(dataset, index)
         shown = pixels.from_array(_shown(stored, dataset), _pixel_aspect(dataset))
         time = times[index] if index < len(times) else None

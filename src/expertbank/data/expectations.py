@@ -36,14 +36,18 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
     from great_expectations.exceptions import GreatExpectationsError
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    numbered = [asdict(each) | {"meta": {"at": at}} for at, each in enumerate(suite.expectations)]
-    try:
-        expectations = gx.ExpectationSuite(suite.name, expectations=numbered)
-    except (GreatExpectationsError, ValueError) as error:
-        raise UsageError(f"The suite is not valid: {error}") from error
+    expectations = gx.ExpectationSuite(suite.name)
+    for at, each in enumerate(suite.expectations):
+        try:
+            configuration = ExpectationConfiguration(**asdict(each) | {"meta": {"at": at}})
+            expectations.expectations.append(configuration.to_domain_obj())
+        except (GreatExpectationsError, ValueError) as error:
+            reason = " ".join(str(error).split())
+            raise UsageError(f"Expectation {at + 1} of the suite is not valid: {reason}") from error
     asset = context.data_sources.add_pandas("task").add_dataframe_asset("images")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
     detail = {
@@ -52,7 +56,7 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
         "return_unexpected_index_query": False,
     }
     results = batch.validate(expectations, result_format=detail).results
-    return sorted(results, key=lambda result: result.expectation_config.meta["at"])  # type: ignore[union-attr]
+    return sorted(results, key=lambda result: result.expectation_config.meta["at"])
 
 
 def _finding(expectation: Expectation, result: Any, table: pd.DataFrame) -> Finding:

@@ -1,6 +1,7 @@
 """The table that the expectations read: each ingested row, with facts about its class and group."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
     used = table[table.split != ""]
     labels = sorted(set(table.label) - {""})
 
-    def by_class(values: "pd.Series[float]") -> "pd.Series[float]":
+    def by_class(values: "pd.Series[Any]") -> "pd.Series[float]":
         return table.label.map(values.reindex(labels, fill_value=0)).astype(float)
 
     class_train = by_class(used.label[used.split == "train"].value_counts())

@@ -19,7 +19,8 @@ SUFFIXES = frozenset({
 })  # fmt: skip
 """A file with one of these promises a picture, so it is a fault if it turns out to hold none."""
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Ours is stricter.
+# A file is either read or reported as a fault, so Pillow's warnings add nothing.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def read_file(path: Path) -> Iterator[Frame]:

@@ -37,6 +37,8 @@ def labelled(path: Path, selection: Selection) -> Listing:
             raise DataError(
                 f"Both {found[0].name} and {found[1].name} are there. Pass one of them."
             )
+        if found and not found[0].resolve().is_relative_to(path.resolve()):
+            raise DataError(f"{found[0].name} {folders.OUTSIDE}.")
         return selection.of(tables.items(found[0]) if found else folders.class_folders(path))
     if path.suffix.lower() == ".npz":
         return medmnist.listing(path, selection)

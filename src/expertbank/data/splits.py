@@ -64,7 +64,8 @@ def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]
         if split_of[group] == "train":
             members[group].append(label)
     pool = _Pool(members, seed)
-    given_splits, moved = set(images.given_split), {}
+    given_splits = set(images.given_split)
+    moved: dict[str, str] = {}
     if "val" not in given_splits:
         moved |= dict.fromkeys(pool.take(settings.validation_share, FEWEST_VALIDATION), "val")
     if "test" not in given_splits:

@@ -19,7 +19,7 @@ from expertbank.errors import DataError
 
 SUFFIXES = (".csv", ".tsv")
 DELIMITERS = ",;\t"
-HEADER_SEARCH_LINES = 50
+HEADER_SEARCH_LENGTH = 50_000
 COLUMNS = {
     "path": ("filename", "file", "image", "filepath", "imagepath"),
     "label": ("class", "diagnosis"),
@@ -46,8 +46,8 @@ def read(table: Path) -> Iterator[tuple[str, Entry]]:
     """Each row's path and entry. Rows are numbered as a spreadsheet numbers them."""
     text = _text(table)
     delimiter, header_row = _find_header(text, table)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = islice(enumerate(reader, start=1), header_row - 1, None)
+    rows = islice(_rows(text, delimiter), header_row - 1, None)
+    row = header_row
     try:
         _, header = next(rows)
         columns = _columns(header, table)
@@ -58,7 +58,9 @@ def read(table: Path) -> Iterator[tuple[str, Entry]]:
             name = values.get("path", "").replace("\\", "/")
             yield os.path.normpath(name) if name else "", _entry(row, values, cells[len(header) :])
     except csv.Error as error:
-        raise DataError(f"{table.name}, line {reader.line_num}: {error}.") from error
+        raise DataError(
+            f"{table.name}, row {row + 1}: {error}. Is a closing quote missing?"
+        ) from error
 
 
 def _text(table: Path) -> str:
@@ -76,11 +78,15 @@ def _text(table: Path) -> str:
     return text
 
 
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    return enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1)
+
+
 def _find_header(text: str, table: Path) -> tuple[str, int]:
     """The delimiter and row under which a path and a label column appear."""
-    for row, line in enumerate(islice(io.StringIO(text), HEADER_SEARCH_LINES), start=1):
-        for delimiter in DELIMITERS:
-            names = {_plain(cell) for cell in line.split(delimiter)}
+    for delimiter in DELIMITERS:
+        for row, cells in _rows(text[:HEADER_SEARCH_LENGTH], delimiter):
+            names = set(map(_plain, cells))
             if all(names & {column, *COLUMNS[column]} for column in ("path", "label")):
                 return delimiter, row
     raise DataError(

@@ -37,7 +37,12 @@ def read(container: InputContainer) -> Iterator[Frame]:
         if not container.streams.video:
             raise NotAnImageError("holds no video track")
         track = container.streams.video[0]
+        if not track.width:  # FFmpeg forgets a size that `max_pixels` forbids.
+            raise UnreadableError(
+                f"is damaged, or has frames over the limit of {limits.IMAGE_PIXELS:,} pixels"
+            )
         pixels.require_size(track.width, track.height)
+        track.codec_context.options = {"max_pixels": CONTAINER_OPTIONS["max_pixels"]}
         aspect = float(track.sample_aspect_ratio or 1)
         step = 1 / float(track.guessed_rate or 25)
         index, start, time = -1, None, -step

@@ -4,7 +4,9 @@ import base64
 import binascii
 import io
 import shutil
+import warnings
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, fields
 from functools import partial
 from importlib.metadata import version
@@ -29,7 +31,7 @@ from expertbank.data.pixels import Frame, UnreadableError
 from expertbank.errors import UsageError
 
 REQUIREMENTS = (
-    "av", "mlflow", "numpy", "pandas", "pillow", "pydicom", "python-gdcm", "safetensors", "timm",
+    "av", "mlflow", "numpy", "pandas", "pillow", "pydicom", "imagecodecs", "safetensors", "timm",
     "torch", "torchvision",
 )  # fmt: skip
 SIGNATURE = ModelSignature(
@@ -50,6 +52,9 @@ SIGNATURE = ModelSignature(
 
 def save(bank: Path, model: Path) -> None:
     """The model carries this package's code, so that public packages are enough to load it."""
+    warnings.filterwarnings(
+        "ignore", ".*An input example was not provided"
+    )  # It would be an image.
     mlflow.pyfunc.save_model(
         model,
         loader_module=__name__,
@@ -104,14 +109,13 @@ class ServedBank:
 
 
 def _frames(image: object) -> Iterator[Frame]:
-    if isinstance(image, str):
-        try:
-            image = base64.b64decode(image)
-        except (binascii.Error, ValueError) as error:
-            raise UnreadableError("is text, and not base64") from error
-    if not isinstance(image, bytes | bytearray):
+    """MLflow decodes base64 in its `dataframe_*` formats, and passes it on in the others."""
+    data = image.encode() if isinstance(image, str) else image
+    if not isinstance(data, bytes | bytearray):
         raise UnreadableError("is empty")
-    return media.read(io.BytesIO(image))
+    with suppress(binascii.Error):
+        data = base64.b64decode(data.translate(None, b"\r\n"), validate=True)
+    return media.read(io.BytesIO(data))
 
 
 def _continuum(name: Any) -> Hashable | None:

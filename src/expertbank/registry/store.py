@@ -15,14 +15,15 @@ from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from expertbank.bank.manifest import BANK_FOLDER
 from expertbank.errors import ExpertbankError, OutageError, UsageError
+from expertbank.registry.embedded import SQLITE, EmbeddedStore
 from expertbank.settings import DEFAULT_BANK, require_name
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 MODEL_FOLDER = "model"
-SQLITE = "sqlite:///"
 
 # MLflow's own seven retries would wait four minutes for a server that is down.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
@@ -66,22 +67,22 @@ class Registry:
         """An explicit `home` wins over `MLFLOW_TRACKING_URI`, and that over `EXPERTBANK_HOME`."""
         self.name = require_name("bank", name)
         uri = None if home else os.environ.get("MLFLOW_TRACKING_URI")
-        self.home = (
-            Path(home or os.environ.get("EXPERTBANK_HOME") or ".expertbank").expanduser().resolve()
-        )
-        self.database: Path | None = None if uri else self.home / "mlflow.db"
-        if uri and uri.startswith(SQLITE):
-            self.database = Path(uri.removeprefix(SQLITE)).resolve()
-            self.home = self.database.parent
-        self.uri = f"{SQLITE}{self.database}" if self.database else str(uri)
+        self.home = Path(home or os.environ.get("EXPERTBANK_HOME") or ".expertbank").expanduser()
+        uri = uri or f"{SQLITE}{self.home / 'mlflow.db'}"
+        self.embedded = None
+        if uri.startswith(SQLITE):
+            self.embedded = EmbeddedStore(Path(uri.removeprefix(SQLITE)).resolve())
+            self.home = self.embedded.database.parent
+        self.uri = self.embedded.uri if self.embedded else uri
 
     def __str__(self) -> str:
-        return str(self.database or re.sub(r"//[^/]*@", "//", self.uri))
+        """Without any password that the URI holds."""
+        return str(self.embedded.database) if self.embedded else re.sub(r"//[^/]*@", "//", self.uri)
 
     @cached_property
     def client(self) -> MlflowClient:
-        if self.database and not self.database.exists():
-            self._create_database(self.database)
+        if self.embedded:
+            self.embedded.prepare()
         return MlflowClient(self.uri, self.uri)
 
     @contextmanager
@@ -91,12 +92,12 @@ class Registry:
             yield
         except MlflowException as error:
             status = error.get_http_status_code()
-            kind = OutageError if status >= 500 and not self.database else ExpertbankError
+            kind = OutageError if status >= 500 and not self.embedded else ExpertbankError
             reason = error.message.partition("\n")[0]
             raise kind(f"The registry at {self} failed: {reason}") from error
 
     def model(self) -> RegisteredModel | None:
-        if self.database and not self.database.exists():
+        if self.embedded and not self.embedded.database.exists():
             return None
         with self.explained(), _unless_missing():
             return self.client.get_registered_model(self.name)
@@ -136,11 +137,10 @@ class Registry:
 
     def download(self, version: Version, folder: Path) -> Path:
         """The version's bank: in place if the store is on this disk, and else below `folder`."""
-        beside = self.home / "artifacts" / version.run_id / "artifacts" / MODEL_FOLDER / BANK_FOLDER
-        if self.database and beside.is_dir():  # Found even after the home has moved.
-            return beside
+        source = f"{version.source}/{BANK_FOLDER}"
+        if self.embedded and source.startswith("file:"):
+            return Path(local_file_uri_to_path(source))
         with self.explained():
-            source = f"{version.source}/{BANK_FOLDER}"
             return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=self.uri))
 
     def experiment(self) -> str:
@@ -149,7 +149,7 @@ class Registry:
             if experiment.lifecycle_stage == "deleted":
                 self.client.restore_experiment(experiment.experiment_id)
             return str(experiment.experiment_id)
-        location = (self.home / "artifacts").as_uri() if self.database else None
+        location = self.embedded.artifacts.as_uri() if self.embedded else None
         return self.client.create_experiment(self.name, location)
 
     @contextmanager
@@ -158,16 +158,6 @@ class Registry:
         self.home.mkdir(parents=True, exist_ok=True)
         with FileLock(self.home / f"{self.name}.lock"):
             yield
-
-    def _create_database(self, database: Path) -> None:
-        """Built aside and then moved, so that no reader and no kill meets half a schema."""
-        self.home.mkdir(parents=True, exist_ok=True)
-        with FileLock(database.with_suffix(".creation-lock")):
-            if not database.exists():
-                draft = database.with_suffix(f".draft-{os.getpid()}")
-                draft.unlink(missing_ok=True)
-                MlflowClient(f"{SQLITE}{draft}").search_experiments()
-                draft.replace(database)
 
 
 @contextmanager

@@ -1,0 +1,43 @@
+"""A pydicom plugin for the compressions that Pillow lacks, on imagecodecs.
+
+Of pydicom's own plugins for them, GDCM ends the whole process on a damaged file, and
+pylibjpeg-libjpeg is under the GPL.
+"""
+
+import numpy as np
+from pydicom import uid
+from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import DecodeRunner
+
+JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+PLUGINS = {
+    **dict.fromkeys((*JPEG, *JPEG_LS), "expertbank"),
+    **dict.fromkeys((uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless), "pillow"),
+}
+"""Named, so that the pixels do not depend on what else is installed."""
+DECODER_DEPENDENCIES = dict.fromkeys((*JPEG, *JPEG_LS), ("imagecodecs",))
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in DECODER_DEPENDENCIES
+
+
+def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
+    import imagecodecs
+
+    if runner.transfer_syntax in JPEG_LS:
+        values = imagecodecs.jpegls_decode(encoded)
+    else:  # The same space in and out leaves any YBR for pydicom to convert.
+        space = "RGB" if runner.samples_per_pixel == 3 else None
+        values = imagecodecs.jpeg8_decode(encoded, colorspace=space, outcolorspace=space)
+    if values.shape[:2] != (runner.rows, runner.columns):
+        raise ValueError("its pixels do not have the size that it states")
+    runner.set_option("planar_configuration", 0)
+    if runner.photometric_interpretation == "YBR_FULL_422":
+        runner.set_option("photometric_interpretation", "YBR_FULL")
+    return values.astype(np.dtype(f"<u{runner.bits_allocated // 8}")).tobytes()
+
+
+for _syntax in DECODER_DEPENDENCIES:
+    get_decoder(_syntax).add_plugin("expertbank", (__name__, decode_frame.__name__))

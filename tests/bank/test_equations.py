@@ -1,0 +1,131 @@
+"""The papers' equations, against values worked out on paper."""
+
+from math import exp, log, sqrt
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from torch import tensor
+
+from expertbank.bank import calibration, dismax, noise_region, scoring
+from expertbank.bank.density import Density
+from expertbank.bank.noise_region import NoiseRegion
+from expertbank.bank.statistics import ClassStatistics
+
+
+def test_dismax_logits():
+    head = dismax.DisMaxHead(2, 3)
+    head.prototypes.data = tensor([[5.0, 0], [0, 2], [-1, 0]])  # At cosines 1, 0 and -1
+    head.scale.data = tensor(-2.0)
+    distances = [0, 2, 2 * sqrt(2)]
+    expected = [-(distance + sum(distances) / 3) for distance in distances]
+    assert head(tensor([[3.0, 0]]))[0].tolist() == approx(expected, abs=1e-5)
+
+
+def test_dismax_loss_uses_the_entropic_scale():
+    assert dismax.loss(tensor([[-1.0, -1.1]]), tensor([0])).item() == approx(log(1 + exp(-1)))
+
+
+def test_dismax_has_a_gradient_on_a_prototype():
+    head = dismax.DisMaxHead(2, 2)
+    dismax.loss(head(head.prototypes.detach()), tensor([0, 1])).backward()
+    assert head.prototypes.grad.isfinite().all()
+
+
+def test_the_papers_percentiles():
+    assert noise_region.percentiles(0.25, 0.75) == (0.0625, 0.8125)
+
+
+def test_algorithm_1_counts_both_ends():
+    logits = tensor([[0.0, 0.2, 0.5, 0.8, 1.0]])
+    assert noise_region.confidence(logits, tensor([[0.2]]), tensor([[0.8]])).item() == 3 / 5
+
+
+def test_the_expert_with_the_fewest_noisy_logits_wins():
+    # Pooled: 0 1 4 5 6 9. α = β = 0.5 gives the quartiles, 1.75 and 5.75.
+    sure, unsure = tensor([[[9.0, 0, 1]]]), tensor([[[4.0, 5, 6]]])
+    region = NoiseRegion(0.5, 0.5)
+    lower, upper = noise_region.thresholds([sure[0], unsure[0]], 0.5, 0.5)
+    assert (lower.item(), upper.item()) == (1.75, 5.75)
+    assert region.shares([sure, unsure]).tolist() == [[0, approx(2 / 3)]]
+    assert region.evidence([sure, unsure]).argmax() == 0
+
+
+def test_a_continuum_pools_its_images_and_shares_allow_for_class_counts():
+    # Pooled: 0 to 9, and the region is 2.25 to 6.75.
+    two, three = tensor([[[0.0, 9], [3, 8]]]), tensor([[[1.0, 4, 5], [2, 6, 7]]])
+    assert NoiseRegion(0.5, 0.5).shares([two, three]).tolist() == [[1 / 4, 3 / 6]]
+
+
+def test_a_tie_goes_to_the_higher_top_logit():
+    low, high = tensor([[[0.0, 2]]]), tensor([[[1.0, 3]]])
+    region = NoiseRegion(0.5, 0.5)
+    assert region.shares([low, high]).tolist() == [[0.5, 0.5]]
+    assert region.evidence([low, high]).argmax() == 1
+
+
+@given(st.lists(st.integers(-50, 50), min_size=1, max_size=20), st.floats(0, 1))
+def test_quantiles_agree_with_numpy(values, share):
+    ordered = tensor([sorted(values)], dtype=torch.float64)
+    assert noise_region.quantile(ordered, share).item() == approx(
+        np.quantile(values, share), abs=1e-6
+    )
+
+
+def test_class_statistics():
+    features = tensor([[0.0, 0], [2, 2], [10, 1], [10, -1]])
+    statistics = ClassStatistics.fit(features, tensor([0, 0, 1, 1]), images_per_direction=1)
+    kept = statistics.directions.T @ statistics.directions + statistics.residual.diag()
+    assert statistics.means.tolist() == [[1, 1], [10, 0]]
+    assert kept.flatten().tolist() == approx([1, 1, 1, 2], abs=1e-5)
+
+
+def test_a_small_task_keeps_few_directions_and_every_variance():
+    features = torch.randn(30, 50, generator=torch.Generator().manual_seed(0))
+    statistics = ClassStatistics.fit(features, torch.zeros(30).long(), images_per_direction=10)
+    variances = statistics.directions.square().sum(0) + statistics.residual
+    assert statistics.directions.shape == (3, 50)
+    assert variances.tolist() == approx(features.var(0).tolist(), rel=1e-4)
+
+
+def test_density_pools_tasks_equally_and_allows_for_noisy_means():
+    def task(mean, count, variance):
+        return ClassStatistics(
+            tensor([[mean]]), tensor([count]), torch.empty(0, 1), tensor([variance])
+        )
+
+    # The pool's variance is (1 + 7) / 2, although one task is ten times the other.
+    density = Density.fit([task(0.0, 10_000, 1.0), task(10.0, 100_000, 7.0)])
+    assert density.distances(tensor([[4.0]]))[0].tolist() == approx([16 / 4, 36 / 4], rel=1e-3)
+    assert density.mean_noise.tolist() == approx([1 / 4 / 10_000, 7 / 4 / 100_000], rel=1e-3)
+
+
+@pytest.mark.parametrize(("top", "expected"), [(11, 30), (40, 40), (1e9, 50)])
+def test_reach_is_held_between_three_and_five_medians(top, expected):
+    assert calibration.reach(tensor([10.0] * 20 + [top] * 2)) == expected
+
+
+def test_a_temperature_recovers_the_true_odds():
+    evidence = tensor([[[1.0], [0.0]]] * 1000, dtype=torch.float64)
+    right = tensor([[True, False]] * 900 + [[False, True]] * 100)
+    assert calibration.fit_weights(evidence, right, [1.0]) == [approx(log(9), rel=0.01)]
+
+
+def test_a_temperature_stays_finite_without_errors():
+    evidence = tensor([[[500.0], [0.0]], [[0.01], [0.0]]], dtype=torch.float64)
+    (weight,) = calibration.fit_weights(evidence, tensor([[True, False]] * 2), [1.0])
+    assert 1 <= weight < 2
+
+
+def test_expected_calibration_error():
+    bins = scoring.reliability(tensor([0.9, 0.9, 0.9, 0.5]), tensor([True, True, False, True]))
+    assert scoring.expected_calibration_error(bins) == approx(3 / 4 * (0.9 - 2 / 3) + 1 / 4 * 0.5)
+
+
+def test_always_naming_the_large_class_shows_no_skill():
+    truth = tensor([0] * 9 + [1])
+    assert scoring.cohens_kappa(torch.zeros(10).long(), truth) == approx(0, abs=1e-6)
+    assert scoring.cohens_kappa(truth, truth) == 1

@@ -1,0 +1,138 @@
+from dataclasses import replace
+from itertools import permutations
+
+import clusters
+import pytest
+import torch
+from clusters import accuracy, answers, bank, expert, sample
+from pytest import approx
+
+from expertbank.bank import calibration, scoring
+from expertbank.bank.bank import Bank
+from expertbank.settings import ROUTERS
+
+
+@pytest.fixture(scope="module")
+def experts():
+    return expert("ab"), expert("cdefg"), expert("hij")
+
+
+@pytest.fixture(scope="module")
+def three(experts):
+    return bank(*experts)
+
+
+def test_experts_with_different_class_counts_share_a_bank(three):
+    for task in three.tasks:
+        assert accuracy(three, task) > 0.97
+        assert accuracy(three, task, continuum=True) > 0.97
+
+
+def test_a_long_continuum_is_judged_at_the_size_that_was_calibrated(three):
+    evidence = three.weigh(sample("cdefg", 3, seed=1).features)
+    short, long = (
+        three.routing.task_probabilities(evidence[images[None]], "noise-region")[0].log()
+        for images in (torch.arange(15), torch.arange(15).repeat_interleave(4))
+    )
+    assert (long - long[0]).tolist() == approx((4 * (short - short[0])).tolist())
+
+
+@pytest.mark.parametrize("router", ROUTERS)
+def test_a_bank_of_one_task(experts, router):
+    assert accuracy(bank(experts[0]), "ab", router=router, continuum=True) > 0.98
+
+
+def test_order_of_arrival_does_not_change_the_density_router():
+    close = [expert(classes, gap=2.0) for classes in ("ab", "cd", "ef")]
+    features = sample("abcdef", 50, seed=3, gap=2.0).features
+    outcomes = set()
+    for order in permutations(close):
+        newest = order[-1].task
+        validation = {newest.name: sample(newest.classes, 50, seed=4, gap=2.0)}
+        grown = calibration.calibrate_routing(Bank(None, order), validation, seed=0)
+        given, _ = answers(grown, features, router="density")
+        outcomes.add(tuple((answer.task, answer.nearest) for answer in given))
+    assert len(outcomes) == 1
+
+
+def test_a_class_that_recurs_adds_up_its_evidence():
+    shared = bank(expert("ab"), expert("ac", seed=5), expert("de"))
+    given, _ = answers(shared, sample("a", 100, seed=9).features)
+    assert {answer.task for answer in given} == {"ab", "ac"}
+    assert sum(answer.label == "a" for answer in given) >= 98
+    assert torch.tensor([answer.confidence for answer in given]).median() > 0.95
+    _, mixed = answers(shared, sample("ab", 20, seed=9).features, continuum=True)
+    assert not mixed
+
+
+def test_a_small_task_holds_its_own_beside_large_ones():
+    grown = bank(
+        expert("ab", 2000, gap=3.0), expert("cd", 2000, gap=3.0), expert("ef", 30, gap=3.0)
+    )
+    corrected = accuracy(grown, "ef", gap=3.0)
+    grown.density = replace(grown.density, mean_noise=torch.zeros(6))
+    assert corrected > 0.85
+    assert corrected > accuracy(grown, "ef", gap=3.0) + 0.02
+
+
+def test_one_wild_validation_image_does_not_switch_unknown_off(experts):
+    validation = sample("ab", 10, seed=2)
+    validation.features[0] += 1000
+    calibrated = bank(calibration.calibrate_expert(experts[0], validation))
+    own = sample("ab", 50, seed=3).features
+    assert not calibrated.weigh(own).unknown.any()
+    assert calibrated.weigh(own + 4).unknown.all()
+    assert accuracy(calibrated, "ab") > 0.98
+
+
+def test_an_unknown_image_has_no_label_and_no_vote(three):
+    strangers = sample("h", 30, seed=1, gap=40.0).features
+    given, mixed = answers(three, torch.cat([sample("a", 2, seed=1).features, strangers]), True)
+    assert [answer.label for answer in given] == ["a", "a"] + [None] * 30
+    assert not mixed
+
+
+def test_a_continuum_settles_images_that_are_doubtful_alone():
+    close = bank(*(expert(classes, gap=2.5) for classes in ("ab", "cd", "ef")))
+    test = sample("ab", 200, seed=1, gap=2.5)
+    score = scoring.score(close, close.weigh(test.features), ["ab"[t] for t in test.targets])
+    assert score.of(images=1).task_accuracy < 0.93
+    assert score.of(images=5).task_accuracy > 0.99
+
+
+def test_a_continuum_that_mixes_tasks_is_named_and_its_sure_images_keep_their_task():
+    apart = bank(*(expert(classes, gap=9.0) for classes in ("ab", "cd")))
+    folder = torch.cat([sample("a", 12, 1, 9.0).features, sample("c", 8, 2, 9.0).features])
+    given, mixed = answers(apart, folder, continuum=True)
+    assert [answer.label for answer in given] == ["a"] * 12 + ["c"] * 8
+    assert mixed == ["folder"]
+    assert answers(apart, folder[:13], continuum=True)[1] == []
+
+
+def test_confidence_is_calibrated_where_classes_overlap():
+    close = bank(*(expert(classes, 1000, gap=2.0) for classes in ("ab", "cd")))
+    test = sample("abcd", 500, seed=1, gap=2.0)
+    score = scoring.score(close, close.weigh(test.features), ["abcd"[t] for t in test.targets])
+    assert 0.7 < score.of().accuracy < 0.9
+    assert score.calibration_error < 0.1
+
+
+def test_a_known_task_answers_as_it_did_alone(experts, three):
+    features = sample("cdefg", 10, seed=1, gap=2.0).features
+    assert answers(three.only("cdefg"), features) == answers(bank(experts[1]), features)
+
+
+def test_unlearned_classes_count_in_no_accuracy(three):
+    features = sample("az", 20, seed=1).features
+    score = scoring.score(three, three.weigh(features), ["a"] * 20 + ["z"] * 20)
+    assert score.unlearned_classes == ["z"]
+    assert score.of().by_class == {"a": approx(1)}
+    assert sum(score.confusion["z"].values()) == 20
+
+
+def test_training_is_seeded_and_leaves_the_global_generator_alone():
+    state = torch.get_rng_state()
+    first, again, other = (clusters.expert("ab", seed=seed).network for seed in (0, 0, 1))
+    assert torch.equal(first.hidden.weight, again.hidden.weight)
+    assert not torch.equal(first.hidden.weight, other.hidden.weight)
+    assert torch.equal(state, torch.get_rng_state())

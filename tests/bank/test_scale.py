@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import expertbank
+from expertbank.bank import scale
+from expertbank.bank.scale import Scale
+from expertbank.data import synthetic
+from expertbank.settings import Settings
+
+THUMBNAILS, SCANS = Scale(28, 112), Scale(224, 224)
+
+
+@pytest.mark.parametrize(
+    ("side", "existing", "size"),
+    [(28, [], 112), (4, [], 32), (200, [], 224), (64, [THUMBNAILS], 112), (224, [THUMBNAILS], 224),
+     (28, [SCANS], 112), (100, [THUMBNAILS, SCANS], 224)],
+)  # fmt: skip
+def test_tasks_share_a_size_unless_their_images_are_far_apart(side, existing, size):
+    assert scale.choose(side, existing) == Scale(side, size)
+
+
+def test_thumbnails_and_scans_are_each_seen_at_their_own_size(tmp_path, tiny):
+    random = np.random.default_rng(0)
+    sides = {"small": 12, "large": 64}
+    for task, patterns in {"small": ("stripes", "clouds"), "large": ("dots", "checks")}.items():
+        for pattern, tint in zip(patterns, ((0, 0, 0), (40, 0, 0)), strict=True):
+            (tmp_path / task / pattern).mkdir(parents=True)
+            for index in range(50):
+                pixels = synthetic.image(pattern, random, sides[task]) // 2 + np.uint8(tint)
+                pixels = 255 - pixels if task == "large" else pixels
+                Image.fromarray(pixels).save(tmp_path / task / pattern / f"{index}.png")
+    settings = Settings.read(tiny)
+    settings = replace(settings, trunk=replace(settings.trunk, size=None))
+    for task in sides:
+        expertbank.learn(task, task, settings=settings)
+    Image.open("small/clouds/0.png").resize((96, 96), Image.Resampling.BICUBIC).save("enlarged.png")
+
+    for task in sides:
+        together, alone = expertbank.predict(task), expertbank.predict(task, task=task)
+        assert [each.label for each in together] == [each.label for each in alone]
+    assert expertbank.predict("enlarged.png")[0].label == "clouds"

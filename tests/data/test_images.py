@@ -1,0 +1,256 @@
+"""Each ordinary form of an image gives the pixels, and so the prediction, of its clean twin."""
+
+import os
+from fractions import Fraction
+from pathlib import Path
+
+import files
+import gdcm
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from pydicom import Dataset, uid
+from pydicom.pixels import convert_color_space
+
+import expertbank
+from expertbank.data import media, pixels
+from expertbank.data.pixels import NotAnImageError, UnreadableError
+
+COLOUR = files.frames("dots", 1, side=40)[0][:32]
+GREY = COLOUR[..., 0].copy()
+GREY[0, :2] = 0, 255
+PALETTE = Image.fromarray(COLOUR).quantize(64)
+TWELVE_BITS = (GREY / 255 * 4095).round().astype(np.uint16)
+
+
+def image(values, name, mode=None, **options):
+    picture = values if isinstance(values, Image.Image) else Image.fromarray(values)
+    return lambda: (picture.convert(mode) if mode else picture).save(name, **options) or name
+
+
+def turned(name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return (
+        image(np.rot90(COLOUR), name, exif=exif, quality=100, subsampling=0)
+        if name.endswith("jpg")
+        else image(np.rot90(COLOUR), name, exif=exif)
+    )
+
+
+def dicom(values, photometric="MONOCHROME2", name="scan.dcm", **tags):
+    return lambda: files.save(files.dicom(values, photometric, **tags), name)
+
+
+def compressed(syntax, values=TWELVE_BITS, photometric="MONOCHROME2", **tags):
+    """By GDCM, as pydicom itself writes few of the compressions that scanners use."""
+
+    def write():
+        files.save(files.dicom(values, photometric, **tags), "plain.dcm")
+        reader, change, writer = (
+            gdcm.ImageReader(),
+            gdcm.ImageChangeTransferSyntax(),
+            gdcm.ImageWriter(),
+        )
+        reader.SetFileName("plain.dcm")
+        assert reader.Read()
+        change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
+        change.SetInput(reader.GetImage())
+        assert change.Change()
+        writer.SetFileName("scan.dcm")
+        writer.SetFile(reader.GetFile())
+        writer.SetImage(change.GetOutput())
+        assert writer.Write()
+        assert pydicom.dcmread("scan.dcm").file_meta.TransferSyntaxUID.is_compressed
+        return "scan.dcm"
+
+    return write
+
+
+def deflated():
+    dataset = files.dicom(GREY)
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    return files.save(dataset, "scan.dcm")
+
+
+def without_preamble():
+    dataset = files.dicom(GREY)
+    del dataset.file_meta
+    dataset.save_as("IM0001", implicit_vr=True, little_endian=True)
+    return "IM0001"
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return [dataset]
+
+
+def palette_dicom():
+    colours = np.resize(PALETTE.getpalette(), (256, 3)).astype(np.uint16) * 257
+    dataset = files.dicom(np.asarray(PALETTE), "PALETTE COLOR")
+    for name, table in zip(("Red", "Green", "Blue"), colours.T, strict=True):
+        dataset.add_new(f"{name}PaletteColorLookupTableDescriptor", "US", [256, 0, 16])
+        dataset.add_new(f"{name}PaletteColorLookupTableData", "OW", table.tobytes())
+    return files.save(dataset, "scan.dcm")
+
+
+def voi_table():
+    table = item()
+    table[0].add_new("LUTDescriptor", "US", [256, 100, 12])
+    table[0].add_new("LUTData", "US", [round(level / 255 * 4095) for level in range(256)])
+    return dicom(GREY.astype(np.uint16) + 100, VOILUTSequence=table)()
+
+
+# Hounsfield units from -128 to 127 fill the window; the two extreme pixels lie far outside it.
+CT = (GREY.astype(np.int16) - 128 + 1024) * 2
+CT[0, :2] = 0, 8000
+RESCALE = {"RescaleSlope": 0.5, "RescaleIntercept": -1024}
+WINDOW = {"WindowCenter": [0, 500], "WindowWidth": [256, 2000]}
+ENHANCED = item(
+    PixelValueTransformationSequence=item(**RESCALE), FrameVOILUTSequence=item(**WINDOW)
+)
+
+# Name -> how to write it, its clean twin, and the mean difference that a lossy form may leave.
+FORMS = {
+    "bmp": (image(COLOUR, "a.bmp"), COLOUR, 0),
+    "tiff": (image(COLOUR, "a.TIFF", compression="tiff_lzw"), COLOUR, 0),
+    "webp": (image(COLOUR, "a.webp", lossless=True), COLOUR, 0),
+    "jpeg": (image(COLOUR, "a.JPG", quality=100, subsampling=0), COLOUR, 1),
+    "misnamed": (image(COLOUR, "a.jpg", format="PNG"), COLOUR, 0),
+    "no extension": (image(COLOUR, "a", format="PNG"), COLOUR, 0),
+    "alpha": (image(COLOUR, "a.png", "RGBA"), COLOUR, 0),
+    "grey and alpha": (image(GREY, "a.png", "LA"), GREY, 0),
+    "grey as colour": (image(GREY, "a.png", "RGB"), GREY, 0),
+    "palette": (image(PALETTE, "a.png"), np.asarray(PALETTE.convert("RGB")), 0),
+    "gif": (image(PALETTE, "a.gif"), np.asarray(PALETTE.convert("RGB")), 0),
+    "one bit": (image(GREY > 170, "a.png"), (GREY > 170) * np.uint8(255), 0),
+    "cmyk tiff": (image(COLOUR, "a.tif", "CMYK"), COLOUR, 0),
+    "cmyk jpeg": (image(COLOUR, "a.jpg", "CMYK", quality=100), COLOUR, 1),
+    "12 bits": (image(TWELVE_BITS, "a.png"), GREY, 0),
+    "16 bits": (image(GREY.astype(np.uint16) * 257, "a.png"), GREY, 0),
+    "16 bits, big-endian": (image((GREY.astype(np.uint16) * 257).astype(">u2"), "a.tif"), GREY, 0),
+    "floats": (image(GREY.astype(np.float32) / 255, "a.tif"), GREY, 0),
+    "exif jpeg": (turned("a.jpg"), COLOUR, 1),
+    "exif png": (turned("a.png"), COLOUR, 0),
+    "exif tiff": (turned("a.tif"), COLOUR, 0),
+    "dicom": (dicom(GREY), GREY, 0),
+    "dicom, no extension": (dicom(GREY, name="1.2.840.7"), GREY, 0),
+    "dicom, no preamble": (without_preamble, GREY, 0),
+    "dicom, 12 bits": (dicom(TWELVE_BITS, bits=12), GREY, 0),
+    "dicom, window": (dicom(CT, **RESCALE, **WINDOW), GREY, 0),
+    "dicom, empty window": (dicom(GREY, WindowCenter=None, WindowWidth=None), GREY, 0),
+    "dicom, enhanced": (dicom(CT, SharedFunctionalGroupsSequence=ENHANCED), GREY, 0),
+    "dicom, voi table": (voi_table, GREY, 0),
+    "dicom, monochrome1": (dicom(4095 - TWELVE_BITS, "MONOCHROME1", bits=12), GREY, 0),
+    "dicom, rgb": (dicom(COLOUR, "RGB"), COLOUR, 0),
+    "dicom, ybr": (dicom(convert_color_space(COLOUR, "RGB", "YBR_FULL"), "YBR_FULL"), COLOUR, 1),
+    "dicom, palette": (palette_dicom, np.asarray(PALETTE.convert("RGB")), 0),
+    "dicom, deflated": (deflated, GREY, 0),
+    "dicom, rle": (compressed("RLELossless"), GREY, 0),
+    "dicom, lossless jpeg": (compressed("JPEGLosslessProcess14_1"), GREY, 0),
+    "dicom, signed lossless jpeg": (
+        compressed(
+            "JPEGLosslessProcess14_1", CT - 4096, RescaleSlope=0.5, RescaleIntercept=1024, **WINDOW
+        ),
+        GREY,
+        0,
+    ),
+    "dicom, rgb lossless jpeg": (compressed("JPEGLosslessProcess14_1", COLOUR, "RGB"), COLOUR, 0),
+    "dicom, rgb jpeg-ls": (compressed("JPEGLSLossless", COLOUR, "RGB"), COLOUR, 0),
+    "dicom, jpeg-ls": (compressed("JPEGLSLossless"), GREY, 0),
+    "dicom, jpeg 2000": (compressed("JPEG2000Lossless"), GREY, 0),
+}
+
+
+@pytest.mark.parametrize(("write", "twin", "tolerance"), FORMS.values(), ids=FORMS)
+def test_a_form_gives_its_twins_pixels_and_prediction(write, twin, tolerance, learned_home):
+    file = write()
+    (read,) = files.read(file)
+    assert read.shape == np.atleast_3d(twin).shape
+    assert np.abs(read.astype(int) - np.atleast_3d(twin)).mean() <= tolerance
+
+    Image.fromarray(twin).save("twin.png")
+    given, clean = expertbank.predict([file, "twin.png"], home=learned_home)
+    assert (given.label, given.nearest) == (clean.label, clean.nearest)
+    assert given.confidence == pytest.approx(clean.confidence, abs=0.05 if tolerance else 1e-5)
+
+
+def test_a_twelve_bit_ramp_is_not_clipped():
+    assert set(pixels.to_bytes(np.arange(4096, dtype=np.uint16))) == set(range(256))
+
+
+def test_what_is_transparent_is_black():
+    Image.new("RGBA", (2, 2), (9, 200, 30, 0)).save("a.png")
+    assert not files.read("a.png")[0].any()
+
+
+def test_large_images_are_reduced_as_they_are_decoded():
+    large = Image.fromarray(COLOUR).resize((3000, 2000), Image.Resampling.BICUBIC)
+    large.save("a.png", compress_level=1)
+    large.save("a.jpg", quality=95)
+    (exact,), (drafted,) = files.read("a.png"), files.read("a.jpg")
+    assert exact.shape == drafted.shape == (224, 224, 3)
+    assert np.abs(exact.astype(int) - drafted).mean() < 1
+
+
+def test_pixels_that_are_not_square():
+    files.save(files.dicom(GREY, PixelAspectRatio=[2, 1]), "tall.dcm")
+    files.video("wide.mov", [COLOUR], "png", "rgb24", aspect=Fraction(2))
+    for file, values, size in (("tall.dcm", GREY, (40, 64)), ("wide.mov", COLOUR, (80, 32))):
+        Image.fromarray(values).resize(size, Image.Resampling.BICUBIC).save("twin.png")
+        assert np.array_equal(files.read(file), files.read("twin.png"))
+
+
+def test_a_stack_and_a_cine_are_frames():
+    stack = np.stack([GREY, 255 - GREY, GREY // 2])
+    pages = [*map(Image.fromarray, stack), Image.new("L", (8, 8))]
+    pages[0].save("stack.tif", save_all=True, append_images=pages[1:])
+    files.save(files.dicom(stack, FrameTime=40, PatientID="P7"), "cine.dcm")
+    for file in ("stack.tif", "cine.dcm"):
+        assert np.array_equal(files.read(file), stack[..., None])
+    frames = [(each.index, each.time, each.patient) for each in media.read_file(Path("cine.dcm"))]
+    assert frames == [(0, 0, "P7"), (1, 0.04, "P7"), (2, 0.08, "P7")]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "bmp",
+        "tiff",
+        "webp",
+        "jpeg",
+        "alpha",
+        "gif",
+        *(f for f in FORMS if f.startswith("dicom") and "preamble" not in f),
+    ],
+)
+@pytest.mark.parametrize("share", [0, 0.1, 0.6, 0.95])
+def test_a_truncated_file_is_unreadable(form, share):
+    file = Path(FORMS[form][0]()).rename("cut.dcm")
+    os.truncate(file, int(file.stat().st_size * share))
+    with pytest.raises(UnreadableError) as failure:
+        files.read(file)
+    assert not isinstance(failure.value, NotAnImageError)
+
+
+@pytest.mark.parametrize("form", ["rle", "lossless jpeg", "jpeg-ls", "jpeg 2000"])
+def test_damaged_compressed_pixels_never_end_the_process(form):
+    data = Path(FORMS[f"dicom, {form}"][0]()).read_bytes()
+    start = data.index(b"\xe0\x7f\x10\x00") + 28
+    refused = 0
+    for at in range(start, start + 90):
+        Path("damaged.dcm").write_bytes(data[:at] + bytes([data[at] ^ 0x55, 0]) + data[at + 2 :])
+        try:
+            files.read("damaged.dcm")
+        except UnreadableError:
+            refused += 1
+    assert refused
+
+
+def test_a_dicom_report_is_not_an_image():
+    report = files.dicom(GREY, SOPClassUID=uid.BasicTextSRStorage)
+    del report[0x00280000:]
+    with pytest.raises(NotAnImageError, match="Basic Text SR"):
+        files.read(files.save(report, "report.dcm"))

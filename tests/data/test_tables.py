@@ -1,0 +1,104 @@
+import csv
+import io
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from expertbank.data import tables
+from expertbank.data.listing import Interval, tidy
+from expertbank.errors import DataError
+
+CLEAN = "path,label,patient,start_s,end_s\nscans/a.png,NA,007,0,1.5\nscans/b.png,Ödem,7,1.5,3\n"
+EXPECTED = [
+    ("scans/a.png", "NA", "007", Interval(0, 1.5, True), ""),
+    ("scans/b.png", "Ödem", "7", Interval(1.5, 3, True), ""),
+]
+FORMS = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5"),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"'),
+    "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "header case and spaces": CLEAN.replace(
+        "path,label,patient,start_s", " Path ,LABEL,Patient ID,Start S"
+    ),
+    "other names": CLEAN.replace("path,label,patient", "filename,diagnosis,patient_id"),
+    "a title": "Study 4; labels, final\n\n" + CLEAN,
+    "a title of two lines in one cell": '"Study 4\nfinal",,\n' + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n,,,,\n\n"),
+    "extra columns": "".join(f"x,{line},\n" for line in CLEAN.splitlines()),
+    "a column with another name for path": CLEAN.replace("\n", ",image\n"),
+    "backslashes": CLEAN.replace("scans/", ".\\scans\\"),
+    "padded cells": CLEAN.replace(",", " , "),
+    "decomposed letters": CLEAN.replace("Ö", "O\u0308"),
+    "two tables joined": CLEAN.replace("1.5\n", "1.5\n" + CLEAN.splitlines(True)[0]),
+}
+
+
+def read(text, encoding="utf-8"):
+    Path("labels.csv").write_bytes(text.encode(encoding))
+    return list(tables.read(Path("labels.csv")))
+
+
+@pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
+def test_a_form_reads_as_the_clean_table(text):
+    assert [(n, e.label, e.patient, e.interval, e.fault) for n, e in read(text)] == EXPECTED
+
+
+def test_rows_are_numbered_as_a_spreadsheet_numbers_them():
+    assert [entry.row for _, entry in read("Title\npath,label\na,x\n\nb,y\n")] == [3, 5]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_says_how_to_save_it(encoding):
+    with pytest.raises(DataError, match=r"not UTF-8.*CSV UTF-8"):
+        read(CLEAN, encoding)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no header"), ("a.png,CNV\n", "no header"), ("path,label,Label\n", "'label' and 'Label'"),
+     ("file,class,diagnosis\n", "'class' and 'diagnosis'")],
+)  # fmt: skip
+def test_an_ambiguous_header_is_refused(text, message):
+    with pytest.raises(DataError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [("a,x,tarin,,", "split 'tarin'"), ("a,x,,1.000,2000", "frame '1.000'"), ("a,x,,-1,2", "frame '-1'"),
+     ("a,x,,5,2", "ends before it starts"), ("a,x,y,,,3", "more cells"), ('a,"x\nb,y', "closing quote")],
+)  # fmt: skip
+def test_a_doubtful_row_is_a_fault_and_not_a_guess(row, fault):
+    ((_, entry),) = read(f"path,label,split,first_frame,last_frame\n{row}\n")
+    assert fault in entry.fault
+
+
+TEXT = (
+    st.text(st.characters(exclude_categories=["Cc", "Cs", "Zl", "Zp"]), min_size=1)
+    .map(tidy)
+    .filter(bool)
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    rows=st.lists(st.tuples(TEXT, TEXT), max_size=6),
+    order=st.permutations(["path", "label", "patient", "notes"]),
+    delimiter=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_any_text_comes_back_unchanged(rows, order, delimiter, quoting, encoding):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, order, delimiter=delimiter, quoting=quoting)
+    writer.writeheader()
+    writer.writerows({"path": "a.png", "label": a, "patient": b, "notes": ',;"\n'} for a, b in rows)
+    assert [(e.label, e.patient, e.fault) for _, e in read(text.getvalue(), encoding)] == [
+        (*row, "") for row in rows
+    ]

@@ -1,0 +1,148 @@
+"""Real servers, on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.error
+import urllib.request
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from pathlib import Path
+from random import SystemRandom
+
+HOST = "127.0.0.1"
+BIN = Path(sys.executable).parent
+
+
+def free_port():
+    """SeaweedFS also takes each port + 10000. Both lie below the ports that clients get."""
+    while True:
+        port = SystemRandom().randrange(12000, 22000)
+        with suppress(OSError), ExitStack() as stack:
+            for each in (port, port + 10000):
+                stack.enter_context(socket.socket()).bind((HOST, each))
+            return port
+
+
+@contextmanager
+def serving(command, url, log, **options):
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    with log.open("a") as output:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=output, start_new_session=True,
+            env=environment | options,
+        )  # fmt: skip
+    try:
+        deadline = time.monotonic() + 120
+        while not _answers(url):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _answers(url):
+    try:
+        urllib.request.urlopen(url, timeout=2).close()
+    except urllib.error.HTTPError as error:
+        return error.code < 500
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def seaweedfs(folder, port=None):
+    keys = {"accessKey": "test", "secretKey": "test-secret"}
+    identity = {
+        "name": "test",
+        "credentials": [keys],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
+    port = port or free_port()
+    command = [
+        "weed", "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}",
+        "-master.telemetry=false", "-s3", f"-s3.port={port}", "-s3.port.iceberg=0",
+        f"-s3.config={folder / 'keys.json'}", "-volume.max=200", "-master.volumeSizeLimitMB=64",
+        *(f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")),
+    ]  # fmt: skip
+    endpoint = f"http://{HOST}:{port}"
+    with serving(command, endpoint, folder / "log"):
+        yield endpoint
+
+
+class Bucket:
+    def __init__(self, endpoint):
+        import boto3
+
+        self.name = f"test-{uuid.uuid4().hex[:12]}"
+        self.client = boto3.client("s3", endpoint_url=endpoint)
+        self.client.create_bucket(Bucket=self.name)
+
+    def put(self, key, data=b""):
+        self.client.put_object(Bucket=self.name, Key=key, Body=data)
+        return f"s3://{self.name}/{key}"
+
+    def get(self, key):
+        return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+
+    def upload(self, folder, prefix):
+        def put(file):
+            self.put(f"{prefix}/{file.relative_to(folder)}", file.read_bytes())
+
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(put, filter(Path.is_file, folder.rglob("*"))))
+        return f"s3://{self.name}/{prefix}"
+
+    def remove(self):
+        """SeaweedFS gives each bucket volumes of its own, and has only so many."""
+        with suppress(self.client.exceptions.ClientError):
+            self.client.delete_bucket(Bucket=self.name)
+
+
+@contextmanager
+def flaky(endpoint):
+    """A proxy that fails one early request outright, and breaks off two downloads midway."""
+    requests, downloads = count(), count()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if next(requests) == 1:
+                server.failures += 1
+                return self.send_error(503)
+            with closing(HTTPConnection(endpoint.removeprefix("http://"))) as upstream:
+                upstream.request(self.command, self.path, headers=dict(self.headers))
+                response = upstream.getresponse()
+                body = response.read()
+            self.send_response_only(response.status)
+            for header in response.getheaders():
+                self.send_header(*header)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            if body and "?" not in self.path and next(downloads) < 2:
+                server.failures += 1
+                body = body[: len(body) // 2]
+            return self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        server.endpoint, server.failures = f"http://{HOST}:{server.server_port}", 0
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

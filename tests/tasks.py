@@ -1,0 +1,18 @@
+"""Variations on a task's class folders."""
+
+import shutil
+from random import Random
+
+
+def shuffled(task, folder):
+    """The same images, dealt at random into classes with new names."""
+    files = sorted(task.rglob("*.png"))
+    Random(0).shuffle(files)
+    for index, file in enumerate(files):
+        (folder / f"pile-{index % 3}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder / f"pile-{index % 3}" / f"{index}.png")
+    return folder
+
+
+def stored_bytes(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}

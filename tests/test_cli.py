@@ -1,0 +1,146 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from tasks import stored_bytes
+
+import expertbank
+from expertbank.data import synthetic
+
+FIELDS = ["path", "label", "nearest", "task", "confidence", "unknown"]
+
+
+def test_the_demo_keeps_to_its_own_home(cli, tiny, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///production/mlflow.db")
+    result = cli("demo", "--settings", tiny)
+    assert result.code == 0
+    assert "3 synthetic tasks" in result.out
+    assert [path.name for path in Path().iterdir()] == ["expertbank-demo"]
+
+
+def test_predict_prints_one_object_an_image(home, cli, tasks):
+    result = cli("predict", tasks["new"], "--json")
+    assert result.code == 0
+    assert [line["path"] for line in result.lines] == sorted(map(str, tasks["new"].rglob("*.png")))
+    assert all(list(line) == FIELDS for line in result.lines)
+    assert f"{result.lines[0]['confidence']:.1%}" in cli("predict", tasks["new"]).out
+
+
+def test_another_kind_of_image_is_unknown(home, cli):
+    Image.fromarray(np.random.default_rng(0).integers(0, 2, (32, 32), np.uint8) * 255).save("x.png")
+    (line,) = cli("predict", "x.png", "--json").lines
+    assert (line["label"], line["unknown"]) == (None, True)
+    assert line["nearest"] in synthetic.PATTERNS
+
+
+def test_each_folder_is_a_continuum_of_its_own(home, cli, tasks):
+    result = cli("predict", tasks["new"], "--continuum", "--json")
+    assert "mix" not in result.err
+    assert sum(Path(line["path"]).parents[1].name == line["task"] for line in result.lines) >= 48
+
+
+def test_a_folder_that_mixes_tasks_is_named(home, cli, tasks):
+    Path("mixed").mkdir()
+    for index, file in enumerate(tasks["new"].rglob("*.png")):
+        shutil.copy(file, f"mixed/{index}.png")
+    result = cli("predict", "mixed", "--continuum")
+    assert result.code == 0
+    assert "mixed seems to mix tasks" in result.err
+
+
+def test_a_known_task_and_an_older_version(home, cli, tasks):
+    known = cli("predict", tasks["new"], "--task", "first", "--json").lines
+    assert {line["task"] for line in known} == {"first"}
+    for model in (1, "models:/expertbank/1"):
+        assert cli("predict", tasks["new"], "--model", model, "--json").lines == known
+
+
+def test_one_unreadable_file_does_not_stop_the_rest(home, cli, tasks):
+    folder = shutil.copytree(tasks["new"] / "first" / "dots", Path("folder"))
+    (folder / "broken.png").write_bytes((folder / "synthetic-0000.png").read_bytes()[:900])
+    (folder / "README.txt").write_text("Scans from the second week.")
+    result = cli("predict", folder, "--json")
+    assert (result.code, len(result.lines)) == (2, 10)
+    assert "folder/broken.png is truncated" in result.err
+    assert "README" not in result.err
+
+
+def test_file_names_cannot_steer_the_terminal(home, cli, tasks):
+    shutil.copy(tasks["new"] / "first/dots/synthetic-0000.png", "\x1b[2J[red]007.png")
+    assert r"\x1b[2J[red]007.png" in cli("predict", ".").out
+
+
+def test_evaluate_keeps_to_the_images_that_learning_held_out(home, cli, tasks):
+    result = cli("evaluate", tasks["second"], "--json").json
+    assert result["images"] == 2 * 12
+    assert {(row["router"], row["images"]) for row in result["accuracies"]} == {
+        (router, size) for router in ("blend", "density", "noise-region") for size in (1, 2, 5, 15)
+    }
+    logged = expertbank.registry.store.Registry()
+    accuracy = logged.metrics(logged.get())["test_accuracy/second"]
+    assert result["accuracies"][0]["by_task"] == {"second": accuracy}
+
+
+def test_evaluate_takes_all_of_a_new_source(home, cli, tasks):
+    assert "30 images: the whole source" in cli("evaluate", tasks["new"] / "first").out
+    assert (
+        "Not in the bank, and not in any accuracy: mesh, rings"
+        in cli("evaluate", tasks["third"]).out
+    )
+
+
+def test_status(home, cli):
+    assert "clouds, dots, stripes" in cli("status").out
+
+
+@pytest.mark.parametrize("command", [["status"], ["predict", "."], ["evaluate", "."]])
+def test_an_empty_registry_says_what_to_do_and_stays_empty(cli, command):
+    result = cli(*command)
+    assert (result.code, result.out) == (2, "")
+    assert "expertbank learn SOURCE" in result.err
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("", "required: COMMAND"),
+        ("learn task", "required: --task"),
+        ("learn nowhere --task t", "nowhere does not exist"),
+        ("learn task --task a/b", "name 'a/b' must be"),
+        ("learn task --task t --seed -1", "seed must be from 0"),
+        ("learn task --task t --classes mesh,fog", "no class 'fog'. Its classes: mesh, rings"),
+        ("learn task --task t --classes mesh", "needs 2 classes"),
+        ("learn task --task t --settings typo.yaml", "unknown key 'expert.epoch'"),
+        ("learn task --task t --settings nowhere.yaml", "Cannot read nowhere.yaml"),
+        ("learn typo.yaml --task t", "is not a task"),
+        ("learn empty --task t", "holds no images"),
+        ("predict empty", "no image or video in empty"),
+        ("predict nowhere", "nowhere does not exist"),
+        ("predict task --task fog", "no task 'fog'. It holds: first, second"),
+        ("predict task --model 9", "no version or alias '9'"),
+        ("predict task --model no/where", "no/where is no version"),
+        ("predict task --router best", "invalid choice"),
+        ("status --bank other", "no bank 'other'"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_changes_nothing(home, cli, tasks, command, message):
+    Path("task").symlink_to(tasks["third"])
+    Path("empty").mkdir()
+    Path("typo.yaml").write_text("expert: {epoch: 3}")
+    expertbank.status()
+    before = stored_bytes(home)
+    result = cli(*command.split())
+    assert (result.code, result.out, result.err.count("error:")) == (2, "", 1)
+    assert message in result.err
+    assert stored_bytes(home) == before
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, expertbank.cli.main as m; m.parser.build(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"torch", "mlflow", "numpy", "pandas", "pydantic"} & set(modules)
