@@ -23,7 +23,7 @@ def test_after_a_signal(scratch_root, tasks, tiny, cli, stop):
     commands.wait_for(process, "Validating")
     process.send_signal(stop)
     assert "Traceback" not in commands.finish(process).err
-    assert bool(list(scratch_root.rglob("pixels.bin"))) == (stop == signal.SIGKILL)
+    assert bool(list(scratch_root.rglob("pixels-*.bin"))) == (stop == signal.SIGKILL)
     cli("validate", tasks["third"])
     assert not list(scratch_root.glob("expertbank-*"))
 

@@ -55,7 +55,7 @@ def label(
     places: list[Place] = []
 
     def images() -> Iterator[Pixels]:
-        for source, opened in ahead(_open, inputs, batch=16):
+        for source, opened in ahead(_open, inputs, batch=8):
             try:
                 for frame, pixels in _frames(source.item, opened):
                     if len(places) == most_images:

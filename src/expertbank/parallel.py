@@ -1,9 +1,12 @@
 """Work on long streams in bounded memory."""
 
 import os
+import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
@@ -11,6 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+BATCHES_AHEAD = max(16, 2 * CORES)
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -20,17 +24,45 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def ahead(
-    work: Callable[[T], R], items: Iterable[T], *, batch: int = 1, threads: int = CORES
+    work: Callable[[T], R], items: Iterable[T], pool: Executor | None = None, batch: int = 1
 ) -> Iterator[R]:
-    """`map`, in order, on threads that stay a few batches ahead of the caller."""
-    pool = ThreadPoolExecutor(threads)
+    """`map`, in order, on a pool that stays a few batches ahead. By default, a thread a core."""
     pending: deque[Future[list[R]]] = deque()
-    try:
-        for some in batches(items, batch):
-            pending.append(pool.submit(list, map(work, some)))
-            if len(pending) > 4 * threads:
+    with pool or ThreadPoolExecutor(CORES) as workers:
+        try:
+            for some in batches(items, batch):
+                pending.append(workers.submit(_each, work, some))
+                if len(pending) > BATCHES_AHEAD:
+                    yield from pending.popleft().result()
+            while pending:
                 yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def processes() -> Executor:
+    """For work that holds the interpreter's lock. Unlike multiprocessing's, these processes
+    neither copy the caller nor run its script again."""
+    from loky import ProcessPoolExecutor
+
+    pool: Executor = ProcessPoolExecutor(
+        CORES, initializer=_follow, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+    return pool
+
+
+def _each(work: Callable[[T], R], items: list[T]) -> list[R]:
+    return list(map(work, items))
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

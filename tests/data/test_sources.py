@@ -72,6 +72,16 @@ def test_names_depth_times_and_lossless_formats_do_not_matter(task, digest):
     assert files.ingest("elsewhere").digest == digest
 
 
+def test_processes_read_what_threads_do(task, digest, monkeypatch):
+    (task / "rings" / "cut.png").write_bytes(b"")
+    threads = files.ingest(task)
+    monkeypatch.setattr("expertbank.data.dataset.MANY_FILES", 0)
+    processes = files.ingest(task)
+    assert processes.digest == digest
+    assert processes.table.fault.equals(threads.table.fault)
+    assert np.array_equal(*(list(each.pixels(each.images)) for each in (threads, processes)))
+
+
 def test_a_table_or_the_folder_that_holds_it(task, digest):
     assert files.ingest(write_table(task, "other.tsv")).digest == digest
     write_table(task, "Labels.CSV")

@@ -115,7 +115,7 @@ class Routing:
         hands = math.ceil(size / hand)
         dealt = (torch.arange(hands * hand) % size).view(hand, hands).T
         logits = [expert[:, dealt].flatten(0, 1) for expert in self.by_expert(continua)]
-        return region.evidence(logits).unflatten(0, (count, hands)).mean(dim=1)
+        return region.evidence(logits).view(count, hands, -1).mean(dim=1)
 
     def decide(self, continua: Evidence, router: Router) -> Decision:
         """Route each continuum once. An image that is all but sure of another task keeps that."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,10 +19,11 @@ from expertbank.data.listing import SPLITS, Selection
 from expertbank.data.pixels import Pixels
 from expertbank.data.sampling import Row, Sampler
 from expertbank.errors import DataError
-from expertbank.parallel import CORES, ahead
+from expertbank.parallel import ahead, processes
 from expertbank.settings import Settings
 
-TABLE, PACK, PASSED_OVER = "images.parquet", "pixels.bin", "passed-over.json"
+TABLE, PASSED_OVER = "images.parquet", "passed-over.json"
+MANY_FILES = 1000  # From here on, processes repay the time that they take to start.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +42,14 @@ class Dataset:
         listing = sources.labelled(sources.fetch(source, fetched), selection)
         rows: list[Row] = []
         passed_over = []
-        with (folder / PACK).open("wb") as pack:
-            sampler = Sampler(pack, settings.data.frames_per_second)
-            batch = min(1 + listing.count // (64 * CORES), 32)
-            decoded = ahead(sampler, listing.items, batch=batch)
-            for name, found in progress.track(decoded, "Reading files", listing.count):
-                rows += found
-                passed_over += [] if found else [name]
+        sampler = Sampler(folder, settings.data.frames_per_second)
+        if listing.count < MANY_FILES:
+            decoded = ahead(sampler, listing.items)
+        else:
+            decoded = ahead(sampler, listing.items, processes(), batch=64)
+        for name, found in progress.track(decoded, "Reading files", listing.count):
+            rows += found
+            passed_over += [] if found else [name]
         shutil.rmtree(fetched)
         if not rows:
             raise DataError(f"{source} holds no images or videos.")
@@ -86,11 +89,9 @@ class Dataset:
 
     def pixels(self, rows: pd.DataFrame) -> Iterator[Pixels]:
         places = rows[["offset", "height", "width", "channels"]].to_numpy()
-        with (self.folder / PACK).open("rb", buffering=0) as pack:
-            for offset, height, width, channels in places:
-                pack.seek(offset)
-                data = pack.read(height * width * channels)
-                yield np.frombuffer(data, np.uint8).reshape(height, width, channels)
+        for pack, (offset, *shape) in zip(rows.pack.tolist(), places, strict=True):
+            size = math.prod(shape)
+            yield np.fromfile(self.folder / pack, np.uint8, size, offset=offset).reshape(shape)
 
 
 def arrange(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:

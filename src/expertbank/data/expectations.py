@@ -1,7 +1,6 @@
 """Runs a Great Expectations suite over an ingested task."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -43,7 +42,9 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
     expectations = gx.ExpectationSuite(suite.name)
     for at, each in enumerate(suite.expectations):
         try:
-            configuration = ExpectationConfiguration(**asdict(each) | {"meta": {"at": at}})
+            configuration = ExpectationConfiguration(
+                each.type, each.kwargs, meta={"at": at}, severity=each.severity
+            )
             expectations.expectations.append(configuration.to_domain_obj())
         except (GreatExpectationsError, ValueError) as error:
             reason = " ".join(str(error).split())

@@ -1,6 +1,7 @@
 """Tasks in S3, or in any store that speaks it. boto3's own settings give endpoint and keys."""
 
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -101,7 +102,9 @@ def download_prefix(location: Location, folder: Path, only: Collection[str] | No
             each for each in objects(client, location) if only is None or each["Name"] in only
         ]
         limits.require_room(folder, sum(each["Size"] for each in wanted))
-        done = ahead(partial(_download, client, location, folder), wanted, threads=TRANSFERS)
+        done = ahead(
+            partial(_download, client, location, folder), wanted, ThreadPoolExecutor(TRANSFERS)
+        )
         return sum(1 for _ in progress.track(done, "Downloading", len(wanted)))
 
 

@@ -4,7 +4,9 @@ import hashlib
 import math
 import threading
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +27,7 @@ class Row(NamedTuple):
     fault: str = ""
     frame: int = -1
     fingerprint: str = ""
+    pack: str = ""
     offset: int = 0
     height: int = 0
     width: int = 0
@@ -34,13 +37,12 @@ class Row(NamedTuple):
     contrast: float = math.nan
 
 
+@dataclass(frozen=True)
 class Sampler:
-    """Safe to call from several threads."""
+    """Each thread or process that calls it writes to a pack of its own in `folder`."""
 
-    def __init__(self, pack: BinaryIO, frames_per_second: float) -> None:
-        self._pack = pack
-        self._gap = 1 / frames_per_second
-        self._lock = threading.Lock()
+    folder: Path
+    frames_per_second: float
 
     def __call__(self, item: Item) -> tuple[str, list[Row]]:
         """The item's name and rows. A README or the like has none."""
@@ -65,7 +67,7 @@ class Sampler:
             for entry in holding:
                 time = frame.time
                 if time is None or time + TIME_SLACK >= due.get(entry.row, 0):
-                    due[entry.row] = (time or 0) + self._gap
+                    due[entry.row] = (time or 0) + 1 / self.frames_per_second
                     yield self._store(item, entry, frame)
         assert last, "Readers yield a frame or raise."
         for entry in item.entries:
@@ -77,14 +79,15 @@ class Sampler:
         pixels = frame.pixels()
         data = pixels.tobytes()
         fingerprint = hashlib.sha256(repr(pixels.shape).encode() + data).hexdigest()[:32]
-        with self._lock:
-            offset = self._pack.tell()
-            self._pack.write(data)
+        pack = f"pixels-{threading.get_native_id()}.bin"
+        with open(f"{self.folder}/{pack}", "ab") as file:
+            offset = file.tell()
+            file.write(data)
         height, width, channels = pixels.shape
         return Row(
             entry.row, item.name, entry.label, entry.split, entry.patient or frame.patient, "",
             -1 if frame.index is None else frame.index,
-            fingerprint, offset, height, width, channels, *_appearance(pixels),
+            fingerprint, pack, offset, height, width, channels, *_appearance(pixels),
         )  # fmt: skip
 
 
