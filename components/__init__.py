@@ -3,12 +3,8 @@
 Images, features and file names stay in the run's workspace. Artifacts hold none of them.
 """
 
-import os
-
 from kfp import dsl
 
-from expertbank import __version__
+from expertbank.cluster import Cluster
 
-IMAGE = os.environ.get("EXPERTBANK_IMAGE", f"expertbank:{__version__}")
-
-component = dsl.component(base_image=IMAGE, install_kfp_package=False)
+component = dsl.component(base_image=Cluster.image, install_kfp_package=False)

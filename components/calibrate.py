@@ -11,12 +11,10 @@ def calibrate(
     from pathlib import Path
 
     from expertbank.steps import calibrate, failure
+    from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:
+        work = Workspace.of(workspace, asked.task)
         calibrate.calibrate(
-            asked,
-            Path(parent.path),
-            Path(newcomer.path),
-            Path(workspace, "features"),
-            Path(bank.path),
+            asked, Path(parent.path), Path(newcomer.path), work.features, Path(bank.path)
         )

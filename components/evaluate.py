@@ -5,14 +5,20 @@ from expertbank.components import component
 
 @component
 def evaluate(
-    request: str, workspace: str, bank: Input[Model], evaluation: Output[Artifact]
+    request: str,
+    workspace: str,
+    parent: Input[Model],
+    bank: Input[Model],
+    evaluation: Output[Artifact],
 ) -> None:
     """Measures the new bank, and draws the run's plots."""
     from pathlib import Path
 
     from expertbank.steps import evaluate, failure
+    from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:
+        work = Workspace.of(workspace, asked.task)
         evaluate.evaluate(
-            asked, Path(bank.path), Path(workspace, "features"), Path(evaluation.path)
+            asked, Path(parent.path), Path(bank.path), work.features, Path(evaluation.path)
         )

@@ -1,4 +1,4 @@
-from kfp.dsl import Artifact, Input, Model
+from kfp.dsl import Artifact, Input, Markdown, Model, Output
 
 from expertbank.components import component
 
@@ -7,24 +7,22 @@ from expertbank.components import component
 def register(
     request: str,
     workspace: str,
+    run_id: str,
     findings: Input[Artifact],
     parent: Input[Model],
     newcomer: Input[Model],
     bank: Input[Model],
     evaluation: Input[Artifact],
+    mlflow_run: Output[Markdown],
 ) -> None:
     """Logs the run, registers the new version, and lets the gate decide on it."""
     from pathlib import Path
 
     from expertbank.steps import failure, register
+    from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:
-        register.register(
-            asked,
-            Path(findings.path),
-            Path(parent.path),
-            Path(newcomer.path),
-            Path(workspace, "features"),
-            Path(bank.path),
-            Path(evaluation.path),
-        )
+        work = Workspace.of(workspace, asked.task)
+        arrival = register.Arrival(asked, Path(findings.path), Path(newcomer.path), work.features)
+        candidate = register.Candidate(Path(parent.path), Path(bank.path), [Path(evaluation.path)])
+        register.register_in_kfp(asked, [arrival], candidate, run_id, Path(mlflow_run.path))

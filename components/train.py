@@ -1,20 +1,15 @@
-from kfp.dsl import Input, Model, Output
+from kfp.dsl import Model, Output
 
 from expertbank.components import component
 
 
 @component
-def train(request: str, workspace: str, parent: Input[Model], newcomer: Output[Model]) -> None:
-    """Trains the task's DisMax expert."""
+def train(folder: str, content: str, newcomer: Output[Model]) -> None:
+    """Trains the task's DisMax expert. `content` is there to be the key of KFP's cache."""
     from pathlib import Path
 
-    from expertbank.steps import failure, train
+    from expertbank.steps import train
+    from expertbank.steps.workspace import Workspace
 
-    with failure.reported(request) as asked:
-        train.train(
-            asked,
-            Path(workspace, "dataset"),
-            Path(parent.path),
-            Path(workspace, "features"),
-            Path(newcomer.path),
-        )
+    work = Workspace(folder)
+    train.train(work.dataset, work.features, Path(newcomer.path))

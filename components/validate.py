@@ -11,8 +11,8 @@ def validate(
     from pathlib import Path
 
     from expertbank.steps import failure, validate
+    from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:
-        return validate.validate(
-            asked, Path(workspace, "dataset"), Path(parent.path), Path(findings.path)
-        )
+        work = Workspace.of(workspace, asked.task)
+        return validate.validate(asked, work.dataset, Path(parent.path), Path(findings.path))

@@ -1,11 +1,15 @@
-"""Compiles every graph into the folder that is named."""
+"""Compiles every graph into the folder that is named first, for the cluster file named second."""
 
 import sys
 from pathlib import Path
 
 from kfp import compiler
 
-from expertbank.pipelines.learn import learn
+from expertbank.cluster import Cluster
+from expertbank.pipelines.graphs import backfill_graph, learn_graph
+from expertbank.pipelines.pods import Pods
 
-for name, graph in {"learn": learn}.items():
-    compiler.Compiler().compile(graph, str(Path(sys.argv[1], f"{name}.yaml")))
+folder, *cluster = sys.argv[1:]
+pods = Pods(Cluster.of(cluster[0] if cluster else None))
+for name, graph in {"learn": learn_graph, "backfill": backfill_graph}.items():
+    compiler.Compiler().compile(graph(pods), str(Path(folder, f"{name}.yaml")))

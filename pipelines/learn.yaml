@@ -68,6 +68,11 @@ components:
               workspace:
                 runtimeValue:
                   constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
             name: calibrate
         evaluate:
@@ -82,14 +87,65 @@ components:
                 taskOutputArtifact:
                   outputArtifactKey: bank
                   producerTask: calibrate
+              parent:
+                componentInputArtifact: pipelinechannel--checkout-parent
             parameters:
               request:
                 componentInputParameter: pipelinechannel--request
               workspace:
                 runtimeValue:
                   constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
             name: evaluate
+        for-loop-3:
+          componentRef:
+            name: comp-for-loop-3
+          dependentTasks:
+          - plan
+          inputs:
+            parameters:
+              pipelinechannel--plan-Output:
+                taskOutputParameter:
+                  outputParameterKey: Output
+                  producerTask: plan
+              pipelinechannel--request:
+                componentInputParameter: pipelinechannel--request
+              pipelinechannel--validate-Output:
+                componentInputParameter: pipelinechannel--validate-Output
+          iteratorPolicy:
+            parallelismLimit: 8
+          parameterIterator:
+            itemInput: pipelinechannel--plan-Output-loop-item
+            items:
+              inputParameter: pipelinechannel--plan-Output
+          taskInfo:
+            name: for-loop-3
+        plan:
+          cachingOptions: {}
+          componentRef:
+            name: comp-plan
+          inputs:
+            artifacts:
+              parent:
+                componentInputArtifact: pipelinechannel--checkout-parent
+            parameters:
+              request:
+                componentInputParameter: pipelinechannel--request
+              workspace:
+                runtimeValue:
+                  constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
+          taskInfo:
+            name: plan
         register:
           cachingOptions: {}
           componentRef:
@@ -119,25 +175,42 @@ components:
             parameters:
               request:
                 componentInputParameter: pipelinechannel--request
+              run_id:
+                runtimeValue:
+                  constant: '{{$.pipeline_job_uuid}}'
               workspace:
                 runtimeValue:
                   constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
             name: register
         train:
-          cachingOptions: {}
+          cachingOptions:
+            enableCache: true
           componentRef:
             name: comp-train
+          dependentTasks:
+          - for-loop-3
+          - plan
           inputs:
-            artifacts:
-              parent:
-                componentInputArtifact: pipelinechannel--checkout-parent
             parameters:
-              request:
-                componentInputParameter: pipelinechannel--request
-              workspace:
-                runtimeValue:
-                  constant: '{{$.workspace_path}}'
+              content:
+                taskOutputParameter:
+                  outputParameterKey: content
+                  producerTask: plan
+              folder:
+                taskOutputParameter:
+                  outputParameterKey: folder
+                  producerTask: plan
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
             name: train
     inputDefinitions:
@@ -155,11 +228,25 @@ components:
           parameterType: STRING
         pipelinechannel--validate-Output:
           parameterType: BOOLEAN
+  comp-embed:
+    executorLabel: exec-embed
+    inputDefinitions:
+      parameters:
+        part:
+          parameterType: STRING
+        request:
+          parameterType: STRING
+        workspace:
+          parameterType: STRING
   comp-evaluate:
     executorLabel: exec-evaluate
     inputDefinitions:
       artifacts:
         bank:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+        parent:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -185,6 +272,11 @@ components:
             parameters:
               request:
                 componentInputParameter: pipelinechannel--request
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
             name: checkout
         condition-2:
@@ -226,6 +318,11 @@ components:
               workspace:
                 runtimeValue:
                   constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
             name: ingest
         validate:
@@ -253,6 +350,39 @@ components:
       parameters:
         pipelinechannel--request:
           parameterType: STRING
+  comp-for-loop-3:
+    dag:
+      tasks:
+        embed:
+          cachingOptions: {}
+          componentRef:
+            name: comp-embed
+          inputs:
+            parameters:
+              part:
+                componentInputParameter: pipelinechannel--plan-Output-loop-item
+              request:
+                componentInputParameter: pipelinechannel--request
+              workspace:
+                runtimeValue:
+                  constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
+          taskInfo:
+            name: embed
+    inputDefinitions:
+      parameters:
+        pipelinechannel--plan-Output:
+          parameterType: LIST
+        pipelinechannel--plan-Output-loop-item:
+          parameterType: STRING
+        pipelinechannel--request:
+          parameterType: STRING
+        pipelinechannel--validate-Output:
+          parameterType: BOOLEAN
   comp-ingest:
     executorLabel: exec-ingest
     inputDefinitions:
@@ -260,6 +390,27 @@ components:
         request:
           parameterType: STRING
         workspace:
+          parameterType: STRING
+  comp-plan:
+    executorLabel: exec-plan
+    inputDefinitions:
+      artifacts:
+        parent:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+      parameters:
+        request:
+          parameterType: STRING
+        workspace:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: LIST
+        content:
+          parameterType: STRING
+        folder:
           parameterType: STRING
   comp-register:
     executorLabel: exec-register
@@ -288,20 +439,23 @@ components:
       parameters:
         request:
           parameterType: STRING
+        run_id:
+          parameterType: STRING
         workspace:
           parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        mlflow_run:
+          artifactType:
+            schemaTitle: system.Markdown
+            schemaVersion: 0.0.1
   comp-train:
     executorLabel: exec-train
     inputDefinitions:
-      artifacts:
-        parent:
-          artifactType:
-            schemaTitle: system.Model
-            schemaVersion: 0.0.1
       parameters:
-        request:
+        content:
           parameterType: STRING
-        workspace:
+        folder:
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -356,11 +510,24 @@ deploymentSpec:
           \ newcomer: Input[Model], bank: Output[Model]\n) -> None:\n    \"\"\"Adds\
           \ the expert to the bank, and calibrates the noise region, the density and\
           \ their blend.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import calibrate, failure\n\n    with failure.reported(request) as asked:\n\
-          \        calibrate.calibrate(\n            asked,\n            Path(parent.path),\n\
-          \            Path(newcomer.path),\n            Path(workspace, \"features\"\
-          ),\n            Path(bank.path),\n        )\n\n"
+          \ import calibrate, failure\n    from expertbank.steps.workspace import\
+          \ Workspace\n\n    with failure.reported(request) as asked:\n        work\
+          \ = Workspace.of(workspace, asked.task)\n        calibrate.calibrate(\n\
+          \            asked, Path(parent.path), Path(newcomer.path), work.features,\
+          \ Path(bank.path)\n        )\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-checkout:
       container:
         args:
@@ -385,7 +552,19 @@ deploymentSpec:
           \ Path\n\n    from expertbank.steps import checkout, failure\n\n    with\
           \ failure.reported(request) as asked:\n        checkout.checkout(asked,\
           \ Path(parent.path))\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-clean-up:
       container:
         args:
@@ -409,7 +588,57 @@ deploymentSpec:
           \ images, features and file names, however the run ended.\"\"\"\n    import\
           \ shutil\n    from pathlib import Path\n\n    for private in Path(workspace).iterdir():\n\
           \        shutil.rmtree(private, ignore_errors=True)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
+    exec-embed:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - embed
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
+          \ \"\"\"Computes the features of the held-out splits, or of one shard of\
+          \ the training split.\"\"\"\n    from expertbank.steps import embed, failure\n\
+          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  embed.embed(work.dataset, work.features, part)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
+        image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-evaluate:
       container:
         args:
@@ -429,13 +658,27 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef evaluate(\n    request: str, workspace: str, bank: Input[Model],\
-          \ evaluation: Output[Artifact]\n) -> None:\n    \"\"\"Measures the new bank,\
-          \ and draws the run's plots.\"\"\"\n    from pathlib import Path\n\n   \
-          \ from expertbank.steps import evaluate, failure\n\n    with failure.reported(request)\
-          \ as asked:\n        evaluate.evaluate(\n            asked, Path(bank.path),\
-          \ Path(workspace, \"features\"), Path(evaluation.path)\n        )\n\n"
+          \ *\n\ndef evaluate(\n    request: str,\n    workspace: str,\n    parent:\
+          \ Input[Model],\n    bank: Input[Model],\n    evaluation: Output[Artifact],\n\
+          ) -> None:\n    \"\"\"Measures the new bank, and draws the run's plots.\"\
+          \"\"\n    from pathlib import Path\n\n    from expertbank.steps import evaluate,\
+          \ failure\n    from expertbank.steps.workspace import Workspace\n\n    with\
+          \ failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
+          \ asked.task)\n        evaluate.evaluate(\n            asked, Path(parent.path),\
+          \ Path(bank.path), work.features, Path(evaluation.path)\n        )\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-ingest:
       container:
         args:
@@ -456,11 +699,66 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
-          \ and decodes the source into the workspace.\"\"\"\n    from pathlib import\
-          \ Path\n\n    from expertbank.steps import failure, ingest\n\n    with failure.reported(request)\
-          \ as asked:\n        ingest.ingest(asked, Path(workspace, \"dataset\"))\n\
-          \n"
+          \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
+          \ import failure, ingest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
+          \ asked.task)\n        ingest.ingest(asked, work.dataset)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
+    exec-plan:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - plan
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef plan(\n    request: str,\n    workspace: str,\n    parent: Input[Model],\n\
+          \    folder: OutputPath(str),  # type: ignore[valid-type]\n    content:\
+          \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
+          \"Settles the trunk and the input size. Returns the parts whose features\
+          \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
+          \ import embed, failure, plan\n    from expertbank.steps.workspace import\
+          \ Workspace\n\n    with failure.reported(request) as asked:\n        work\
+          \ = Workspace.of(workspace, asked.task)\n        planned = plan.plan(asked,\
+          \ work.dataset, Path(parent.path), work.features)\n        Path(folder).write_text(str(work.folder))\n\
+          \        Path(content).write_text(planned.content)\n        return embed.parts(planned)\n\
+          \n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
+        image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-register:
       container:
         args:
@@ -480,17 +778,31 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef register(\n    request: str,\n    workspace: str,\n    findings:\
-          \ Input[Artifact],\n    parent: Input[Model],\n    newcomer: Input[Model],\n\
-          \    bank: Input[Model],\n    evaluation: Input[Artifact],\n) -> None:\n\
-          \    \"\"\"Logs the run, registers the new version, and lets the gate decide\
-          \ on it.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import failure, register\n\n    with failure.reported(request) as asked:\n\
-          \        register.register(\n            asked,\n            Path(findings.path),\n\
-          \            Path(parent.path),\n            Path(newcomer.path),\n    \
-          \        Path(workspace, \"features\"),\n            Path(bank.path),\n\
-          \            Path(evaluation.path),\n        )\n\n"
+          \ *\n\ndef register(\n    request: str,\n    workspace: str,\n    run_id:\
+          \ str,\n    findings: Input[Artifact],\n    parent: Input[Model],\n    newcomer:\
+          \ Input[Model],\n    bank: Input[Model],\n    evaluation: Input[Artifact],\n\
+          \    mlflow_run: Output[Markdown],\n) -> None:\n    \"\"\"Logs the run,\
+          \ registers the new version, and lets the gate decide on it.\"\"\"\n   \
+          \ from pathlib import Path\n\n    from expertbank.steps import failure,\
+          \ register\n    from expertbank.steps.workspace import Workspace\n\n   \
+          \ with failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
+          \ asked.task)\n        arrival = register.Arrival(asked, Path(findings.path),\
+          \ Path(newcomer.path), work.features)\n        candidate = register.Candidate(Path(parent.path),\
+          \ Path(bank.path), [Path(evaluation.path)])\n        register.register_in_kfp(asked,\
+          \ [arrival], candidate, run_id, Path(mlflow_run.path))\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-train:
       container:
         args:
@@ -510,14 +822,25 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(request: str, workspace: str, parent: Input[Model], newcomer:\
-          \ Output[Model]) -> None:\n    \"\"\"Trains the task's DisMax expert.\"\"\
-          \"\n    from pathlib import Path\n\n    from expertbank.steps import failure,\
-          \ train\n\n    with failure.reported(request) as asked:\n        train.train(\n\
-          \            asked,\n            Path(workspace, \"dataset\"),\n       \
-          \     Path(parent.path),\n            Path(workspace, \"features\"),\n \
-          \           Path(newcomer.path),\n        )\n\n"
+          \ *\n\ndef train(folder: str, content: str, newcomer: Output[Model]) ->\
+          \ None:\n    \"\"\"Trains the task's DisMax expert. `content` is there to\
+          \ be the key of KFP's cache.\"\"\"\n    from pathlib import Path\n\n   \
+          \ from expertbank.steps import train\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    work = Workspace(folder)\n    train.train(work.dataset,\
+          \ work.features, Path(newcomer.path))\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-validate:
       container:
         args:
@@ -541,10 +864,23 @@ deploymentSpec:
           \ findings: Output[Artifact]\n) -> bool:\n    \"\"\"Runs the Great Expectations\
           \ suite. Returns whether there is anything new to learn.\"\"\"\n    from\
           \ pathlib import Path\n\n    from expertbank.steps import failure, validate\n\
-          \n    with failure.reported(request) as asked:\n        return validate.validate(\n\
-          \            asked, Path(workspace, \"dataset\"), Path(parent.path), Path(findings.path)\n\
-          \        )\n\n"
+          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  return validate.validate(asked, work.dataset, Path(parent.path), Path(findings.path))\n\
+          \n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
         image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
 pipelineInfo:
   description: Learns one task, and registers the bank that holds it.
   name: expertbank-learn
@@ -562,6 +898,11 @@ root:
             workspace:
               runtimeValue:
                 constant: '{{$.workspace_path}}'
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 2
         taskInfo:
           name: clean-up
         triggerPolicy:
@@ -578,15 +919,318 @@ root:
   inputDefinitions:
     parameters:
       request:
-        description: 'JSON, such as {"source": "s3://landing/retina", "task": "retina"}.'
         parameterType: STRING
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2
 ---
 platforms:
   kubernetes:
+    deploymentSpec:
+      executors:
+        exec-calibrate:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-checkout:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-clean-up:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-embed:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-evaluate:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-ingest:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-plan:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-register:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-train:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-validate:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
     pipelineConfig:
       workspace:
         kubernetes:
-          pvcSpecPatch: {}
+          pvcSpecPatch:
+            accessModes:
+            - ReadWriteMany
         size: 50Gi

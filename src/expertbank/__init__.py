@@ -8,13 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from expertbank.api.demo import demo as demo
-    from expertbank.api.evaluate import evaluate as evaluate
-    from expertbank.api.learn import learn as learn
-    from expertbank.api.learn import suite as suite
-    from expertbank.api.learn import validate as validate
-    from expertbank.api.predict import predict as predict
-    from expertbank.api.versions import status as status
+    from expertbank.api.demo import demo
+    from expertbank.api.evaluate import evaluate
+    from expertbank.api.learn import backfill, learn, suite, validate
+    from expertbank.api.moves import promote, retire, rollback
+    from expertbank.api.predict import predict
+    from expertbank.api.stages import stage
+    from expertbank.api.versions import history, status
+    from expertbank.trigger.watch import watch
 
 __version__ = "0.1.0"
 
@@ -28,19 +29,24 @@ NO_USAGE_REPORTS = {
 for _name, _value in NO_USAGE_REPORTS.items():
     os.environ.setdefault(_name, _value)
 
+__all__ = [
+    "backfill", "demo", "evaluate", "history", "learn", "predict", "promote", "retire", "rollback",
+    "stage", "status", "suite", "validate", "watch",
+]  # fmt: skip
 _MODULES = {
-    "demo": "demo",
-    "learn": "learn",
-    "validate": "learn",
-    "suite": "learn",
-    "predict": "predict",
-    "evaluate": "evaluate",
-    "status": "versions",
+    "api.demo": ["demo"],
+    "api.evaluate": ["evaluate"],
+    "api.learn": ["backfill", "learn", "suite", "validate"],
+    "api.moves": ["promote", "retire", "rollback"],
+    "api.predict": ["predict"],
+    "api.stages": ["stage"],
+    "api.versions": ["history", "status"],
+    "trigger.watch": ["watch"],
 }
-__all__ = [*_MODULES]  # noqa: PLE0604
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"expertbank.api.{_MODULES[name]}"), name)
+    for module, verbs in _MODULES.items():
+        if name in verbs:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -28,6 +28,12 @@ class DataError(ExpertbankError):
     exit_code = 2
 
 
+class GateError(ExpertbankError):
+    """The gate objects to what was asked."""
+
+    exit_code = 3
+
+
 class DamagedBankError(ExpertbankError):
     """A stored bank is incomplete, altered, or written by a later release."""
 

@@ -1,7 +1,9 @@
 """Progress on standard error: a bar on a terminal, and one line a stage in a log."""
 
 import sys
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TypeVar
 
 from rich import progress
@@ -9,9 +11,19 @@ from rich.console import Console
 
 T = TypeVar("T")
 
+OUTPUT = threading.RLock()
+"""Held while standard output is redirected."""
+
 
 def stage(description: str) -> None:
     print(description, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def quiet_output() -> Iterator[None]:
+    """Send what a library prints to standard error."""
+    with OUTPUT, redirect_stdout(sys.stderr):
+        yield
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:

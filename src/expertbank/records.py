@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 def write(record: Any, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(asdict(record), indent=1) + "\n", encoding="utf-8")
+    file.write_text(json.dumps(record, default=asdict, indent=1) + "\n", encoding="utf-8")
 
 
 def read(kind: type[T], file: Path) -> T:

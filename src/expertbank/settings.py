@@ -1,7 +1,7 @@
 """Every setting, in one frozen object. Importing this module needs only the standard library."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar, get_args
 
@@ -11,6 +11,7 @@ T = TypeVar("T")
 Recipe = Literal["fast"]
 Router = Literal["blend", "density", "noise-region"]
 ROUTERS: tuple[Router, ...] = get_args(Router)
+RUNNERS = ("local", "kfp-local", "kfp")
 CONTINUUM_SIZES = (1, 2, 5, 15)
 DEFAULT_BANK = "expertbank"
 DEFAULT_TRUNK = "resnet18.a1_in1k"
@@ -35,7 +36,7 @@ class Section:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
         except YAMLError as error:
             raise UsageError(f"{path} is not valid YAML in UTF-8: {error}") from error
-        return parse(cls, values or {}, origin=str(path))
+        return parse(cls, values or {}, origin=str(path))._beside(Path(path).parent)
 
     @classmethod
     def of(cls, given: Self | Path | str | None) -> Self:
@@ -43,6 +44,10 @@ class Section:
         return (
             cls() if given is None else cls.read(given) if isinstance(given, Path | str) else given
         )
+
+    def _beside(self, folder: Path) -> Self:
+        """With its paths taken from the folder of the file that it was read from."""
+        return self
 
     def _require(self, name: str, low: float, high: float = float("inf")) -> None:
         value = getattr(self, name)
@@ -83,16 +88,18 @@ class ExpertSettings(Section):
 
 @dataclass(frozen=True)
 class DataSettings(Section):
-    """How missing splits are made, and how densely labelled videos are sampled."""
+    """How missing splits are made, videos are sampled, and training images are sharded."""
 
     validation_share: float = 0.15
     test_share: float = 0.15
     frames_per_second: float = 5.0
+    images_per_shard: int = 20_000
 
     def __post_init__(self) -> None:
         self._require("validation_share", 0.01, 0.5)
         self._require("test_share", 0, 0.4)
         self._require("frames_per_second", 0.001)
+        self._require("images_per_shard", 1)
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,9 @@ class Settings(Section):
     def __post_init__(self) -> None:
         self._require("seed", 0, 2**32 - 1)
 
+    def _beside(self, folder: Path) -> Self:
+        return replace(self, trunk=replace(self.trunk, weights=_from(folder, self.trunk.weights)))
+
     def of_task(self) -> dict[str, Any]:
         """What a bank records with a task: all but the name and weights of the shared trunk."""
         return asdict(self) | {"trunk": {"size": self.trunk.size}}
@@ -119,6 +129,30 @@ class Policy(Section):
 
     min_skill: float = 0.3
     warn_skill: float = 0.65
+    min_separation: float = 8.0
+    max_swap_gain: float = 0.2
+    max_replacement_loss: float = 0.03
+    regression_set: str | None = None
+    max_regression_loss: float = 0.1
+    manual_approval: bool = False
+
+    def __post_init__(self) -> None:
+        for share in (
+            "min_skill",
+            "warn_skill",
+            "max_swap_gain",
+            "max_replacement_loss",
+            "max_regression_loss",
+        ):
+            self._require(share, -1, 1)
+
+    def _beside(self, folder: Path) -> Self:
+        return replace(self, regression_set=_from(folder, self.regression_set))
+
+
+def _from(folder: Path, path: str | None) -> str | None:
+    is_local = path and not re.match(r"s3://|medmnist:", path)
+    return str(folder / Path(str(path)).expanduser()) if is_local else path
 
 
 def require_name(kind: str, name: str) -> str:

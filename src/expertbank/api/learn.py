@@ -1,12 +1,14 @@
-"""`learn` and `validate`."""
+"""`learn`, `backfill` and `validate`."""
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TypedDict, Unpack
 
-from expertbank.api.runners import RUNNERS
+from expertbank.api import runners
+from expertbank.cluster import Cluster
 from expertbank.data.findings import Validation
 from expertbank.data.suite import DEFAULT_SUITE, Suite
 from expertbank.errors import UsageError
@@ -23,16 +25,29 @@ REPORTS = Path("expertbank-reports")
 
 @dataclass(frozen=True)
 class Outcome:
-    task: str
     verdict: str
-    """`promoted`, `refused` by the gate, or `skipped` as the champion holds the task already."""
+    """The gate's `passed`, `waiting` or `refused`, or `skipped` if there was nothing new."""
     version: int
     tasks: list[str]
+    learned: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     run_id: str | None = None
     report: str | None = None
+    """The data report, or after a backfill the folder of them."""
+
+
+class Options(TypedDict, total=False):
+    """What `learn`, `backfill`, `validate` and `watch` share. Each section may be its file."""
+
+    settings: Settings | Path | str | None
+    seed: int | None
+    recipe: Recipe | None
+    suite: Suite | Path | str | None
+    policy: Policy | Path | str | None
+    bank: str
+    home: Path | str | None
 
 
 def learn(
@@ -40,28 +55,32 @@ def learn(
     task: str,
     *,
     classes: Sequence[str | int] = (),
-    recipe: Recipe | None = None,
-    runner: str = "local",
-    settings: Settings | Path | str | None = None,
-    seed: int | None = None,
-    suite: Suite | Path | str | None = None,
-    policy: Policy | Path | str | None = None,
     report: Path | str | None = None,
-    bank: str = DEFAULT_BANK,
-    home: Path | str | None = None,
+    runner: str = "local",
+    cluster: Cluster | Path | str | None = None,
+    **options: Unpack[Options],
 ) -> Outcome:
     """Ingest, validate, train, calibrate, evaluate and register one task.
 
     Refused data raises `DataError`. A version that the gate refuses is an outcome like any other.
     """
-    if runner not in RUNNERS:
-        raise UsageError(f"The runner {runner!r} is none of {', '.join(RUNNERS)}.")
-    chosen = _settings(settings, seed=seed, recipe=recipe)
-    request = _request(source, task, classes, chosen, suite, report, bank, home)
-    request = replace(request, policy=Policy.of(policy), id=uuid.uuid4().hex)
-    with scratch() as folder:
-        RUNNERS[runner](request, folder)
-    return outcome_of(request)
+    return run(
+        [make_request(source, task, classes, report, **options)], runner, Cluster.of(cluster)
+    )
+
+
+def backfill(
+    sources: Mapping[str, Path | str],
+    *,
+    runner: str = "local",
+    cluster: Cluster | Path | str | None = None,
+    **options: Unpack[Options],
+) -> Outcome:
+    """Learn several tasks, by name, into one version. KFP's runners train them side by side."""
+    if not sources:
+        raise UsageError("A backfill needs at least one task.")
+    requests = [make_request(source, task, **options) for task, source in sources.items()]
+    return run([replace(each, id=requests[0].id) for each in requests], runner, Cluster.of(cluster))
 
 
 def validate(
@@ -69,18 +88,12 @@ def validate(
     task: str | None = None,
     *,
     classes: Sequence[str | int] = (),
-    settings: Settings | Path | str | None = None,
-    seed: int | None = None,
-    suite: Suite | Path | str | None = None,
     report: Path | str | None = None,
-    bank: str = DEFAULT_BANK,
-    home: Path | str | None = None,
+    **options: Unpack[Options],
 ) -> Validation:
     """Ingest and validate, as `learn` would. See the result's `refused` and `findings`."""
     task = task or re.sub(r"\W+", "-", Path(source).resolve().stem)[:64].strip("-") or "task"
-    request = _request(
-        source, task, classes, _settings(settings, seed=seed), suite, report, bank, home
-    )
+    request = make_request(source, task, classes, report, **options)
     with scratch() as folder:
         checkout(request, folder / "parent")
         ingest(request, folder / "dataset")
@@ -92,43 +105,44 @@ def suite() -> str:
     return DEFAULT_SUITE.read_text(encoding="utf-8").rstrip()
 
 
-def outcome_of(request: Request) -> Outcome:
-    """Read back from the registry, which is the one place that every runner reaches."""
-    registry = Registry(request.bank, request.home)
-    if (version := registry.made_by(request.id)) is None:
+def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> Outcome:
+    """The outcome is read back from the registry, which is the one place that all runners reach."""
+    runners.run(requests, runner, cluster)
+    first = requests[0]
+    registry = Registry(first.bank, first.home)
+    report = first.report if len(requests) == 1 else str(REPORTS)
+    version = registry.made_by(first.id)
+    if version is None:
         champion = registry.get()
-        return Outcome(
-            request.task, "skipped", champion.number, champion.tasks, report=request.report
-        )
+        return Outcome("skipped", champion.number, champion.tasks, report=report)
     return Outcome(
-        request.task, version.verdict, version.number, version.tasks, version.reasons,
-        version.warnings, registry.metrics(version), version.run_id, request.report,
+        version.verdict, version.number, version.tasks, version.learned, version.reasons,
+        version.warnings, registry.metrics(version), version.run_id, report,
     )  # fmt: skip
 
 
-def _settings(settings: Settings | Path | str | None, **options: object) -> Settings:
-    """Options that were given win over the file."""
-    given = {name: value for name, value in options.items() if value is not None}
-    return parse(Settings, asdict(Settings.of(settings)) | given, origin="Settings")
-
-
-def _request(
+def make_request(
     source: Path | str,
     task: str,
-    classes: Sequence[str | int],
-    settings: Settings,
-    suite: Suite | Path | str | None,
-    report: Path | str | None,
-    bank: str,
-    home: Path | str | None,
+    classes: Sequence[str | int] = (),
+    report: Path | str | None = None,
+    **options: Unpack[Options],
 ) -> Request:
+    if unknown := options.keys() - Options.__annotations__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = {
+        name: options.get(name) for name in ("seed", "recipe") if options.get(name) is not None
+    }
+    home = options.get("home")
     return Request(
         source=str(source),
         task=task,
         classes=tuple(map(str, classes)),
-        bank=bank,
+        bank=options.get("bank", DEFAULT_BANK),
         home=str(home) if home else None,
-        settings=settings,
-        suite=Suite.of(suite),
+        settings=parse(Settings, asdict(Settings.of(options.get("settings"))) | given, "Settings"),
+        suite=Suite.of(options.get("suite")),
+        policy=Policy.of(options.get("policy")),
         report=str(report or REPORTS / f"{task}.html"),
+        id=uuid.uuid4().hex,
     )

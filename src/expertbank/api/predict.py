@@ -8,7 +8,7 @@ from pathlib import Path
 
 from expertbank import inference, progress
 from expertbank.api import models
-from expertbank.data import sources
+from expertbank.data import s3, sources
 from expertbank.data.listing import Listing, printable
 from expertbank.errors import DataError
 from expertbank.scratch import scratch
@@ -83,5 +83,5 @@ def _inputs(source: str, listing: Listing, continuum: bool) -> Iterator[inferenc
     base = printable(os.path.dirname(source) if sources.is_table(source) else source)
     for item in listing.items:
         path = os.path.join(base, item.name) if item.name else base
-        folder = os.path.dirname(path if source.startswith(sources.S3) else os.path.abspath(path))
+        folder = os.path.dirname(path if s3.names(source) else os.path.abspath(path))
         yield inference.Input(path, item, folder if continuum else None)

@@ -1,57 +1,96 @@
-"""Ways to run the steps of a request."""
+"""Ways to run the steps of one request, or of several that register as one version."""
 
-import contextlib
-import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from expertbank.errors import ExpertbankError
+from expertbank import progress
+from expertbank.cluster import Cluster
+from expertbank.errors import ExpertbankError, UsageError
+from expertbank.registry.lock import require_reach
+from expertbank.registry.store import Registry
+from expertbank.scratch import scratch
+from expertbank.settings import RUNNERS
 from expertbank.steps import failure
 from expertbank.steps.checkout import checkout
 from expertbank.steps.ingest import ingest
 from expertbank.steps.request import Request
 from expertbank.steps.validate import validate
+from expertbank.steps.workspace import Workspace
 
 
-def in_process(request: Request, scratch: Path) -> None:
-    names = ("dataset", "parent", "findings", "features", "newcomer", "bank", "evaluation")
-    dataset, parent, findings, features, newcomer, bank, evaluation = (scratch / n for n in names)
-    checkout(request, parent)
-    ingest(request, dataset)
-    if not validate(request, dataset, parent, findings):
+def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
+    if runner not in RUNNERS:
+        raise UsageError(f"The runner {runner!r} is none of {', '.join(RUNNERS)}.")
+    require_reach(Registry(requests[0].bank, requests[0].home))  # Before the work, and not after it
+    with scratch() as folder:
+        if runner == "kfp":
+            from expertbank.api import kubeflow
+
+            kubeflow.run(requests, cluster, folder)
+        else:
+            (kfp_local if runner == "kfp-local" else in_process)(requests, folder)
+
+
+def in_process(requests: Sequence[Request], folder: Path) -> None:
+    parent = folder / "parent"
+    checkout(requests[0], parent)
+    new = [
+        request
+        for request in requests
+        if admit(request, parent, Workspace.of(folder, request.task))
+    ]
+    if not new:
         return
 
-    # Only now, so that refused or known data never waits for torch.
-    from expertbank.steps.calibrate import calibrate
-    from expertbank.steps.evaluate import evaluate
-    from expertbank.steps.register import register
-    from expertbank.steps.train import train
+    from expertbank.steps.register import Candidate, gathered, register
 
-    train(request, dataset, parent, features, newcomer)
-    calibrate(request, parent, newcomer, features, bank)
-    evaluate(request, bank, features, evaluation)
-    register(request, findings, parent, newcomer, features, bank, evaluation)
+    for request in new:
+        train(request, parent, work := Workspace.of(folder, request.task))
+    candidate = None
+    if len(new) == 1:  # Outside the lock. Several tasks are joined, one by one, under it.
+        assess(request, parent, work)
+        candidate = Candidate(parent, work.bank, [work.evaluation])
+    register(gathered(new, folder), candidate)
 
 
-def kfp_local(request: Request, scratch: Path) -> None:
+def admit(request: Request, parent: Path, work: Workspace) -> bool:
+    """Whether there is anything to learn. Refused or known data never waits for torch's import."""
+    ingest(request, work.dataset)
+    return validate(request, work.dataset, parent, work.findings)
+
+
+def train(request: Request, parent: Path, work: Workspace) -> None:
+    from expertbank.steps import embed, plan, train
+
+    for part in embed.parts(plan.plan(request, work.dataset, parent, work.features)):
+        embed.embed(work.dataset, work.features, part)
+    train.train(work.dataset, work.features, work.newcomer)
+
+
+def assess(request: Request, parent: Path, work: Workspace) -> None:
+    from expertbank.steps import calibrate, evaluate
+
+    calibrate.calibrate(request, parent, work.newcomer, work.features, work.bank)
+    evaluate.evaluate(request, parent, work.bank, work.features, work.evaluation)
+
+
+def kfp_local(requests: Sequence[Request], folder: Path) -> None:
     """The compiled graph, under KFP's own runner, with one process a component."""
     from kfp import local
 
-    from expertbank.pipelines.learn import learn
+    from expertbank.pipelines.graphs import graph_for
 
-    error_file, workspace = scratch / "error.json", scratch / "workspace"
+    error_file, workspace = str(folder / "error.json"), folder / "workspace"
     workspace.mkdir()
-    runner = local.SubprocessRunner(use_venv=False)
-    local.init(runner, str(scratch / "artifacts"), str(workspace))
+    local.init(local.SubprocessRunner(use_venv=False), str(folder / "artifacts"), str(workspace))
+    requests = [replace(request, error_file=error_file) for request in requests]
+    graph, arguments = graph_for(requests, cluster=None)
     try:
-        with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
+        with progress.quiet_output(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You may be attemping")  # KFP's own spelling
-            learn(request=replace(request, error_file=str(error_file)).to_json())
+            graph(**arguments)
     except RuntimeError as error:
         unexpected = ExpertbankError("A step of the pipeline failed. Its log is above.")
         raise failure.recover(error_file) or unexpected from error
-
-
-RUNNERS: dict[str, Callable[[Request, Path], None]] = {"local": in_process, "kfp-local": kfp_local}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from expertbank.bank import manifest
 from expertbank.registry.store import CHALLENGER, Registry
+from expertbank.registry.version import Version
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK
 
@@ -18,6 +19,13 @@ class Status:
     digests: dict[str, str]
     challenger: int | None
     registry: str
+
+
+def history(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> list[Version]:
+    """Every version with its verdict, oldest first."""
+    registry = Registry(bank, home)
+    registry.require_model()
+    return registry.versions()
 
 
 def status(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> Status:

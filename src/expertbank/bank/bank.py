@@ -43,6 +43,9 @@ class Bank:
         """The bank to ask when the task is known."""
         return type(self)(self.trunk, [self.expert(task)])
 
+    def without(self, task: str) -> Self:
+        return type(self)(self.trunk, [e for e in self.experts if e is not self.expert(task)])
+
     def with_experts(self, experts: Sequence[Expert], trunk: Trunk) -> Self:
         """Add experts that were trained on `trunk`. Each replaces any of the same name."""
         if not self.trunk.equals(trunk):
@@ -55,22 +58,20 @@ class Bank:
         return Evidence.join([self._weigh(chunk) for chunk in features.split(CHUNK)])
 
     def embed(self, images: Sequence[Pixels]) -> Tensor:
-        """Features (N, D), at the size of the task whose images are nearest in side.
-
-        Where tasks differ in size, an image that is unknown at its own is tried at the others.
-        """
+        """Features (N, D). Where tasks differ in size, an image is seen at the sizes that fit its
+        side, and at the others only if it is unknown there. The nearest sighting counts."""
         scales = [expert.task.scale for expert in self.experts]
         sizes = sorted({known.size for known in scales})
         if len(sizes) == 1:
             return self.trunk.embed(images, len(images), sizes[0])
 
-        sides = [scale.side_of(*image.shape[:2]) for image in images]
-        own = torch.tensor([scale.nearest(side, scales).size for side in sides])
+        fitting = [scale.sizes_for(scale.side_of(*image.shape[:2]), scales) for image in images]
         features = torch.empty(len(images), self.trunk.width)
         best = torch.full((len(images),), torch.inf, dtype=torch.float64)
         for retry in (False, True):
             for size in sizes:
-                chosen = ((own != size) & (best > 1) if retry else own == size).nonzero()[:, 0]
+                fits = torch.tensor([size in each for each in fitting], dtype=torch.bool)
+                chosen = (~fits & (best > 1) if retry else fits).nonzero()[:, 0]
                 seen = self.trunk.embed((images[i] for i in chosen.tolist()), len(chosen), size)
                 remoteness = self._remoteness_at(seen, size)
                 nearer = remoteness < best[chosen]

@@ -51,7 +51,9 @@ def calibrate_expert(expert: Expert, validation: Sample) -> Expert:
     expected = expected_sharpness(int(expert.statistics.counts.sum()))
     network, density = fit_weights(evidence, right, [EXPECTED_NETWORK_WEIGHT, expected / 2])
     (sharpness,) = fit_weights(evidence[..., 1:], right, [expected])
-    calibration = ExpertCalibration(network, density, sharpness, reach(distances))
+    predicted = (evidence @ evidence.new_tensor([network, density])).argmax(dim=1)
+    accuracy = float((predicted == validation.targets).double().mean())
+    calibration = ExpertCalibration(network, density, sharpness, accuracy, reach(distances))
     return replace(expert, calibration=calibration)
 
 

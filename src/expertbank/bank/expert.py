@@ -19,6 +19,7 @@ class ExpertCalibration:
     density_weight: float = 1.0
     sharpness: float = 1.0
     """The weight that the density would get without the network."""
+    accuracy: float = 0.0
     reach: float = 1.0
     """The squared distance beyond which an image is not of this task's kind."""
 

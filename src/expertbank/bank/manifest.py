@@ -48,8 +48,23 @@ def read(folder: Path) -> dict[str, Any]:
         if _digest(content) == manifest["sha256"]:
             return content
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged(folder / MANIFEST) from error
-    raise damaged(folder / MANIFEST)
+        raise _damaged(folder / MANIFEST) from error
+    raise _damaged(folder / MANIFEST)
+
+
+def checked(folder: Path, entry: dict[str, Any]) -> bytes:
+    """The file that an entry names."""
+    file = folder / entry["file"]
+    data = file.read_bytes() if file.is_file() else b""
+    if hashlib.sha256(data).hexdigest() != entry["sha256"]:
+        raise _damaged(file)
+    return data
+
+
+def verify(folder: Path) -> None:
+    content = read(folder)
+    for entry in (content["trunk"], content["density"], *content["experts"]):
+        checked(folder, entry)
 
 
 def tasks(folder: Path) -> list[Task]:
@@ -62,7 +77,7 @@ def task_of(entry: dict[str, Any]) -> Task:
     return Task(**task | {"classes": tuple(task["classes"]), "scale": Scale(**task["scale"])})
 
 
-def damaged(file: Path) -> DamagedBankError:
+def _damaged(file: Path) -> DamagedBankError:
     return DamagedBankError(
         f"{file} is missing or does not match its digest. Restore it, or use another version."
     )

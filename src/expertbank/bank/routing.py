@@ -135,6 +135,11 @@ class Routing:
         doubts = (elsewhere > DOUBTS_THE_TASK) & ~continua.unknown
         return Decision(label, self.task_of[support.argmax(dim=2)], confidence.clamp(max=1), doubts)
 
+    def decide_alone(self, images: Evidence) -> Decision:
+        """Each image by itself, by the default router. The result's fields are (N,)."""
+        decision = self.decide(images.map(lambda values: values[:, None]), "blend")
+        return Decision(*(values[:, 0] for values in vars(decision).values()))
+
     def _label_probabilities(self, continua: Evidence, tasks: Tensor) -> Tensor:
         """P(label) = Σ P(task) P(label | task), over the tasks that hold the label."""
         joint = tasks[..., self.task_of] * continua.within

@@ -27,6 +27,13 @@ def choose(side: int, existing: Sequence[Scale]) -> Scale:
     return Scale(side, min(max(ENLARGEMENT * side, SMALLEST_SIZE), LARGEST_SIDE))
 
 
+def sizes_for(side: int, scales: Sequence[Scale]) -> set[int]:
+    """The sizes of the tasks that an image may well belong to, going by its side."""
+    return {nearest(side, scales).size} | {
+        s.size for s in scales if _ratio(side, s.side) <= APART / 2
+    }
+
+
 def nearest(side: float, scales: Sequence[Scale]) -> Scale:
     return min(scales, key=lambda scale: (_ratio(side, scale.side), scale))
 

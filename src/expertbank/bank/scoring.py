@@ -77,8 +77,8 @@ def score(
         accuracies += [_accuracy(routing, evidence, truth, continua, router) for router in ROUTERS]
         ties[size] = fmean(_tie_rate(routing, evidence[images]) for images in continua.values())
 
-    singles = routing.decide(evidence[torch.arange(len(truth))[:, None]], "blend")
-    label, confidence = singles.label[:, 0], singles.confidence[:, 0]
+    singles = routing.decide_alone(evidence)
+    label, confidence = singles.label, singles.confidence
     confusion: dict[str, dict[str, int]] = {}
     unknown_rates = {}
     for name in sorted(set(classes)):

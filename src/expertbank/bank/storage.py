@@ -23,12 +23,17 @@ from expertbank.bank.trunk import Trunk
 def save(bank: Bank, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     content = {
-        "trunk": {"name": bank.trunk.name, **_write(folder, "trunk", bank.trunk.state_dict())},
+        "trunk": _write_trunk(folder, bank.trunk),
         "density": _write(folder, "density", _tensors(bank.density)),
         "experts": [_write_expert(folder, expert) for expert in bank.experts],
         "routing": {str(size): asdict(each) for size, each in bank.routing.calibration.items()},
     }
     manifest.write(folder, content)
+
+
+def save_trunk(trunk: Trunk, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest.write(folder, {"trunk": _write_trunk(folder, trunk)})
 
 
 def load(folder: Path) -> Bank:
@@ -47,6 +52,10 @@ def load_trunk(folder: Path) -> Trunk:
     trunk = Trunk(entry["name"])
     trunk.load_state_dict(_read(folder, entry))
     return trunk
+
+
+def _write_trunk(folder: Path, trunk: Trunk) -> dict[str, str]:
+    return {"name": trunk.name, **_write(folder, "trunk", trunk.state_dict())}
 
 
 def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:
@@ -76,8 +85,4 @@ def _write(folder: Path, kind: str, tensors: Mapping[str, Tensor]) -> dict[str, 
 
 
 def _read(folder: Path, entry: dict[str, Any]) -> dict[str, Tensor]:
-    file = folder / entry["file"]
-    data = file.read_bytes() if file.is_file() else b""
-    if hashlib.sha256(data).hexdigest() != entry["sha256"]:
-        raise manifest.damaged(file)
-    return safetensors.torch.load(data)
+    return safetensors.torch.load(manifest.checked(folder, entry))

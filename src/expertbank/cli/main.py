@@ -4,10 +4,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from dataclasses import replace
+from functools import partial
+from typing import Any, NoReturn
 
 import expertbank
 from expertbank.cli import parser
+from expertbank.cluster import Cluster
 from expertbank.errors import ExpertbankError
 
 
@@ -17,6 +20,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command, as_json = options.pop("command"), options.pop("json")
         from expertbank.cli import views
 
+        if command == "watch":  # It reports as it goes, for it may never return.
+            options["on_record"] = partial(views.show_record, as_json=as_json)
+        options = _with_cluster(options)
         return views.show(command, getattr(expertbank, command)(**options), as_json)
     except ExpertbankError as error:
         return _fail(str(error), error.exit_code)
@@ -34,7 +40,16 @@ def run() -> NoReturn:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main())
+
+
+def _with_cluster(options: dict[str, Any]) -> dict[str, Any]:
+    """Options such as `--image` win over the `--cluster` file."""
+    keys = [key for key in options if key.startswith("cluster.")]
+    if given := {key.removeprefix("cluster."): options.pop(key) for key in keys}:
+        options["cluster"] = replace(Cluster.of(options.get("cluster")), **given)
+    return options
 
 
 def _fail(message: str, code: int) -> int:

@@ -2,16 +2,33 @@
 
 import argparse
 import csv
-from typing import NoReturn
+import os
+from typing import Any, NoReturn
 
 from expertbank import __version__
 from expertbank.errors import UsageError
-from expertbank.settings import DEFAULT_BANK, ROUTERS
+from expertbank.settings import DEFAULT_BANK, ROUTERS, RUNNERS
 
 SOURCE = (
     "class folders, a label table, a MedMNIST .npz or medmnist:NAME, a .zip or .tar.gz, or s3://..."
 )
 EPILOG = "Exit codes: 0 done; 2 bad usage or data refused; 3 refused by the gate; 1 anything else."
+CLUSTER_OPTIONS = {
+    "--kfp-host": ("host", "Kubeflow Pipelines' API; $KFP_TOKEN holds any token"),
+    "--namespace": ("namespace", "of the run"),
+    "--experiment": ("experiment", "in Kubeflow (default: expertbank)"),
+    "--image": ("image", "that the pods run"),
+}
+
+
+class _NamedSources(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, into: argparse.Namespace, values: Any, *_: Any
+    ) -> None:
+        sources = dict(value.partition("=")[::2] for value in values)
+        if len(sources) < len(values) or not all(sources.values()):
+            parser.error("give each task as NAME=SOURCE, under a name of its own")
+        setattr(into, self.dest, sources)
 
 
 class Parser(argparse.ArgumentParser):
@@ -52,18 +69,31 @@ def build() -> Parser:
     learn.add_argument(
         "--task", metavar="NAME", required=True, help="a known name replaces that task's expert"
     )
-    learn.add_argument("--recipe", choices=["fast"], help="how the expert is made (default: fast)")
-    learn.add_argument(
-        "--runner",
-        choices=["local", "kfp-local"],
-        help="in this process (default), or as a KFP pipeline",
+    _report(learn)
+    _learning(learn)
+
+    backfill = command("backfill", "Learn several tasks, and register them as one version")
+    backfill.add_argument(
+        "sources",
+        metavar="NAME=SOURCE",
+        nargs="+",
+        action=_NamedSources,
+        help="a task's name and its source",
     )
-    learn.add_argument("--policy", metavar="FILE", help="the gate's thresholds, as YAML")
-    _validation(learn)
+    _learning(backfill)
+
+    watch = command("watch", "Learn each TASK/ below a folder, once, when TASK/_SUCCESS appears")
+    watch.add_argument("landing", metavar="FOLDER", help="a folder, or an s3:// prefix")
+    watch.add_argument("--once", action="store_true", help="look once, and end")
+    watch.add_argument(
+        "--interval", metavar="SECONDS", type=float, help="between looks (default: 10)"
+    )
+    _learning(watch)
 
     validate = command("validate", "Check a task's data, without learning it")
     _source(validate)
     validate.add_argument("--task", metavar="NAME", help="the name that it would be learned under")
+    _report(validate)
     _validation(validate)
 
     predict = command("predict", "Label images, folders and videos")
@@ -81,6 +111,23 @@ def build() -> Parser:
     evaluate.add_argument("--seed", type=int, help="for drawing continua (default: 0)")
 
     command("status", "Show the champion and its tasks")
+    command("history", "Show every version, with its verdict")
+
+    promote = command("promote", "Make a version the champion, or add its expert to the champion")
+    promote.add_argument("version", metavar="VERSION", help="a number, or 'challenger'")
+    promote.add_argument(
+        "--force", action="store_true", help="even if the gate objects; needs --reason"
+    )
+    _policy(promote)
+    rollback = command("rollback", "Make the champion's parent the champion")
+    retire = command("retire", "Take one task out of the bank")
+    retire.add_argument("task", metavar="TASK")
+    for move in (promote, rollback, retire):
+        move.add_argument("--reason", metavar="TEXT", help="recorded with the version")
+
+    stage = command("stage", "Run one stage of dvc.yaml, as DVC does", has_bank=False)
+    stage.add_argument("name", choices=["synthesize", "expert", "bank", "evaluate"])
+    stage.add_argument("task", metavar="TASK", nargs="?", help="for 'expert'")
     command("suite", "Print the default Great Expectations suite, to edit a copy", has_bank=False)
     return parser
 
@@ -92,10 +139,35 @@ def _source(command: Parser) -> None:
     )
 
 
+def _learning(command: Parser) -> None:
+    command.add_argument("--recipe", choices=["fast"], help="how experts are made (default: fast)")
+    _validation(command)
+    _policy(command)
+    where = command.add_argument_group("where it runs")
+    where.add_argument(
+        "--runner",
+        choices=RUNNERS,
+        help="in this process (default), under KFP's local runner, or on Kubeflow",
+    )
+    where.add_argument("--cluster", metavar="FILE", help="Kubeflow's settings, as YAML")
+    for option, (key, meaning) in CLUSTER_OPTIONS.items():
+        where.add_argument(option, dest=f"cluster.{key}", metavar=key.upper(), help=meaning)
+
+
+def _policy(command: Parser) -> None:
+    command.add_argument(
+        "--policy", metavar="FILE", default=os.environ.get("EXPERTBANK_POLICY") or None,
+        help="the gate's policy, as YAML (default: $EXPERTBANK_POLICY)",
+    )  # fmt: skip
+
+
 def _validation(command: Parser) -> None:
     _settings(command)
     command.add_argument("--seed", type=int, help="for splits and training (default: 0)")
     command.add_argument("--suite", metavar="FILE", help="an edited copy of 'expertbank suite'")
+
+
+def _report(command: Parser) -> None:
     command.add_argument(
         "--report", metavar="FILE", help="the data report (default: expertbank-reports/TASK.html)"
     )

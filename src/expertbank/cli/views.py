@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import shlex
+import sys
 from typing import TYPE_CHECKING, Any
 
+from expertbank import progress
+from expertbank.cli import registry_views
 from expertbank.cli.terminal import say, table, tell
-from expertbank.errors import DataError
+from expertbank.errors import DataError, GateError
 from expertbank.settings import CONTINUUM_SIZES, ROUTERS
 
 if TYPE_CHECKING:
@@ -15,22 +18,32 @@ if TYPE_CHECKING:
     from expertbank.api.evaluate import Result
     from expertbank.api.learn import Outcome
     from expertbank.api.predict import Predictions
-    from expertbank.api.versions import Status
     from expertbank.data.findings import Validation
+    from expertbank.trigger.landing import Record
+    from expertbank.trigger.watch import Records
 
-REFUSED_BY_GATE = 3
 SIZES = [f"{size} image{'s' * (size > 1)}" for size in CONTINUUM_SIZES]
 
 
 def show(command: str, result: Any, as_json: bool) -> int:
+    if command == "watch":
+        return _after_watch(result)
     if not as_json:
         VIEWS[command](result)
     elif isinstance(result, list):
         for row in result:
-            print(json.dumps(_fields(row)))
+            print(json.dumps(row, default=_fields))
     else:
         print(json.dumps(result, default=_fields))
     return ENDINGS[command](result) if command in ENDINGS else 0
+
+
+def show_record(record: Record, as_json: bool) -> None:
+    version = f" (version {record.version})" if record.version else ""
+    lines = [f"{record.task}: {record.state}{version}", *record.reasons]
+    with progress.OUTPUT:
+        say(json.dumps(record, default=_fields) if as_json else "\n  ".join(lines))
+        sys.stdout.flush()
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -39,29 +52,6 @@ def _fields(record: Any) -> dict[str, Any]:
     if fields.get("frame", 0) is None:
         del fields["frame"], fields["time"]
     return fields
-
-
-def _learned(outcome: Outcome) -> None:
-    version = f"Version {outcome.version} ({', '.join(outcome.tasks)})"
-    if outcome.verdict == "skipped":
-        say(f"{version} holds {outcome.task} already, from the same data and settings.")
-        return
-    rows = [
-        [name, *(f"{outcome.metrics[f'{split}_{key}/{outcome.task}']:.1%}" for key in keys)]
-        for split, name in (("val", "validation"), ("test", "test"))
-        for keys in [("accuracy", "accuracy_blend_5", "unknown_rate", "calibration_error")]
-        if f"{split}_accuracy/{outcome.task}" in outcome.metrics
-    ]
-    table([outcome.task, "Accuracy", "With 5 images", "Unknown", "Calibration error"], rows)
-    say()
-    if outcome.verdict == "promoted":
-        say(f"{version} is the champion.")
-    else:
-        say(f"{version} was refused by the gate. It is the challenger, and the champion stays.")
-    for line in (*outcome.reasons, *outcome.warnings):
-        say(f"  {line}")
-    if outcome.report:
-        say(f"Data report: {outcome.report}")
 
 
 def _validated(validation: Validation) -> None:
@@ -134,14 +124,6 @@ def _accuracies(result: Result) -> None:
         )
 
 
-def _status(status: Status) -> None:
-    say(f"{status.bank}, version {status.version}, is the champion in {status.registry}\n")
-    rows = ([t, ", ".join(status.classes[t]), status.digests[t][:12]] for t in status.tasks)
-    table(["Task", "Classes", "Data digest"], rows, text_columns=3)
-    if status.challenger:
-        say(f"\nVersion {status.challenger} is the challenger.")
-
-
 def _demo(demo: Demo) -> None:
     say(f"\nA bank of {len(demo.learned)} synthetic tasks, on {demo.evaluation.images} new images")
     _accuracies(demo.evaluation)
@@ -152,6 +134,21 @@ def _demo(demo: Demo) -> None:
     say(f"\nThe last task's data report is {demo.learned[-1].report}")
     say(f"To predict with this bank:\n  EXPERTBANK_HOME={home} expertbank predict {samples}")
     say(f"To see the runs and their plots:\n  MLFLOW_DISABLE_TELEMETRY=true mlflow ui {store}")
+
+
+def _after_learn(outcome: Outcome) -> int:
+    return GateError.exit_code if outcome.verdict == "refused" else 0
+
+
+def _after_watch(records: Records) -> int:
+    """The gravest of what the tasks' own runs would have given."""
+    if records.errors or any(each.state in ("retrying", "failed") for each in records):
+        return 1
+    refused = [each for each in records if each.state == "refused"]
+    return min(
+        (GateError.exit_code if each.version else DataError.exit_code for each in refused),
+        default=0,
+    )
 
 
 def _after_validate(validation: Validation) -> int:
@@ -172,15 +169,22 @@ def _after_predict(predictions: Predictions) -> int:
 
 VIEWS: dict[str, Any] = {
     "demo": _demo,
-    "learn": _learned,
+    "learn": registry_views.learned,
+    "backfill": registry_views.learned,
     "validate": _validated,
     "predict": _predicted,
     "evaluate": _evaluated,
-    "status": _status,
+    "status": registry_views.status,
+    "history": registry_views.history,
+    "promote": registry_views.changed,
+    "rollback": registry_views.changed,
+    "retire": registry_views.changed,
+    "stage": lambda path: say(f"Wrote {path}"),
     "suite": say,
 }
 ENDINGS: dict[str, Any] = {
-    "learn": lambda outcome: REFUSED_BY_GATE if outcome.verdict == "refused" else 0,
+    "learn": _after_learn,
+    "backfill": _after_learn,
     "validate": _after_validate,
     "predict": _after_predict,
 }

@@ -36,6 +36,7 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
     from great_expectations.data_context.types.base import ProgressBarsConfig
     from great_expectations.exceptions import GreatExpectationsError
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+    from great_expectations.expectations.metadata_types import FailureSeverity
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -43,7 +44,7 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
     for at, each in enumerate(suite.expectations):
         try:
             configuration = ExpectationConfiguration(
-                each.type, each.kwargs, meta={"at": at}, severity=each.severity
+                each.type, each.kwargs, meta={"at": at}, severity=FailureSeverity(each.severity)
             )
             expectations.expectations.append(configuration.to_domain_obj())
         except (GreatExpectationsError, ValueError) as error:

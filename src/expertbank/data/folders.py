@@ -11,11 +11,12 @@ from expertbank.data.pixels import Frame, UnreadableError
 from expertbank.errors import DataError
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"}
+MARKER = "_SUCCESS"
 OUTSIDE = "leads outside the task's folder"
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.casefold() in CLUTTER
+    return name.startswith(".") or name == MARKER or name.casefold() in CLUTTER
 
 
 def class_folders(root: Path) -> list[Item]:

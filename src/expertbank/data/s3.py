@@ -1,24 +1,23 @@
 """Tasks in S3, or in any store that speaks it. boto3's own settings give endpoint and keys."""
 
+import mimetypes
+import os
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
-import boto3
-from boto3.exceptions import RetriesExceededError
-from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
-from botocore.config import Config
 
 from expertbank import progress
 from expertbank.data import archives, limits
 from expertbank.errors import OutageError, UsageError
 from expertbank.parallel import ahead
 
+SCHEME = "s3://"
 TRANSFERS = 16
 LARGE = 32 * 2**20
 ATTEMPTS = 5
@@ -33,7 +32,7 @@ class Location:
     @classmethod
     def parse(cls, uri: str) -> Self:
         """Not by `urlparse`: `#` and `?` are ordinary characters in a key."""
-        bucket, _, key = uri.removeprefix("s3://").partition("/")
+        bucket, _, key = uri.removeprefix(SCHEME).partition("/")
         return cls(bucket, key)
 
     def __str__(self) -> str:
@@ -45,8 +44,28 @@ class Location:
         return self.key.rstrip("/") + "/" if self.key else ""
 
 
+def names(place: str) -> bool:
+    return place.startswith(SCHEME)
+
+
+def endpoint() -> str | None:
+    """None for Amazon's own."""
+    url: str = connect().meta.endpoint_url
+    return None if url.endswith(".amazonaws.com") else url
+
+
 def connect() -> Any:
-    retries = {"mode": "standard", "total_max_attempts": ATTEMPTS}
+    return _client(frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(maxsize=1)
+def _client(environment: frozenset[tuple[str, str]]) -> Any:
+    """Kept while the settings stay the same, as one takes a tenth of a second to make."""
+    import boto3
+    from botocore.config import Config
+
+    attempts = int(dict(environment).get("AWS_MAX_ATTEMPTS", ATTEMPTS))
+    retries = {"mode": "standard", "total_max_attempts": attempts}
     config = Config(retries=retries, max_pool_connections=2 * TRANSFERS, connect_timeout=10)
     return boto3.Session().client("s3", config=config)
 
@@ -54,6 +73,8 @@ def connect() -> Any:
 @contextmanager
 def explained(location: Location) -> Iterator[None]:
     """Turns boto3's failures into messages that name the cause."""
+    from boto3.exceptions import RetriesExceededError
+
     try:
         yield
     except exceptions.ClientError as error:
@@ -72,43 +93,71 @@ def explained(location: Location) -> Iterator[None]:
         raise UsageError(f"Cannot use {location}: {error}.") from error
 
 
-def objects(client: Any, location: Location) -> Iterator[dict[str, Any]]:
+def objects(location: Location) -> Iterator[dict[str, Any]]:
     """Every object below a prefix, each with its `Name` relative to that prefix."""
-    pages = client.get_paginator("list_objects_v2")
-    for page in pages.paginate(Bucket=location.bucket, Prefix=location.prefix):
+    for page in _pages(location):
         for each in page.get("Contents", []):
             yield each | {"Name": each["Key"].removeprefix(location.prefix)}
+
+
+def subfolders(location: Location) -> list[str]:
+    pages = _pages(location, Delimiter="/")
+    prefixes = (each["Prefix"] for page in pages for each in page.get("CommonPrefixes", []))
+    return [prefix.removeprefix(location.prefix).removesuffix("/") for prefix in prefixes]
+
+
+def find(location: Location) -> dict[str, Any] | None:
+    """The object with exactly this key. Unlike a HEAD request, a listing says why it fails."""
+    with explained(location):
+        page = connect().list_objects_v2(Bucket=location.bucket, Prefix=location.key, MaxKeys=1)
+    return next((each for each in page.get("Contents", []) if each["Key"] == location.key), None)
+
+
+def get(location: Location) -> bytes | None:
+    with explained(location), suppress(connect().exceptions.NoSuchKey):
+        return bytes(connect().get_object(Bucket=location.bucket, Key=location.key)["Body"].read())
+    return None
+
+
+def put(location: Location, data: bytes) -> None:
+    kind = mimetypes.guess_type(location.key)[0] or "text/plain"
+    with explained(location):
+        connect().put_object(Bucket=location.bucket, Key=location.key, Body=data, ContentType=kind)
+
+
+def delete(location: Location) -> None:
+    with explained(location):
+        connect().delete_object(Bucket=location.bucket, Key=location.key)
 
 
 def download_object(location: Location, folder: Path) -> Path | None:
     """None if no object has exactly that key."""
     name = location.key.rpartition("/")[2]
-    with explained(location):
-        client = connect()
-        page = client.list_objects_v2(Bucket=location.bucket, Prefix=location.key, MaxKeys=1)
-        found = [each for each in page.get("Contents", []) if each["Key"] == location.key]
-        if not name or not found:
-            return None
-        limits.require_room(folder, found[0]["Size"])
-        _download(client, location, folder, found[0] | {"Name": name})
+    if not name or (found := find(location)) is None:
+        return None
+    limits.require_room(folder, found["Size"])
+    _download(location, folder, found | {"Name": name})
     return folder / name
 
 
 def download_prefix(location: Location, folder: Path, only: Collection[str] | None = None) -> int:
     """Returns the number of objects."""
+    wanted = [each for each in objects(location) if only is None or each["Name"] in only]
+    limits.require_room(folder, sum(each["Size"] for each in wanted))
+    done = ahead(partial(_download, location, folder), wanted, ThreadPoolExecutor(TRANSFERS))
+    return sum(1 for _ in progress.track(done, "Downloading", len(wanted)))
+
+
+def _pages(location: Location, **options: str) -> Iterator[dict[str, Any]]:
     with explained(location):
-        client = connect()
-        wanted = [
-            each for each in objects(client, location) if only is None or each["Name"] in only
-        ]
-        limits.require_room(folder, sum(each["Size"] for each in wanted))
-        done = ahead(
-            partial(_download, client, location, folder), wanted, ThreadPoolExecutor(TRANSFERS)
-        )
-        return sum(1 for _ in progress.track(done, "Downloading", len(wanted)))
+        pages = connect().get_paginator("list_objects_v2")
+        yield from pages.paginate(Bucket=location.bucket, Prefix=location.prefix, **options)
 
 
-def _download(client: Any, location: Location, folder: Path, item: dict[str, Any]) -> None:
+def _download(location: Location, folder: Path, item: dict[str, Any]) -> None:
+    from boto3.s3.transfer import TransferConfig
+
     if target := archives.destination(folder, item["Name"], str(location)):
         config = TransferConfig(multipart_threshold=LARGE, use_threads=item["Size"] > LARGE)
-        client.download_file(location.bucket, item["Key"], str(target), Config=config)
+        with explained(location):
+            connect().download_file(location.bucket, item["Key"], str(target), Config=config)

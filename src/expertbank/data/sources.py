@@ -4,11 +4,10 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from expertbank.data import archives, folders, media, medmnist, tables
+from expertbank.data import archives, folders, media, medmnist, s3, tables
 from expertbank.data.listing import Item, Listing, Selection
 from expertbank.errors import DataError, UsageError
 
-S3 = "s3://"
 TABLE_NAMES = ("labels.csv", "labels.tsv")
 
 
@@ -17,7 +16,7 @@ def fetch(source: str, scratch: Path) -> Path:
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if source.startswith(medmnist.SCHEME):
         path = medmnist.download(source.removeprefix(medmnist.SCHEME), folder)
-    elif source.startswith(S3):
+    elif s3.names(source):
         path = _download(source, folder)
     elif not source or not (path := Path(source).expanduser()).exists():
         raise UsageError(f"{source or 'An empty path'} does not exist.")
@@ -61,8 +60,6 @@ def unlabelled(path: Path) -> Listing:
 
 
 def _download(source: str, folder: Path) -> Path:
-    from expertbank.data import s3
-
     location = s3.Location.parse(source)
     file = s3.download_object(location, folder)
     if file is None and not s3.download_prefix(location, folder):

@@ -15,7 +15,7 @@ Plane = NDArray[np.float64]
 PATTERNS: dict[str, Callable[[Plane, Plane], Plane]] = {
     "stripes": lambda x, y: np.sin(x),
     "checks": lambda x, y: np.sign(np.sin(x) * np.sin(y)),
-    "rings": lambda x, y: np.sin(np.hypot(x, y)),
+    "rings": lambda x, y: np.sin(2 * np.hypot(x, y)),
     "dots": lambda x, y: 2 * ((np.cos(x) + np.cos(y)) > 1.1) - 1.0,
     "mesh": lambda x, y: 2 * (np.maximum(np.cos(x), np.cos(y)) > 0.8) - 1.0,
     "spokes": lambda x, y: np.sin(9 * np.arctan2(y, x)),
@@ -37,6 +37,13 @@ def image(pattern: str, random: np.random.Generator, side: int = SIDE) -> NDArra
     texture = PATTERNS[pattern](turned.real, turned.imag)[..., None] * random.uniform(30, 60)
     tint = random.normal((170, 120, 160), 12)
     return (tint + texture + random.normal(0, 12, (side, side, 3))).clip(0, 255).astype(np.uint8)
+
+
+def write_tasks(folder: Path) -> None:
+    """A folder for each of `TASKS`, and `held-out`, with other images of them all."""
+    for task, patterns in TASKS.items():
+        write_task(folder / task, patterns, 150)
+    write_task(folder / "held-out", list(PATTERNS), 40, seed=1)
 
 
 def write_task(folder: Path, patterns: Sequence[str], images: int, seed: int = 0) -> Path:

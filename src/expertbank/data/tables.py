@@ -109,6 +109,9 @@ def _columns(header: list[str], table: Path) -> dict[str, int]:
             )
         if found:
             columns[column] = found[0]
+    for pair in (("first_frame", "last_frame"), ("start_s", "end_s")):
+        if sum(_plain(name) in columns for name in pair) == 1:
+            raise DataError(f"{table.name} has only one of the columns {' and '.join(pair)}.")
     return columns
 
 
@@ -149,7 +152,7 @@ def _frame(text: str) -> int:
 
 
 def _seconds(text: str) -> float:
-    if not re.fullmatch(r"\d+[.,]?\d*|[.,]\d+", text):
+    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
         raise ValueError(f"has the time {text!r}: write a number of seconds, such as 75.5")
     return float(text.replace(",", "."))
 

@@ -1,35 +1,61 @@
 """Decides whether a new version becomes the champion."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
+from expertbank.bank.comparison import Comparison
+from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
 
 
-@dataclass(frozen=True)
-class Measurements:
-    """What the rules read. None of it comes from the test split."""
+def judge(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
+    """One comparison for each task that the version adds."""
+    reasons = [f"{each.task}: {why}" for each in comparisons for why in _objections(each, policy)]
+    warnings = [
+        f"{each.task}: {_skill(each.skill, policy.warn_skill)}: it is hard, or mislabelled."
+        for each in comparisons
+        if each.skill is not None and policy.min_skill <= each.skill < policy.warn_skill
+    ]
+    if reasons:
+        return Verdict("refused", reasons, warnings)
+    if policy.manual_approval:
+        return Verdict("waiting", ["The policy asks for manual approval."], warnings)
+    return Verdict("passed", [], warnings)
 
-    skill: float
-    """Cohen's κ of the new expert on its validation split: 0 is chance, and 1 is perfect."""
 
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: Literal["promoted", "refused"]
-    reasons: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-def judge(measured: Measurements, policy: Policy) -> Verdict:
-    reasons, warnings = [], []
-    skill = f"Chance-corrected validation accuracy is {measured.skill:.2f}"
-    if measured.skill < policy.min_skill:
-        reasons.append(
-            f"{skill}, under {policy.min_skill}: the task was not learned. Check its labels."
+def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
+    if new.skill is not None and new.skill < policy.min_skill:
+        yield f"{_skill(new.skill, policy.min_skill)}: it was not learned. Check its labels."
+    for like in new.likenesses:
+        # Two old classes may be alike, and a second site may well send one of them.
+        fits_its_name = (
+            like.from_namesake is not None and like.from_namesake < policy.min_separation
         )
-    elif measured.skill < policy.warn_skill:
-        warnings.append(
-            f"{skill}, under {policy.warn_skill}: the task is hard, or its labels are noisy."
-        )
-    return Verdict("refused" if reasons else "promoted", reasons, warnings)
+        if like.separation < policy.min_separation and not fits_its_name:
+            yield (
+                f"{like.label!r} cannot be told from the bank's {like.other!r} (separation "
+                f"{like.separation:.1f}, under {policy.min_separation:g}). If they are one class, "
+                "use the bank's name."
+            )
+    for swap in new.swaps:
+        if swap.gain > policy.max_swap_gain:
+            yield (
+                f"the champion fits {swap.first!r} and {swap.second!r} {100 * swap.gain:.0f} "
+                "points better with their names swapped."
+            )
+    for label, known in new.respelled:
+        yield f"{label!r} and the bank's {known!r} differ only in letter case."
+    if new.dropped:
+        yield f"it drops {', '.join(map(repr, new.dropped))} from the expert that it replaces."
+    if new.replacement_loss > policy.max_replacement_loss:
+        points = 100 * new.replacement_loss
+        yield f"it is at least {points:.0f} points worse than the expert that it replaces."
+    for task, loss in new.regression_losses.items():
+        if loss > policy.max_regression_loss:
+            yield (
+                f"it costs {task} {100 * loss:.1f} points on the regression set, over the "
+                f"{100 * policy.max_regression_loss:g} allowed."
+            )
+
+
+def _skill(skill: float, threshold: float) -> str:
+    return f"its chance-corrected validation accuracy is {skill:.2f}, under {threshold:g}"

@@ -1,20 +1,21 @@
-"""Writes one MLflow run and the version that it made."""
+"""Writes a run and its version, and moves aliases. Call these under the bank's lock."""
 
 import json
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Metric, Param
 
-import expertbank
 from expertbank.bank import manifest
-from expertbank.registry import served
-from expertbank.registry.gate import Verdict
-from expertbank.registry.store import CHALLENGER, CHAMPION, MODEL_FOLDER, Registry, Version
+from expertbank.errors import OutageError
+from expertbank.leases import Confirm
+from expertbank.registry import lineage
+from expertbank.registry.store import CHALLENGER, CHAMPION, MODEL_FOLDER, Registry
+from expertbank.registry.version import Move, Verdict, Version
 from expertbank.scratch import scratch
 
 
@@ -26,30 +27,40 @@ class Release:
     bank: Path
     parent: int | None
     verdict: Verdict
-    parameters: Mapping[str, Any]
-    metrics: Mapping[str, float]
-    tags: Mapping[str, str]
-    artifacts: Mapping[str, Path]
+    learned: list[str] = field(default_factory=list)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    artifacts: Mapping[str, Path] = field(default_factory=dict)
     """Name in the run -> folder."""
 
 
-def publish(registry: Registry, release: Release) -> Version:
-    """Call it under the registry's lock. The alias moves last, once the version is whole."""
-    client = registry.client
-    tasks = manifest.tasks(release.bank)
-    tags = {
-        "tasks": json.dumps([task.name for task in tasks], ensure_ascii=False),
-        "parent": str(release.parent or "none"),
-        "verdict": release.verdict.outcome,
-        "reasons": json.dumps(release.verdict.reasons, ensure_ascii=False),
-        "warnings": json.dumps(release.verdict.warnings, ensure_ascii=False),
-        "code_version": code_version(),
-        **{f"data_digest/{task.name}": task.digest for task in tasks},
-        **release.tags,
-    }
-    with registry.explained(), scratch() as folder:
+def publish(registry: Registry, release: Release, confirm: Confirm) -> Version:
+    """The alias moves last, so that whatever breaks this off leaves the champion as it was."""
+    version = record(registry, release)
+    if release.verdict.outcome == "passed":
+        crown(registry, version, release.parent, confirm)
+    else:
+        with registry.explained():
+            registry.client.set_registered_model_alias(
+                registry.name, CHALLENGER, str(version.number)
+            )
+    return registry.get(version.number)
+
+
+def record(registry: Registry, release: Release) -> Version:
+    from expertbank.registry import served  # It imports torch, which moving an alias does not need.
+
+    client, tasks = registry.client, manifest.tasks(release.bank)
+    tags = Version.tags(tasks, release.learned, release.parent, release.verdict)
+    tags |= lineage.tags() | dict(release.tags)
+    with scratch() as folder, registry.explained():
         served.save(release.bank, folder / MODEL_FOLDER)
-        run = client.create_run(registry.experiment(), run_name=release.title, tags=tags).info
+        experiment = registry.experiment()
+        _close_broken_runs(registry, experiment)
+        run = client.create_run(
+            experiment, run_name=release.title, tags=tags | {"bank": registry.name}
+        ).info
         now = int(time.time() * 1000)
         client.log_batch(
             run.run_id,
@@ -58,37 +69,37 @@ def publish(registry: Registry, release: Release) -> Version:
         )
         for name, path in {**release.artifacts, MODEL_FOLDER: folder / MODEL_FOLDER}.items():
             client.log_artifacts(run.run_id, str(path), name)
-        if registry.model() is None:
-            client.create_registered_model(registry.name)
         source = f"{run.artifact_uri}/{MODEL_FOLDER}"
-        version = Version.of(
-            client.create_model_version(
-                registry.name, source, run.run_id, tags, description=release.title
-            )
+        version = client.create_model_version(
+            registry.name, source, run.run_id, tags, description=release.title
         )
         client.set_terminated(run.run_id)
-        alias = CHAMPION if release.verdict.outcome == "promoted" else CHALLENGER
-        client.set_registered_model_alias(registry.name, alias, str(version.number))
-    return version
+    return Version.of(version)
 
 
-def code_version() -> str:
-    """The release, and the commit as well when the package runs from its own checkout."""
-    package = Path(expertbank.__file__).resolve().parent
-    if _git(package, "ls-files", "__init__.py"):
-        commit = _git(package, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
-        return f"{expertbank.__version__}+{commit}"
-    return expertbank.__version__
+def crown(registry: Registry, version: Version, over: int | None, confirm: Confirm) -> None:
+    """Make `version` the champion, if the lock is still held and `over` is still the champion."""
+    if registry.aliases().get(CHAMPION) != over:
+        raise OutageError("The champion was moved from outside just now. Run the command again.")
+    confirm()
+    with registry.explained():
+        registry.client.set_registered_model_alias(registry.name, CHAMPION, str(version.number))
+    registry.drop_alias(CHALLENGER, version)
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    try:
-        result = subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, text=True, check=False
-        )
-    except FileNotFoundError:
-        return ""
-    return result.stdout.strip() if result.returncode == 0 else ""
+def note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
+    """Record, with a version, what someone decided about it."""
+    move = Move(datetime.now(UTC).isoformat(timespec="milliseconds"), action, reason)
+    key, value = f"{Move.PREFIX}{time.time_ns()}", json.dumps(asdict(move), ensure_ascii=False)
+    with registry.explained():
+        registry.client.set_model_version_tag(registry.name, str(version.number), key, value)
+
+
+def _close_broken_runs(registry: Registry, experiment: str) -> None:
+    """Runs are open only under the lock, so any that still is was broken off."""
+    unfinished = f"attributes.status = 'RUNNING' AND tags.bank = '{registry.name}'"
+    for run in registry.client.search_runs([experiment], unfinished):
+        registry.client.set_terminated(run.info.run_id, "KILLED")
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,29 +1,28 @@
 """One bank's registered model, in the embedded store or on an MLflow server."""
 
-import json
 import logging
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
-from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.artifacts import download_artifacts
-from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.entities.model_registry import RegisteredModel
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from expertbank.bank.manifest import BANK_FOLDER
 from expertbank.errors import ExpertbankError, OutageError, UsageError
 from expertbank.registry.embedded import SQLITE, EmbeddedStore
+from expertbank.registry.version import Version
 from expertbank.settings import DEFAULT_BANK, require_name
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 MODEL_FOLDER = "model"
+PAGE = 1000
+CLIENT_LIBRARIES = {"mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3", "boto3", "botocore"}
 
 # MLflow's own seven retries would wait four minutes for a server that is down.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
@@ -32,34 +31,6 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")
 for _logger in ("mlflow.store", "mlflow.utils.uv_utils", "alembic"):
     logging.getLogger(_logger).setLevel(logging.WARNING)
-
-
-@dataclass(frozen=True)
-class Version:
-    number: int
-    tasks: list[str]
-    parent: int | None
-    verdict: str
-    reasons: list[str]
-    warnings: list[str]
-    run_id: str
-    source: str
-
-    @classmethod
-    def of(cls, version: ModelVersion) -> Self:
-        tags = version.tags
-        if "tasks" not in tags:
-            raise UsageError(f"Version {version.version} of {version.name} is not an expert bank.")
-        return cls(
-            number=int(version.version),
-            tasks=json.loads(tags["tasks"]),
-            parent=int(tags["parent"]) if tags["parent"].isdigit() else None,
-            verdict=tags["verdict"],
-            reasons=json.loads(tags["reasons"]),
-            warnings=json.loads(tags["warnings"]),
-            run_id=version.run_id or "",
-            source=version.source or "",
-        )
 
 
 class Registry:
@@ -76,8 +47,7 @@ class Registry:
         self.uri = self.embedded.uri if self.embedded else uri
 
     def __str__(self) -> str:
-        """Without any password that the URI holds."""
-        return str(self.embedded.database) if self.embedded else re.sub(r"//[^/]*@", "//", self.uri)
+        return str(self.embedded.database) if self.embedded else _without_password(self.uri)
 
     @cached_property
     def client(self) -> MlflowClient:
@@ -87,49 +57,83 @@ class Registry:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turns MLflow's failures into messages that name the registry."""
+        """Turns the failures of MLflow, and of the stores behind it, into messages."""
         try:
             yield
-        except MlflowException as error:
-            status = error.get_http_status_code()
-            kind = OutageError if status >= 500 and not self.embedded else ExpertbankError
-            reason = error.message.partition("\n")[0]
+        except Exception as error:
+            if type(error).__module__.partition(".")[0] not in CLIENT_LIBRARIES:
+                raise
+            is_refusal = isinstance(error, MlflowException) and error.get_http_status_code() < 500
+            kind = ExpertbankError if is_refusal or self.embedded else OutageError
+            reason = _without_password(str(error).partition("\n")[0])
             raise kind(f"The registry at {self} failed: {reason}") from error
 
     def model(self) -> RegisteredModel | None:
         if self.embedded and not self.embedded.database.exists():
             return None
-        with self.explained(), _unless_missing():
+        with self.explained(), _unless("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_registered_model(self.name)
         return None
 
-    def find(self, reference: str | int = CHAMPION) -> Version | None:
-        """By number or alias."""
-        if (model := self.model()) is None:
-            return None
-        number = str(model.aliases.get(str(reference).removeprefix("@"), reference))
-        if number.isdecimal():
-            with self.explained(), _unless_missing():
-                return Version.of(self.client.get_model_version(self.name, number))
-        return None
-
-    def get(self, reference: str | int = CHAMPION) -> Version:
-        if version := self.find(reference):
-            return version
+    def require_model(self) -> None:
         if self.model() is None:
             raise UsageError(
                 f"There is no bank {self.name!r} in {self} yet. Learn a task first: "
                 "expertbank learn SOURCE --task NAME"
             )
-        what = "champion" if reference == CHAMPION else f"version or alias {reference!r}"
-        raise UsageError(f"The bank {self.name!r} has no {what}.")
+
+    def ensure_model(self, tags: dict[str, str]) -> None:
+        """Tags that the model has already stay as they are."""
+        if self.model() is None:
+            with self.explained(), _unless("RESOURCE_ALREADY_EXISTS"):
+                self.client.create_registered_model(self.name, tags)
+        model = self.model()
+        for key in tags.keys() - (model.tags if model else {}):
+            with self.explained():
+                self.client.set_registered_model_tag(self.name, key, tags[key])
+
+    def aliases(self) -> dict[str, int]:
+        model = self.model()
+        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+
+    def drop_alias(self, alias: str, version: Version) -> None:
+        if self.aliases().get(alias) == version.number:
+            with self.explained():
+                self.client.delete_registered_model_alias(self.name, alias)
+
+    def find(self, reference: str | int = CHAMPION) -> Version | None:
+        """By number or alias."""
+        number = str(self.aliases().get(str(reference).removeprefix("@"), reference))
+        if number.isdecimal() and self.model():
+            with self.explained(), _unless("RESOURCE_DOES_NOT_EXIST"):
+                found = self.client.get_model_version(self.name, number)
+                return Version.of(found, found.aliases)
+        return None
+
+    def get(self, reference: str | int = CHAMPION) -> Version:
+        if version := self.find(reference):
+            return version
+        self.require_model()
+        if reference == CHAMPION:
+            raise UsageError(f"The bank {self.name!r} has no champion. See 'expertbank history'.")
+        raise UsageError(f"The bank {self.name!r} has no version or alias {reference!r}.")
+
+    def versions(self, where: str = "") -> list[Version]:
+        """Oldest first."""
+        aliases, query = self.aliases(), f"name = '{self.name}'{where}"
+        with self.explained():
+            found = page = self.client.search_model_versions(query, PAGE)
+            while page.token:
+                page = self.client.search_model_versions(query, PAGE, page_token=page.token)
+                found.extend(page)
+        return [
+            Version.of(each, [alias for alias in aliases if aliases[alias] == int(each.version)])
+            for each in sorted(found, key=lambda each: int(each.version))
+        ]
 
     def made_by(self, request: str) -> Version | None:
-        with self.explained():
-            found = self.client.search_model_versions(
-                f"name = '{self.name}' AND tags.request = '{request}'"
-            )
-        return Version.of(found[0]) if found else None
+        found = self.versions(f" AND tags.request = '{request}'") if request else []
+        return found[-1] if found else None
 
     def metrics(self, version: Version) -> dict[str, float]:
         with self.explained():
@@ -144,26 +148,31 @@ class Registry:
             return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=self.uri))
 
     def experiment(self) -> str:
-        """Of the bank's runs. Call it under the lock, as it may create one."""
-        if experiment := self.client.get_experiment_by_name(self.name):
+        """The id of the experiment that holds the bank's runs. It is created if it is missing."""
+        with self.explained():
+            if self.client.get_experiment_by_name(self.name) is None:
+                with _unless("RESOURCE_ALREADY_EXISTS"):
+                    location = self.embedded.artifacts.as_uri() if self.embedded else None
+                    self.client.create_experiment(self.name, location)
+            experiment = self.client.get_experiment_by_name(self.name)
+            assert experiment
             if experiment.lifecycle_stage == "deleted":
                 self.client.restore_experiment(experiment.experiment_id)
-            return str(experiment.experiment_id)
-        location = self.embedded.artifacts.as_uri() if self.embedded else None
-        return self.client.create_experiment(self.name, location)
+        return str(experiment.experiment_id)
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Aliases have no compare-and-swap, so two runs that extend one champion take turns."""
-        self.home.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.home / f"{self.name}.lock"):
-            yield
+    def artifact_root(self) -> str:
+        with self.explained():
+            return str(self.client.get_experiment(self.experiment()).artifact_location)
 
 
 @contextmanager
-def _unless_missing() -> Iterator[None]:
+def _unless(code: str) -> Iterator[None]:
     try:
         yield
     except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+        if error.error_code != code:
             raise
+
+
+def _without_password(text: str) -> str:
+    return re.sub(r"//[^/\s]*@", "//", text)

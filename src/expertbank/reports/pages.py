@@ -1,7 +1,5 @@
 """HTML pages. Every value is escaped, so labels and file names stay text."""
 
-from pathlib import Path
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from expertbank.data.findings import Validation
@@ -15,6 +13,6 @@ TEMPLATES = Environment(
 )
 
 
-def write_validation(validation: Validation, task: str, file: Path) -> None:
-    page = TEMPLATES.get_template("validation.html").render(validation=validation, task=task)
-    file.write_text(page, encoding="utf-8")
+def validation(found: Validation, task: str) -> bytes:
+    page = TEMPLATES.get_template("validation.html").render(validation=found, task=task)
+    return page.encode()

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from expertbank import progress
 from expertbank.bank import calibration, manifest, storage
-from expertbank.steps import features as held_out
+from expertbank.steps import embed
 from expertbank.steps.request import Request
 
 
 def calibrate(request: Request, parent: Path, newcomer: Path, features: Path, bank: Path) -> None:
     progress.stage("Calibrating")
-    validation = held_out.load(features, "val")
+    validation = embed.load(features, "val")
     new = storage.load(newcomer)
     expert = calibration.calibrate_expert(new.expert(request.task), validation)
     old = storage.load(parent) if manifest.holds_bank(parent) else new

@@ -1,8 +1,10 @@
 """Pins the champion that a run builds on."""
 
+import json
 import shutil
 from pathlib import Path
 
+from expertbank.bank import manifest
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.steps.request import Request
@@ -11,14 +13,19 @@ NUMBER = "version"
 
 
 def checkout(request: Request, parent: Path) -> None:
-    """Copy the champion's bank to `parent`, which stays empty for a bank's first task."""
+    """Copy the champion's bank, if there is one, to `parent`.
+
+    Its number is written either way, as an object store keeps no empty folder.
+    """
     parent.mkdir(parents=True, exist_ok=True)
     registry = Registry(request.bank, request.home)
     if champion := registry.find():
         with scratch() as folder:
             shutil.copytree(registry.download(champion, folder), parent, dirs_exist_ok=True)
-        (parent / NUMBER).write_text(str(champion.number))
+        manifest.verify(parent)
+    (parent / NUMBER).write_text(json.dumps(champion.number if champion else None))
 
 
 def version_of(parent: Path) -> int | None:
-    return int((parent / NUMBER).read_text()) if (parent / NUMBER).exists() else None
+    number: int | None = json.loads((parent / NUMBER).read_text())
+    return number

@@ -1,20 +1,19 @@
 """Measures the new bank: on the new task's held-out images, and on features drawn for the old."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-
 from expertbank import progress, records
-from expertbank.bank import calibration, scoring, storage
+from expertbank.bank import calibration, manifest, scoring, storage
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration import Sample
+from expertbank.bank.comparison import Comparison, compare
 from expertbank.bank.expert import Expert
 from expertbank.bank.scoring import Evaluation
-from expertbank.registry.gate import Measurements
 from expertbank.reports import plots
-from expertbank.steps import features as held_out
+from expertbank.steps import embed
+from expertbank.steps.held_out import regression_losses
 from expertbank.steps.request import Request
 
 ASSESSMENT = "assessment.json"
@@ -25,30 +24,32 @@ MAPPED_SIZE = 5
 @dataclass(frozen=True)
 class Assessment:
     metrics: dict[str, float]
-    measurements: Measurements
+    comparison: Comparison
 
 
-def evaluate(request: Request, bank: Path, features: Path, evaluation: Path) -> None:
+def evaluate(request: Request, parent: Path, bank: Path, features: Path, evaluation: Path) -> None:
     progress.stage("Evaluating")
     grown, seed = storage.load(bank), request.settings.seed
     expert = grown.expert(request.task)
-    samples = {split: held_out.load(features, split) for split in ("val", "test")}
+    samples = {split: embed.load(features, split) for split in ("val", "test")}
     scores = {
         split: _score(grown, expert, sample, seed)
         for split, sample in samples.items()
         if len(sample.targets)
     }
-    _, probabilities, _ = expert.judge(samples["val"].features)
-    skill = scoring.cohens_kappa(probabilities.argmax(dim=1), samples["val"].targets)
+    champion = storage.load(parent) if manifest.holds_bank(parent) else None
+    losses = regression_losses(request.policy.regression_set, champion, grown)
+    comparison = replace(compare(champion, grown, expert, samples["val"]), regression_losses=losses)
 
-    metrics = {f"val_skill/{request.task}": skill}
+    metrics = {f"val_skill/{request.task}": comparison.skill or 0.0}
+    metrics |= {f"regression_loss/{task}": loss for task, loss in losses.items()}
     for split, score in scores.items():
         records.write(score, evaluation / f"{split}.json")
         metrics |= _measured(score, split, request.task)
     old = [other for other in grown.experts if other is not expert]
     metrics |= _estimated(grown, old, seed)
     metrics |= _calibrated(grown)
-    records.write(Assessment(metrics, Measurements(skill)), evaluation / ASSESSMENT)
+    records.write(Assessment(metrics, comparison), evaluation / ASSESSMENT)
 
     split, score = list(scores.items())[-1]
     title = f"{request.task}, {split} split"
@@ -86,8 +87,9 @@ def _estimated(bank: Bank, experts: Sequence[Expert], seed: int) -> Iterator[tup
     """Drawn features are kinder than real images, so these figures run high."""
     for expert in experts:
         sample = calibration.drawn_sample(expert, DRAWN_FEATURES, seed + 1)
-        singles = bank.weigh(sample.features)[torch.arange(DRAWN_FEATURES)[:, None]]
-        right = bank.routing.decide(singles, "blend").label[:, 0] == sample.labels(bank, expert)
+        right = bank.routing.decide_alone(bank.weigh(sample.features)).label == sample.labels(
+            bank, expert
+        )
         yield f"estimated_accuracy/{expert.task.name}", float(right.double().mean())
 
 

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 from expertbank import errors
+from expertbank.data import places
 from expertbank.steps.request import Request
 
 
@@ -18,13 +18,14 @@ def reported(request_json: str) -> Iterator[Request]:
     except errors.ExpertbankError as error:
         if request.error_file:
             record = {"kind": type(error).__name__, "message": str(error)}
-            Path(request.error_file).write_text(json.dumps(record))
+            with suppress(errors.ExpertbankError):
+                places.write(request.error_file, json.dumps(record).encode())
         raise SystemExit(error.anonymous) from None
 
 
-def recover(error_file: Path) -> errors.ExpertbankError | None:
-    if not error_file.exists():
+def recover(error_file: str) -> errors.ExpertbankError | None:
+    if (data := places.read(error_file)) is None:
         return None
-    record = json.loads(error_file.read_text())
+    record = json.loads(data)
     error: errors.ExpertbankError = getattr(errors, record["kind"])(record["message"])
     return error

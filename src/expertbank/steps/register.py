@@ -1,54 +1,135 @@
 """Logs the run, registers the bank as a new version, and lets the gate decide on it."""
 
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from expertbank import progress, records
 from expertbank.bank import manifest
 from expertbank.registry import gate
+from expertbank.registry.lock import locked
 from expertbank.registry.publishing import Release, publish
-from expertbank.registry.store import Registry
+from expertbank.registry.store import CHAMPION, Registry
+from expertbank.registry.version import Version
 from expertbank.scratch import scratch
 from expertbank.steps import checkout
 from expertbank.steps.calibrate import calibrate
 from expertbank.steps.evaluate import ASSESSMENT, Assessment, evaluate
 from expertbank.steps.request import Request
+from expertbank.steps.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A task that has been trained."""
+
+    request: Request
+    findings: Path
+    newcomer: Path
+    features: Path
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The bank that some arrivals make of a parent, and an evaluation for each of them."""
+
+    parent: Path
+    bank: Path
+    evaluations: Sequence[Path]
+
+
+def gathered(requests: Iterable[Request], scratch: Path | str) -> list[Arrival]:
+    """The tasks that have been trained in a run's scratch space."""
+    spaces = ((request, Workspace.of(scratch, request.task)) for request in requests)
+    return [
+        Arrival(request, work.findings, work.newcomer, work.features)
+        for request, work in spaces
+        if manifest.holds_bank(work.newcomer)
+    ]
 
 
 def register(
-    request: Request,
-    findings: Path,
-    parent: Path,
-    newcomer: Path,
-    features: Path,
-    bank: Path,
-    evaluation: Path,
-) -> None:
-    """If another run has moved the champion meanwhile, the new expert joins that one instead."""
-    progress.stage("Registering")
-    registry = Registry(request.bank, request.home)
-    with registry.lock(), scratch() as folder:
-        champion = registry.find()
-        if (champion and champion.number) != checkout.version_of(parent):
-            progress.stage("The champion has moved since this run began")
-            parent, bank, evaluation = folder / "parent", folder / "bank", folder / "evaluation"
-            checkout.checkout(request, parent)
-            calibrate(request, parent, newcomer, features, bank)
-            evaluate(request, bank, features, evaluation)
+    arrivals: Sequence[Arrival], candidate: Candidate | None = None, tags: Mapping[str, str] = {}
+) -> Version | None:
+    """One version for all arrivals, or None if the champion holds them already.
 
-        assessment = records.read(Assessment, evaluation / ASSESSMENT)
-        (task,) = manifest.tasks(newcomer)
-        trunk = {"name": manifest.read(bank)["trunk"]["name"], "size": task.scale.size}
-        release = Release(
-            title=f"learn {task.name}",
-            bank=bank,
-            parent=checkout.version_of(parent),
-            verdict=gate.judge(assessment.measurements, request.policy),
-            parameters=task.settings
-            | {"task": task.name, "classes": list(task.classes), "data_digest": task.digest}
-            | {"trunk": trunk, "policy": asdict(request.policy)},
-            metrics=assessment.metrics,
-            tags={"task": task.name, "request": request.id},
-            artifacts={"data": findings, "evaluation": evaluation},
-        )
-        publish(registry, release)
+    Only this step takes the lock. If the champion is no longer the candidate's parent, the new
+    experts join the current one, and are calibrated and evaluated again.
+    """
+    progress.stage("Registering")
+    request = arrivals[0].request
+    registry = Registry(request.bank, request.home)
+    with locked(registry) as confirm, scratch() as folder:
+        if (earlier := registry.made_by(request.id)) and earlier.aliases:
+            return earlier  # A retry of a step that had in fact finished
+        champion = registry.aliases().get(CHAMPION)
+        if candidate is None or champion != checkout.version_of(candidate.parent):
+            if candidate:
+                progress.stage("The champion has moved since this run began")
+            checkout.checkout(request, folder / "parent")
+            held = manifest.tasks(folder / "parent")
+            arrivals = [each for each in arrivals if manifest.tasks(each.newcomer)[0] not in held]
+            if not arrivals:
+                return None
+            candidate = _grow(folder / "parent", arrivals, folder)
+        return publish(registry, _release(arrivals, candidate, tags), confirm)
+
+
+def register_in_kfp(
+    request: Request,
+    arrivals: Sequence[Arrival],
+    candidate: Candidate | None,
+    run_id: str,
+    page: Path,
+) -> None:
+    """Links the two runs: MLflow's gets tags, and KFP's a page of Markdown."""
+    tags = {"kfp.run_id": run_id}
+    if request.kfp_host:
+        tags["kfp.run_url"] = f"{request.kfp_host}/#/runs/details/{run_id}"
+    version = register(arrivals, candidate, tags) if arrivals else None
+    if version is None:
+        page.write_text("The champion holds every task already.\n")
+        return
+    registry = Registry(request.bank, request.home)
+    link = f"{registry}/#/experiments/{registry.experiment()}/runs/{version.run_id}"
+    page.write_text(f"Version {version.number}, {version.verdict}: [MLflow run]({link})\n")
+
+
+def _grow(parent: Path, arrivals: Sequence[Arrival], folder: Path) -> Candidate:
+    bank, evaluations = parent, []
+    for index, each in enumerate(arrivals):
+        before, bank = bank, folder / f"bank-{index}"
+        evaluations.append(folder / f"evaluation-{index}")
+        calibrate(each.request, before, each.newcomer, each.features, bank)
+        evaluate(each.request, before, bank, each.features, evaluations[-1])
+    return Candidate(parent, bank, evaluations)
+
+
+def _release(arrivals: Sequence[Arrival], candidate: Candidate, tags: Mapping[str, str]) -> Release:
+    request, names = arrivals[0].request, [each.request.task for each in arrivals]
+    assessments = [records.read(Assessment, each / ASSESSMENT) for each in candidate.evaluations]
+    parameters = {each.request.task: _parameters(each) for each in arrivals}
+    artifacts: dict[str, Path] = {}
+    for each, evaluation in zip(arrivals, candidate.evaluations, strict=True):
+        suffix = f"/{each.request.task}" if len(arrivals) > 1 else ""
+        artifacts |= {f"data{suffix}": each.findings, f"evaluation{suffix}": evaluation}
+    return Release(
+        title=f"learn {names[0]}" if len(names) == 1 else f"backfill {len(names)} tasks",
+        bank=candidate.bank,
+        parent=checkout.version_of(candidate.parent),
+        verdict=gate.judge([each.comparison for each in assessments], request.policy),
+        learned=names,
+        parameters=(parameters if len(names) > 1 else parameters[names[0]])
+        | {"policy": asdict(request.policy)},
+        metrics={key: value for each in assessments for key, value in each.metrics.items()},
+        tags={"request": request.id, **tags},
+        artifacts=artifacts,
+    )
+
+
+def _parameters(arrival: Arrival) -> dict[str, Any]:
+    (task,) = manifest.tasks(arrival.newcomer)
+    trunk = {"name": manifest.read(arrival.newcomer)["trunk"]["name"], "size": task.scale.size}
+    data = {"task": task.name, "classes": list(task.classes), "data_digest": task.digest}
+    return task.settings | data | {"trunk": trunk}

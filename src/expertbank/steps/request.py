@@ -23,6 +23,9 @@ class Request(Section):
     """Where to leave the data report that names files."""
     id: str = ""
     """Tags the MLflow run, so that whoever asked can find it."""
+    signature: str | None = None
+    """Of the source's listing when it landed. If that changes while it is read, the run stops."""
+    kfp_host: str | None = None
     error_file: str | None = None
     """Where a step in another process leaves the message of an expected failure."""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from expertbank import progress, records
 from expertbank.bank import manifest
-from expertbank.data import expectations
+from expertbank.data import expectations, places
 from expertbank.data.dataset import Dataset
 from expertbank.data.findings import Validation
 from expertbank.errors import DataError, UsageError
@@ -22,7 +22,7 @@ def validate(request: Request, dataset: Path, parent: Path, findings: Path) -> b
     if validation.refused:
         raise DataError(validation.refusal(), anonymous=anonymous.refusal())
     records.write(anonymous, findings / FINDINGS)
-    pages.write_validation(anonymous, request.task, findings / "report.html")
+    (findings / "report.html").write_bytes(pages.validation(anonymous, request.task))
     asked = (request.task, validation.digest, request.settings.of_task())
     return all((task.name, task.digest, task.settings) != asked for task in manifest.tasks(parent))
 
@@ -35,8 +35,7 @@ def inspect(request: Request, dataset: Path, parent: Path) -> Validation:
     validation = expectations.validate(Dataset.open(dataset), request.suite, labels)
     if request.report:
         try:
-            Path(request.report).parent.mkdir(parents=True, exist_ok=True)
-            pages.write_validation(validation, request.task, Path(request.report))
+            places.write(request.report, pages.validation(validation, request.task))
         except OSError as error:
             raise UsageError(
                 f"Cannot write the data report {request.report}: {error.strerror}. "

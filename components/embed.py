@@ -1,0 +1,12 @@
+from expertbank.components import component
+
+
+@component
+def embed(request: str, workspace: str, part: str) -> None:
+    """Computes the features of the held-out splits, or of one shard of the training split."""
+    from expertbank.steps import embed, failure
+    from expertbank.steps.workspace import Workspace
+
+    with failure.reported(request) as asked:
+        work = Workspace.of(workspace, asked.task)
+        embed.embed(work.dataset, work.features, part)

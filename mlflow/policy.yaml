@@ -1,0 +1,25 @@
+# The gate's policy, with every default. Pass an edited copy with --policy, or name it in
+# EXPERTBANK_POLICY. Shares are from 0 to 1.
+
+# Chance-corrected accuracy (Cohen's kappa) of the new expert on its validation split.
+min_skill: 0.3
+warn_skill: 0.65
+
+# How far a new class's mean must lie from each old class of another name, as a squared distance in
+# within-class deviations. The same tissue under a new name gives about 0.
+min_separation: 8
+
+# How much better the champion may fit two recurring classes with their names swapped.
+max_swap_gain: 0.2
+
+# How much accuracy a replacement may lose against the old expert, beyond two standard errors.
+# It may never drop a class.
+max_replacement_loss: 0.03
+
+# A labelled source of old tasks' images, if you may keep one, and how much accuracy on single
+# images each old task may lose on it. A relative path starts at this file's folder.
+regression_set: null
+max_regression_loss: 0.1
+
+# With true, a version that passes waits as the challenger for 'expertbank promote'.
+manual_approval: false

@@ -1,0 +1,61 @@
+"""What each task of a graph gets on a cluster: image, resources, addresses, secrets and retries."""
+
+from kfp import dsl, kubernetes
+
+from expertbank.cluster import Cluster
+
+USER = 10001  # As in the Dockerfile
+SECRET_KEYS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_DEFAULT_REGION",
+    "MLFLOW_TRACKING_USERNAME",
+    "MLFLOW_TRACKING_PASSWORD",
+    "MLFLOW_TRACKING_TOKEN",
+)
+
+
+class Pods:
+    def __init__(self, cluster: Cluster | None) -> None:
+        """Without a cluster, tasks are left as they are, for the local runner."""
+        self.cluster = cluster
+        self.parallelism = cluster.parallelism if cluster else 2
+
+    def config(self) -> dsl.PipelineConfig:
+        cluster = self.cluster or Cluster()
+        claim: dict[str, object] = {"accessModes": ["ReadWriteMany"]}
+        if cluster.storage_class:
+            claim["storageClassName"] = cluster.storage_class
+        volume = dsl.KubernetesWorkspaceConfig(pvcSpecPatch=claim)
+        return dsl.PipelineConfig(workspace=dsl.WorkspaceConfig(cluster.workspace_size, volume))
+
+    def __call__(
+        self, task: dsl.PipelineTask, *, retry: bool = True, gpu: bool = False, cache: bool = False
+    ) -> dsl.PipelineTask:
+        """Caching is off by default: KFP's key sees neither the registry nor the workspace."""
+        task.set_caching_options(cache)
+        if (cluster := self.cluster) is None:
+            return task
+        task.set_container_image(cluster.image)
+        task.set_cpu_request(str(cluster.cpus)).set_cpu_limit(str(cluster.cpus))
+        task.set_memory_request(cluster.memory).set_memory_limit(cluster.memory)
+        task.set_env_variable("OMP_NUM_THREADS", str(cluster.cpus))  # torch sees the whole node.
+        if gpu and cluster.gpus:
+            task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(cluster.gpus)
+        if retry and cluster.retries:
+            task.set_retry(cluster.retries, backoff_duration="30s", backoff_factor=2)
+
+        addresses = {
+            "MLFLOW_TRACKING_URI": cluster.tracking_uri,
+            "AWS_ENDPOINT_URL": cluster.s3_endpoint,
+            "EXPERTBANK_LOCK": cluster.lock,
+        }
+        for name, value in addresses.items():
+            if value:
+                task.set_env_variable(name, value)
+        secret = [*SECRET_KEYS, *(name for name, value in addresses.items() if not value)]
+        kubernetes.use_secret_as_env(
+            task, cluster.secret, {key: key for key in secret}, optional=True
+        )
+        kubernetes.set_security_context(task, USER, USER, run_as_non_root=True)
+        return task

@@ -1,0 +1,147 @@
+"""The stages of `dvc.yaml`. They read `params.yaml`, write files, and touch no registry."""
+
+import shutil
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from expertbank import records
+from expertbank.bank import manifest
+from expertbank.data import places, sources, synthetic
+from expertbank.errors import DataError, GateError, UsageError
+from expertbank.registry.version import Verdict
+from expertbank.scratch import scratch
+from expertbank.settings import Policy, Section, Settings
+
+PARAMS = Path("params.yaml")
+SYNTHETIC = Path("data/synthetic")
+EXPERTS, BANK, METRICS, PLOTS = (
+    Path("outputs", name) for name in ("experts", "bank", "metrics", "plots")
+)
+
+
+@dataclass(frozen=True)
+class Entry(Section):
+    source: str
+    frozen: bool
+    """Read by DVC."""
+    table: str | None = None
+    """A label table within `source`, if it is not called `labels.csv`."""
+    classes: tuple[str | int, ...] = ()
+    digest: str | None = None
+    """What the data's digest must be."""
+    settings: Settings | None = None
+
+
+@dataclass(frozen=True)
+class Params(Section):
+    tasks: dict[str, Entry]
+    held_out: str
+    settings: Settings = Settings()
+    policy: Policy = field(default_factory=Policy)
+
+
+def stage(name: str, task: str | None = None) -> str:
+    """Run one stage, in the folder that holds `params.yaml`. Returns what it wrote."""
+    if name == "synthesize":
+        synthetic.write_tasks(SYNTHETIC)
+        return str(SYNTHETIC)
+    params = Params.read(PARAMS)
+    if name == "expert":
+        if task not in params.tasks:
+            raise UsageError(f"{PARAMS} has no task {task!r}.")
+        return str(_expert(params, task))
+    return str(_bank(params) if name == "bank" else _evaluate(params))
+
+
+def _expert(params: Params, task: str) -> Path:
+    from expertbank.api import runners
+    from expertbank.api.learn import REPORTS
+    from expertbank.registry import gate
+    from expertbank.steps.evaluate import ASSESSMENT, Assessment
+    from expertbank.steps.request import Request
+    from expertbank.steps.workspace import Workspace
+
+    entry = params.tasks[task]
+    if sources.is_table(entry.source):
+        raise UsageError(
+            f"DVC would watch {entry.source} and not its images. In {PARAMS}, give its folder as "
+            "the source, and its name as 'table'."
+        )
+    source = places.join(entry.source, entry.table) if entry.table else entry.source
+    request = Request(
+        source, task, tuple(map(str, entry.classes)), settings=entry.settings or params.settings
+    )
+    request = replace(request, report=str(REPORTS / f"{task}.html"))
+    with scratch() as folder:
+        work, no_parent = Workspace.of(folder, task), folder / "parent"
+        runners.admit(request, no_parent, work)
+        runners.train(request, no_parent, work)
+        digest = manifest.tasks(work.newcomer)[0].digest
+        if entry.digest not in (None, digest):
+            raise DataError(
+                f"{source} has the digest {digest}, and {PARAMS} expects {entry.digest}."
+            )
+        runners.assess(request, no_parent, work)
+        assessment = records.read(Assessment, work.evaluation / ASSESSMENT)
+        _require_pass(gate.judge([assessment.comparison], params.policy))
+        shutil.rmtree(EXPERTS / task, ignore_errors=True)
+        shutil.copytree(work.bank, EXPERTS / task)
+    names = ("val_skill", "val_accuracy", "test_accuracy", "test_calibration_error")
+    alone = {name: assessment.metrics.get(f"{name}/{task}") for name in names}
+    records.write(
+        {k: v for k, v in alone.items() if v is not None}, METRICS / "experts" / f"{task}.json"
+    )
+    return EXPERTS / task
+
+
+def _bank(params: Params) -> Path:
+    from expertbank.bank import storage
+    from expertbank.steps.graft import graft
+
+    if not params.tasks:
+        raise UsageError(f"{PARAMS} names no task.")
+    experts = ((storage.load(EXPERTS / task), task) for task in params.tasks)
+    bank, verdict = graft(None, experts, params.policy, params.settings.seed)
+    _require_pass(verdict)
+    shutil.rmtree(BANK, ignore_errors=True)
+    storage.save(bank, BANK)
+    return BANK
+
+
+def _evaluate(params: Params) -> Path:
+    from expertbank.api.evaluate import evaluate
+
+    result = evaluate(params.held_out, model=BANK, seed=params.settings.seed)
+    if not result.accuracies:
+        raise DataError(
+            f"{params.held_out} has none of the bank's classes. Change held_out in {PARAMS}."
+        )
+    metrics = {
+        "accuracy": result.of().accuracy,
+        "accuracy_5_images": result.of(images=5).accuracy,
+        "unknown_rate": result.unknown_rate,
+        "calibration_error": result.calibration_error,
+    }
+    records.write(metrics, METRICS / "bank.json")
+    curve = [
+        {
+            "images": row.images,
+            **{r.router: r.accuracy for r in result.accuracies if r.images == row.images},
+        }
+        for row in result.accuracies
+        if row.router == "blend"
+    ]
+    records.write(curve, PLOTS / "accuracy.json")
+    pairs = [
+        {"actual": actual, "predicted": predicted}
+        for actual, row in result.confusion.items()
+        for predicted, count in row.items()
+        for _ in range(count)
+    ]
+    records.write(pairs, PLOTS / "confusion.json")
+    return METRICS / "bank.json"
+
+
+def _require_pass(verdict: Verdict) -> None:
+    if verdict.outcome == "refused":
+        raise GateError("\n  ".join(["The gate objects:", *verdict.reasons]))

@@ -1,0 +1,93 @@
+"""Prints versions, and what became of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from expertbank.cli.terminal import say, table
+
+if TYPE_CHECKING:
+    from expertbank.api.learn import Outcome
+    from expertbank.api.moves import Change
+    from expertbank.api.versions import Status
+    from expertbank.registry.version import Version
+
+FIGURES = {
+    "Accuracy": "accuracy",
+    "With 5 images": "accuracy_blend_5",
+    "Unknown": "unknown_rate",
+    "Calibration error": "calibration_error",
+}
+VERDICTS = {
+    "passed": "is the champion.",
+    "skipped": "is the champion, and has learned this already, with the same settings.",
+    "waiting": "is the challenger, until 'expertbank promote {version}'.",
+    "refused": "was refused by the gate. It is the challenger, and the champion stays.",
+}
+
+
+def learned(outcome: Outcome) -> None:
+    rows = [
+        [
+            task,
+            name,
+            *(f"{outcome.metrics[f'{split}_{key}/{task}']:.1%}" for key in FIGURES.values()),
+        ]
+        for task in outcome.learned
+        for split, name in (("val", "validation"), ("test", "test"))
+        if f"{split}_accuracy/{task}" in outcome.metrics
+    ]
+    if rows:
+        table(["Task", "Split", *FIGURES], rows, text_columns=2)
+        say()
+    verdict = VERDICTS[outcome.verdict].format(version=outcome.version)
+    say(f"Version {outcome.version} ({', '.join(outcome.tasks)}) {verdict}")
+    for line in (*outcome.reasons, *outcome.warnings):
+        say(f"  {line}")
+    say(f"Data report: {outcome.report}")
+
+
+def status(of: Status) -> None:
+    say(f"{of.bank}, version {of.version}, is the champion in {of.registry}\n")
+    rows = ([task, ", ".join(of.classes[task]), of.digests[task][:12]] for task in of.tasks)
+    table(["Task", "Classes", "Data digest"], rows, text_columns=3)
+    if of.challenger:
+        say(f"\nVersion {of.challenger} is the challenger.")
+
+
+def history(versions: list[Version]) -> None:
+    header = ["Version", "Alias", "Made (UTC)", "By", "Parent", "Gate", "Tasks"]
+    rows = (
+        [
+            v.number,
+            " ".join(v.aliases),
+            _minute(v.created),
+            v.title,
+            v.parent or "",
+            v.verdict,
+            ", ".join(v.tasks),
+        ]
+        for v in versions
+    )
+    table(header, rows, text_columns=len(header))
+    for version in versions:
+        moves = [
+            f"{_minute(m.time)} {m.action}" + (f": {m.reason}" if m.reason else "")
+            for m in version.moves
+        ]
+        if notes := [*version.reasons, *version.warnings, *moves]:
+            say("\n  ".join([f"\nVersion {version.number}", *notes]))
+
+
+def changed(change: Change) -> None:
+    already = " already" if change.previous == change.version else ""
+    say(f"Version {change.version} ({', '.join(change.tasks)}) is the champion{already}.")
+    if change.removed:
+        say(f"Unlike version {change.previous}, it does not hold {', '.join(change.removed)}.")
+    if change.still_held_by:
+        numbers = ", ".join(map(str, change.still_held_by))
+        say(f"These versions still hold that expert, until their runs are deleted: {numbers}")
+
+
+def _minute(time: str) -> str:
+    return time[:16].replace("T", " ")

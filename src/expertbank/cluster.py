@@ -1,0 +1,41 @@
+"""How pipelines run on a Kubeflow cluster."""
+
+from dataclasses import dataclass
+
+from expertbank import __version__
+from expertbank.settings import Section
+
+
+@dataclass(frozen=True)
+class Cluster(Section):
+    host: str | None = None
+    """Kubeflow Pipelines' API. By default, `KF_PIPELINES_ENDPOINT`."""
+    namespace: str | None = None
+    experiment: str = "expertbank"
+    token_file: str | None = None
+    """Holds a bearer token, and is read for each request. `KFP_TOKEN` may hold one instead."""
+    service_account: str | None = None
+    image: str = f"expertbank:{__version__}"
+    tracking_uri: str | None = None
+    """MLflow's address as pods see it. By default, the submitter's."""
+    s3_endpoint: str | None = None
+    """Likewise, for an S3 store other than Amazon's."""
+    lock: str | None = None
+    """Where a new bank's lock goes. By default, the submitter's choice."""
+    secret: str = "expertbank"
+    """The Kubernetes Secret with the keys of S3 and MLflow."""
+    cpus: int = 2
+    memory: str = "4Gi"
+    gpus: int = 0
+    """For each pod that computes features."""
+    retries: int = 2
+    parallelism: int = 8
+    workspace_size: str = "50Gi"
+    storage_class: str | None = None
+    """Of the workspace. Pods run side by side, so it must allow ReadWriteMany."""
+
+    def __post_init__(self) -> None:
+        self._require("cpus", 1)
+        self._require("gpus", 0)
+        self._require("retries", 0)
+        self._require("parallelism", 1)

@@ -1,0 +1,141 @@
+"""Locks that a killed holder cannot keep: on a file, or by expiring conditional writes to S3."""
+
+import json
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+
+from botocore.exceptions import ClientError
+from filelock import FileLock, Timeout
+
+from expertbank import progress
+from expertbank.data import s3
+from expertbank.errors import ExpertbankError, OutageError
+
+Confirm = Callable[[], None]
+"""Raises unless the lock is still held."""
+
+SECONDS = 30
+RENEWALS = 6
+POLL_SECONDS = 0.5
+LOST_RACE = (409, 412)
+
+
+class BusyError(Exception):
+    """Someone else holds the lock, and the caller would not wait."""
+
+
+def hold(location: str, *, wait: bool = True) -> AbstractContextManager[Confirm]:
+    return _on_s3(location, wait) if s3.names(location) else _on_file(Path(location), wait)
+
+
+@contextmanager
+def _on_file(path: Path, wait: bool) -> Iterator[Confirm]:
+    lock = FileLock(path)
+    _acquire(lambda: _try_file(lock), wait)
+    try:
+        yield lambda: None  # The kernel takes it from nobody who lives.
+    finally:
+        lock.release()
+
+
+def _try_file(lock: FileLock) -> bool:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    return True
+
+
+@contextmanager
+def _on_s3(location: str, wait: bool) -> Iterator[Confirm]:
+    lease = Lease(s3.Location.parse(location))
+    _acquire(lease.take, wait)
+    released = threading.Event()
+
+    def keep() -> None:
+        while not released.wait(lease.seconds / RENEWALS):
+            with suppress(ExpertbankError):  # `confirm` will tell whoever relies on the lock.
+                lease.confirm()
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield lease.confirm
+    finally:
+        released.set()
+        keeper.join()
+        with suppress(ExpertbankError):  # It will expire.
+            lease.release()
+
+
+def _acquire(take: Callable[[], bool], wait: bool) -> None:
+    if take():
+        return
+    if not wait:
+        raise BusyError
+    progress.stage("Waiting for another run's lock")
+    while not take():
+        time.sleep(POLL_SECONDS)
+
+
+class Lease:
+    """One object names the holder. Every write requires that the object is as it was last seen.
+
+    Its age comes from the store's own clock. It is released by a write, as some stores ignore
+    conditions on a delete.
+    """
+
+    def __init__(self, location: s3.Location) -> None:
+        self.seconds = float(os.environ.get("EXPERTBANK_LOCK_SECONDS") or SECONDS)
+        self._location = location
+        self._address = {"Bucket": location.bucket, "Key": location.key}
+        self._client = s3.connect()
+        self._name = uuid.uuid4().hex
+        self._turn = threading.Lock()
+
+    def take(self) -> bool:
+        holder, expired, tag = self._read()
+        return (holder in (None, self._name) or expired) and self._write(self._name, tag)
+
+    def confirm(self) -> None:
+        if not self._pass_to(self._name):
+            raise OutageError("This run's lock expired, and another run took it. Run it again.")
+
+    def release(self) -> None:
+        self._pass_to(None)
+
+    def _pass_to(self, successor: str | None) -> bool:
+        with self._turn:
+            holder, _, tag = self._read()
+            return holder == self._name and self._write(successor, tag)
+
+    def _read(self) -> tuple[str | None, bool, str | None]:
+        """The holder, whether its time is up, and the object's ETag."""
+        with s3.explained(self._location):
+            try:
+                response = self._client.get_object(**self._address)
+            except self._client.exceptions.NoSuchKey:
+                return None, True, None
+            record = json.load(response["Body"])
+        now = parsedate_to_datetime(response["ResponseMetadata"]["HTTPHeaders"]["date"])
+        age = (now - response["LastModified"]).total_seconds()
+        return record["holder"], age > record["seconds"], response["ETag"]
+
+    def _write(self, holder: str | None, seen: str | None) -> bool:
+        # The nonce gives each write an ETag of its own.
+        body = json.dumps({"holder": holder, "seconds": self.seconds, "nonce": uuid.uuid4().hex})
+        condition = {"IfMatch": seen} if seen else {"IfNoneMatch": "*"}
+        with s3.explained(self._location):
+            try:
+                self._client.put_object(**self._address, Body=body, **condition)
+            except ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] not in LOST_RACE:
+                    raise
+                return self._read()[0] == holder  # A retry loses to its own first attempt.
+        return True

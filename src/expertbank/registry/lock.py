@@ -1,0 +1,70 @@
+"""The lock under which a bank's aliases move.
+
+Aliases have no compare-and-swap, so two runs that extended one champion at once would lose an
+expert. On a server, the registered model records the lock's folder, and all clients must use it.
+"""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from expertbank import leases
+from expertbank.data import places, s3
+from expertbank.errors import ExpertbankError, UsageError
+from expertbank.registry.store import Registry
+
+TAG = "lock"
+PROOF = "README"
+PROOF_TEXT = b"The lock of an expert bank lives here. Clients that cannot see this file refuse.\n"
+
+
+@contextmanager
+def locked(registry: Registry) -> Iterator[leases.Confirm]:
+    """Creates the registered model if it is missing."""
+    if registry.embedded:
+        registry.home.mkdir(parents=True, exist_ok=True)
+        file = str(registry.home / f"{registry.name}.lock")
+        with leases.hold(file) as confirm:
+            registry.ensure_model({TAG: f"{registry.name}.lock, beside the database"})
+            yield confirm
+        return
+    if recorded(registry) is None:
+        folder = places.join(proposed(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}")
+        places.write(places.join(folder, PROOF), PROOF_TEXT)
+        registry.ensure_model({TAG: folder})  # Of two first runs, one creates it.
+    with leases.hold(places.join(require_reach(registry), "lock")) as confirm:
+        yield confirm
+
+
+def recorded(registry: Registry) -> str | None:
+    model = registry.model()
+    return model.tags.get(TAG) if model and not registry.embedded else None
+
+
+def proposed(registry: Registry) -> str:
+    """For a bank that has no lock yet. Without S3, only this machine can change the bank."""
+    if chosen := os.environ.get("EXPERTBANK_LOCK"):
+        return chosen if s3.names(chosen) else os.path.abspath(chosen)
+    if s3.names(artifacts := registry.artifact_root()):
+        return f"s3://{s3.Location.parse(artifacts).bucket}/expertbank-locks"
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return str(Path(state, "expertbank", "locks"))
+
+
+def require_reach(registry: Registry) -> str:
+    """Another store or machine may have a place of the same name, so look for the lock's proof."""
+    if (folder := recorded(registry)) is None:
+        return ""
+    refusal = f"The lock of the bank {registry.name!r} is at {folder}, which cannot be reached"
+    try:
+        found = places.read(places.join(folder, PROOF))
+    except ExpertbankError as error:
+        raise type(error)(f"{refusal}. {error}") from error
+    if found is None:
+        raise UsageError(
+            f"{refusal} from here. Use the same store or machine. If the lock is gone for good, "
+            f"stop all runs and delete the registered model's tag {TAG!r}."
+        )
+    return folder

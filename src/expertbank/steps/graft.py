@@ -1,0 +1,31 @@
+"""Adds finished experts to a bank, when their images and features are long gone."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from expertbank.bank import calibration, comparison
+from expertbank.bank.bank import Bank
+from expertbank.registry import gate
+from expertbank.registry.version import Verdict
+from expertbank.settings import Policy
+from expertbank.steps.held_out import regression_losses
+
+DRAWN_FEATURES = 1000
+
+
+def graft(
+    bank: Bank | None, experts: Iterable[tuple[Bank, str]], policy: Policy, seed: int
+) -> tuple[Bank, Verdict]:
+    """Each expert is a task's name with the bank that holds it. Statistics alone calibrate and
+    gate the result, but for any regression set."""
+    grown, comparisons = bank, []
+    for donor, task in experts:
+        expert, before = donor.expert(task), grown
+        grown = before.with_experts([expert], donor.trunk) if before else donor.only(task)
+        sample = calibration.drawn_sample(expert, DRAWN_FEATURES, seed)
+        comparisons.append(comparison.compare(before, grown, expert, sample, drawn=True))
+    assert grown, "There is at least one expert."
+    grown = calibration.calibrate_routing(grown, {}, seed)
+    losses = regression_losses(policy.regression_set, bank, grown)
+    comparisons[-1] = replace(comparisons[-1], regression_losses=losses)
+    return grown, gate.judge(comparisons, replace(policy, manual_approval=False))

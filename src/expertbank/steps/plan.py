@@ -1,0 +1,73 @@
+"""Settles the trunk, the input size and the shards, before any image is seen."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from expertbank import __version__, records
+from expertbank.bank import manifest, scale, storage
+from expertbank.bank.manifest import Task
+from expertbank.bank.scale import Scale
+from expertbank.bank.trunk import Trunk
+from expertbank.data.dataset import Dataset
+from expertbank.errors import DataError, UsageError
+from expertbank.settings import DEFAULT_TRUNK, Settings, TrunkSettings
+from expertbank.steps.request import Request
+
+PLAN, TRUNK = "plan.json", "trunk"
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: Task
+    settings: Settings
+    shards: int
+    """Of the training split."""
+    content: str
+    """A digest of all that decides the expert, and so a key under which to cache it."""
+
+    @classmethod
+    def read(cls, features: Path) -> Self:
+        return records.read(cls, features / PLAN)
+
+
+def plan(request: Request, dataset: Path, parent: Path, features: Path) -> Plan:
+    data, settings = Dataset.open(dataset), request.settings
+    counts = data.counts().values()
+    if len(counts) < 2 or any(count["train"] < 2 or count["val"] < 1 for count in counts):
+        raise DataError(
+            "Whatever the suite allows, training needs two classes, each with two training images "
+            "and a validation image."
+        )
+    task_scale = _scale(request, data.images, parent)
+    task = Task(request.task, data.classes, data.digest, task_scale, settings.of_task())
+    storage.save_trunk(_trunk(settings.trunk, parent), features / TRUNK)
+    shards = math.ceil(sum(count["train"] for count in counts) / settings.data.images_per_shard)
+    decisive = [__version__, asdict(task), manifest.read(features / TRUNK)]
+    made = Plan(task, settings, shards, hashlib.sha256(json.dumps(decisive).encode()).hexdigest())
+    records.write(made, features / PLAN)
+    return made
+
+
+def _trunk(asked: TrunkSettings, parent: Path) -> Trunk:
+    if not manifest.holds_bank(parent):
+        return Trunk.pretrained(asked.name or DEFAULT_TRUNK, asked.weights)
+    trunk = storage.load_trunk(parent)
+    if asked.name not in (None, trunk.name):
+        raise UsageError(
+            f"The bank's trunk is {trunk.name}, and cannot become {asked.name}: its experts depend "
+            "on it. Start another bank with --bank NAME."
+        )
+    return trunk
+
+
+def _scale(request: Request, images: pd.DataFrame, parent: Path) -> Scale:
+    side = scale.side_of(images.height.median(), images.width.median())
+    if size := request.settings.trunk.size:
+        return Scale(side, size)
+    return scale.choose(side, [t.scale for t in manifest.tasks(parent) if t.name != request.task])

@@ -1,0 +1,1 @@
+"""Notices a landed task, and starts one run for it."""

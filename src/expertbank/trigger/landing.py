@@ -1,0 +1,81 @@
+"""A landing zone: one folder a task, and beside them a record of what became of each."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from expertbank.data import folders, places, s3
+from expertbank.errors import ExpertbankError, UsageError
+
+RESULTS = "_results"
+FORMAT = 1
+
+State = Literal["incomplete", "running", "retrying", "learned", "waiting", "refused", "failed"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """For the uploader to read, and for any watcher to go on from."""
+
+    task: str
+    state: State
+    reasons: list[str] = field(default_factory=list)
+    version: int | None = None
+    updated: str = ""
+    marker: str = ""
+    """The marker that was last looked at."""
+    signature: str = ""
+    """Of the files that were last run."""
+    request: str = ""
+    attempts: int = 0
+    failures: int = 0
+    """Attempts that ended in anything but an outage."""
+    retry_at: float = 0
+    format: int = FORMAT
+
+
+class Landing:
+    def __init__(self, root: str, bank: str) -> None:
+        if not s3.names(root) and not os.path.isdir(root):
+            raise UsageError(f"{root} is not a folder.")
+        self.root = root
+        self.results = places.join(root, RESULTS, bank)
+
+    def tasks(self) -> list[str]:
+        names = places.subfolders(self.root)
+        return [name for name in names if name != RESULTS and not folders.is_clutter(name)]
+
+    def source(self, task: str) -> str:
+        return places.join(self.root, task)
+
+    def marker(self, task: str) -> places.Stamp | None:
+        return places.stamp(places.join(self.root, task, folders.MARKER))
+
+    def report(self, task: str) -> str:
+        return places.join(self.results, f"{task}.html")
+
+    def claim(self, task: str) -> str:
+        return places.join(self.results, ".claims", task)
+
+    def read(self, task: str) -> Record | None:
+        place = places.join(self.results, f"{task}.json")
+        if (data := places.read(place)) is None:
+            return None
+        try:
+            values = json.loads(data)
+            if values["format"] > FORMAT:
+                raise ExpertbankError(f"A later release wrote {place}. Upgrade expertbank.")
+            return Record(**values)
+        except (ValueError, TypeError, KeyError) as error:
+            raise ExpertbankError(
+                f"{place} is damaged. Delete it to run the task again."
+            ) from error
+
+    def write(self, record: Record) -> Record:
+        record = replace(record, updated=datetime.now(UTC).isoformat(timespec="seconds"))
+        text = json.dumps(asdict(record), indent=1, ensure_ascii=False) + "\n"
+        place = places.join(self.results, f"{record.task}.json")
+        places.write(place, text.encode(errors="backslashreplace"))
+        return record

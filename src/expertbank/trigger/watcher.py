@@ -1,0 +1,128 @@
+"""Decides, for one task of a landing zone, whether it is due, and runs it once."""
+
+import time
+import traceback
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from expertbank import leases, progress
+from expertbank.api.learn import Outcome
+from expertbank.data import folders, places
+from expertbank.errors import DataError, ExpertbankError, OutageError, SettingError
+from expertbank.trigger.landing import Landing, Record, State
+
+FIRST_DELAY, LONGEST_DELAY = 10, 900
+MOST_FAILURES = 5
+STATES: dict[str, State] = {
+    "passed": "learned",
+    "skipped": "learned",
+    "waiting": "waiting",
+    "refused": "refused",
+}
+STALE_MARKER = f"Files are newer than {folders.MARKER}. Write it again when the upload is whole."
+
+
+@dataclass(frozen=True)
+class Watcher:
+    landing: Landing
+    learn: Callable[[Record], Outcome]
+
+    def attend(self, task: str) -> Record | None:
+        """The task's new record, or None if there was nothing to do.
+
+        A task that is not due costs a look at its marker and its record, and at no other file.
+        """
+        if not self._is_due(task):
+            return None
+        try:
+            with leases.hold(self.landing.claim(task), wait=False):
+                return self._attend(task) if self._is_due(task) else None
+        except leases.BusyError:
+            return None
+
+    def has_drifted(self, task: str) -> bool:
+        """Whether files have changed under a marker that has not. This lists every file."""
+        record = self.landing.read(task)
+        if (
+            record is None
+            or not record.signature
+            or not self.landing.marker(task)
+            or self._is_due(task)
+        ):
+            return False
+        return places.signature(places.stamps(self.landing.source(task))) != record.signature
+
+    def _is_due(self, task: str) -> bool:
+        if (marker := self.landing.marker(task)) is None:
+            return False
+        record = self.landing.read(task)
+        if record is None or record.marker != _name(marker):
+            return True
+        # A record that says `running` without a claim is a killed watcher's.
+        return record.state in ("running", "retrying") and time.time() >= record.retry_at
+
+    def _attend(self, task: str) -> Record | None:
+        marker, record = self.landing.marker(task), self.landing.read(task)
+        if marker is None:
+            return None
+        listing = places.stamps(self.landing.source(task))
+        signature = places.signature(listing)
+        if record and record.signature == signature:
+            if record.state not in ("running", "retrying", "failed"):
+                self.landing.write(replace(record, marker=_name(marker)))
+                return None
+            if record.marker == _name(marker):
+                return self._run(record)
+        elif (record and record.marker == _name(marker)) or any(
+            each.modified > marker.modified for each in listing
+        ):
+            return self.landing.write(
+                Record(task, "incomplete", [STALE_MARKER], marker=_name(marker))
+            )
+        return self._run(Record(task, "running", marker=_name(marker), signature=signature))
+
+    def _run(self, record: Record) -> Record:
+        if record.failures >= MOST_FAILURES:
+            reasons = [
+                f"Gave up after {record.failures} failures. Write {folders.MARKER} again to retry."
+            ]
+            return self.landing.write(
+                replace(record, state="failed", reasons=reasons + record.reasons)
+            )
+        progress.stage(f"Learning {record.task}")
+        # Counted beforehand, so that a task that gets its watcher killed cannot do so for ever.
+        record = replace(
+            record, state="running", request=record.request or uuid.uuid4().hex,
+            attempts=record.attempts + 1, failures=record.failures + 1,
+        )  # fmt: skip
+        self.landing.write(record)
+        try:
+            outcome = self.learn(record)
+        except (DataError, SettingError) as error:
+            ended = replace(record, state="refused", reasons=str(error).splitlines())
+        except OutageError as error:
+            ended = _for_retry(replace(record, failures=record.failures - 1), error)
+        except Exception as error:  # One task's failure must not stop the others.
+            if not isinstance(error, ExpertbankError | OSError):
+                traceback.print_exc()
+            ended = _for_retry(record, error)
+        else:
+            state, reasons = STATES[outcome.verdict], outcome.reasons + outcome.warnings
+            ended = replace(record, state=state, reasons=reasons, version=outcome.version)
+        if ended.state != "retrying":
+            ended = replace(ended, failures=record.failures - 1)
+        return self.landing.write(ended)
+
+
+def delay(attempts: int) -> float:
+    return float(min(FIRST_DELAY * 2 ** (attempts - 1), LONGEST_DELAY))
+
+
+def _for_retry(record: Record, error: Exception) -> Record:
+    retry_at = time.time() + delay(record.attempts)
+    return replace(record, state="retrying", reasons=str(error).splitlines(), retry_at=retry_at)
+
+
+def _name(marker: places.Stamp) -> str:
+    return f"{marker.modified}/{marker.version}"
