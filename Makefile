@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format pipelines constraints
+.PHONY: install demo test test-service test-infra lint format pipelines constraints
 
 install: $(INSTALLED)
 
@@ -10,7 +10,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "expertbank needs Python 3.11 or later: try make PYTHON=python3.12")'
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dvc]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dvc,server]'
 	touch $@
 
 demo: $(INSTALLED)
@@ -18,6 +18,14 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+# Real processes against real MLflow and S3 servers, with DVC and a stand-in for Kubeflow.
+test-service: $(INSTALLED)
+	$(BIN)/pytest tests/service --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+test-infra: $(INSTALLED)
+	tests/infra/prepare.sh
+	PATH="$$PATH:$(CURDIR)/build/infra/bin" $(BIN)/pytest tests/infra --no-skips $(PYTEST_ARGS)
 
 # Static tools cannot follow the editable install, so links show them the package as it ships.
 lint: $(INSTALLED)

@@ -124,8 +124,8 @@ def home(learned_home, tmp_path):
 def seaweed(tmp_path_factory):
     if not shutil.which("weed"):
         pytest.skip("SeaweedFS (the program 'weed') is not installed")
-    with servers.seaweedfs(tmp_path_factory.mktemp("seaweed")) as endpoint:
-        yield endpoint
+    with servers.seaweedfs(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server.url
 
 
 @pytest.fixture

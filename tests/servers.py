@@ -19,6 +19,9 @@ from itertools import count
 from pathlib import Path
 from random import SystemRandom
 
+from dotenv import dotenv_values
+
+ROOT = Path(__file__).parents[1]
 HOST = "127.0.0.1"
 BIN = Path(sys.executable).parent
 
@@ -33,38 +36,46 @@ def free_port():
             return port
 
 
-@contextmanager
-def serving(command, url, log, **options):
-    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    with log.open("a") as output:
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=output, start_new_session=True,
-            env=environment | options,
-        )  # fmt: skip
-    try:
+class Server:
+    """Runs within a `with` block, in which it may be killed and started again."""
+
+    def __init__(self, command, url, log, ready="", **environment):
+        self.command, self.url, self.log, self.ready = list(map(str, command)), url, log, ready
+        self.environment = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | environment
+
+    def start(self):
+        with self.log.open("a") as output:
+            self.process = subprocess.Popen(
+                self.command, stdout=output, stderr=output, start_new_session=True,
+                env=os.environ | self.environment, cwd=self.log.parent,
+            )  # fmt: skip
         deadline = time.monotonic() + 120
-        while not _answers(url):
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+        while status(self.url + self.ready) >= 500:
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise AssertionError(self.log.read_text())
             time.sleep(0.1)
-        yield process
-    finally:
+        return self
+
+    def kill(self, *_):
         with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    __enter__, __exit__ = start, kill
 
 
-def _answers(url):
+def status(url):
     try:
-        urllib.request.urlopen(url, timeout=2).close()
+        with urllib.request.urlopen(url, timeout=2) as response:
+            return response.status
     except urllib.error.HTTPError as error:
-        return error.code < 500
+        return error.code
     except OSError:
-        return False
-    return True
+        return 503
 
 
-@contextmanager
-def seaweedfs(folder, port=None):
+def seaweedfs(folder):
     keys = {"accessKey": "test", "secretKey": "test-secret"}
     identity = {
         "name": "test",
@@ -72,25 +83,38 @@ def seaweedfs(folder, port=None):
         "actions": ["Admin", "Read", "Write", "List"],
     }
     (folder / "keys.json").write_text(json.dumps({"identities": [identity]}))
-    port = port or free_port()
+    port = free_port()
     command = [
         "weed", "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}",
-        "-master.telemetry=false", "-s3", f"-s3.port={port}", "-s3.port.iceberg=0",
+        "-master.telemetry=false", "-master.peers=none", "-s3", f"-s3.port={port}", "-s3.port.iceberg=0",
         f"-s3.config={folder / 'keys.json'}", "-volume.max=200", "-master.volumeSizeLimitMB=64",
         *(f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")),
     ]  # fmt: skip
-    endpoint = f"http://{HOST}:{port}"
-    with serving(command, endpoint, folder / "log"):
-        yield endpoint
+    return Server(command, f"http://{HOST}:{port}", folder / "log")
+
+
+def mlflow(folder, s3_endpoint, **overrides):
+    """With the configuration that the deployments use."""
+    port = free_port()
+    settings = dotenv_values(ROOT / "mlflow" / "server.env")
+    settings |= {
+        "AWS_ENDPOINT_URL": s3_endpoint,
+        "MLFLOW_BACKEND_STORE_URI": f"sqlite:///{folder}/mlflow.db",
+    }
+    command = ["mlflow", "server", "--host", HOST, "--port", port]
+    return Server(
+        command, f"http://{HOST}:{port}", folder / "log", "/health", **settings | overrides
+    )
 
 
 class Bucket:
-    def __init__(self, endpoint):
+    def __init__(self, endpoint, name=None, exists=False):
         import boto3
 
-        self.name = f"test-{uuid.uuid4().hex[:12]}"
+        self.name = name or f"test-{uuid.uuid4().hex[:12]}"
         self.client = boto3.client("s3", endpoint_url=endpoint)
-        self.client.create_bucket(Bucket=self.name)
+        if not exists:
+            self.client.create_bucket(Bucket=self.name)
 
     def put(self, key, data=b""):
         self.client.put_object(Bucket=self.name, Key=key, Body=data)

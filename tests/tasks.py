@@ -3,6 +3,8 @@
 import shutil
 from random import Random
 
+from expertbank.data import synthetic
+
 
 def shuffled(task, folder):
     """The same images, dealt at random into classes with new names."""
@@ -16,3 +18,11 @@ def shuffled(task, folder):
 
 def stored_bytes(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def renamed(folder, images=80, seed=9, **names):
+    """New images of each pattern, under the class name that is given for it."""
+    for pattern, name in names.items():
+        synthetic.write_task(folder / ".made", [pattern], images, seed)
+        (folder / ".made" / pattern).rename(folder / name)
+    return folder

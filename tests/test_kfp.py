@@ -18,7 +18,7 @@ def test_kfp_gives_the_same_predictions_as_the_default_runner(home, tasks, tiny,
     options = ("--task", "third", "--settings", tiny, "--json")
     result = commands.run("learn", source, *options, "--runner", "kfp-local")
     assert result.code == 0, result.err
-    assert (result.json["verdict"], result.json["version"]) == ("promoted", 3)
+    assert (result.json["verdict"], result.json["version"]) == ("passed", 3)
     assert not list(scratch_root.glob("expertbank-*"))
 
     expertbank.learn(source, "third", settings=tiny, home="other")

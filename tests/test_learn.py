@@ -61,7 +61,7 @@ def test_learning_goes_on_after_old_data_is_deleted_and_one_seed_gives_one_resul
 ):
     for task in ("first", "second"):
         shutil.copytree(tasks[task], "landed")
-        assert expertbank.learn("landed", task, settings=tiny).verdict == "promoted"
+        assert expertbank.learn("landed", task, settings=tiny).verdict == "passed"
         shutil.rmtree("landed")
     predictions = expertbank.predict(tasks["new"])
     assert predictions == expertbank.predict(tasks["new"], home=learned_home)
@@ -75,7 +75,7 @@ def test_the_same_task_is_skipped_and_a_changed_one_replaces_its_expert(home, ta
 
     reseeded = expertbank.learn(tasks["first"], "first", settings=tiny, seed=1)
     assert (reseeded.verdict, reseeded.version, reseeded.tasks) == (
-        "promoted",
+        "passed",
         3,
         ["first", "second"],
     )
@@ -88,7 +88,7 @@ def test_the_same_task_is_skipped_and_a_changed_one_replaces_its_expert(home, ta
 
 def test_a_class_recurs_in_a_second_task(home, tmp_path, tasks, tiny):
     site = synthetic.write_task(tmp_path / "site", ("clouds", "mesh"), 80, seed=5)
-    assert expertbank.learn(site, "site", settings=tiny).verdict == "promoted"
+    assert expertbank.learn(site, "site", settings=tiny).verdict == "passed"
     clouds = expertbank.predict(tasks["new"] / "first" / "clouds")
     assert [each.label for each in clouds] == ["clouds"] * 10
 

@@ -12,7 +12,7 @@ import expertbank
 def test_oct(real_data, tmp_path):
     source = real_data / "oct"
     for task, classes in {"wet": ["CNV", "DME"], "dry": ["DRUSEN", "NORMAL"]}.items():
-        assert expertbank.learn(source, task, classes=classes).verdict == "promoted"
+        assert expertbank.learn(source, task, classes=classes).verdict == "passed"
     score = expertbank.evaluate(source)
     assert score.of(images=1).accuracy >= 0.90
     assert score.of(images=5).accuracy >= 0.95
@@ -39,7 +39,7 @@ def test_part_of_pathmnist(real_data):
         outcome = expertbank.learn(
             "pathmnist.npz", f"t{task}", classes=range(3 * task, 3 * task + 3)
         )
-        assert outcome.verdict == "promoted"
+        assert outcome.verdict == "passed"
     assert expertbank.status().classes["t0"] == ["adipose", "background", "debris"]
     score = expertbank.evaluate("pathmnist.npz")
     assert score.of(images=1).accuracy >= 0.82

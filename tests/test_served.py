@@ -53,7 +53,7 @@ def post(learned_home, tmp_path_factory):
 
     log = tmp_path_factory.mktemp("serve") / "log"
     uri = f"sqlite:///{learned_home}/mlflow.db"
-    with servers.serving(command, f"{url}/ping", log, MLFLOW_TRACKING_URI=uri, HF_HUB_OFFLINE="1"):
+    with servers.Server(command, url, log, "/ping", MLFLOW_TRACKING_URI=uri, HF_HUB_OFFLINE="1"):
         yield send
 
 

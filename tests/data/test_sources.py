@@ -193,7 +193,7 @@ def test_videos_in_class_folders_are_learned_and_split_whole(tiny):
     dataset = files.ingest("task")
     assert (dataset.images.groupby("file").split.nunique() == 1).all()
     assert dataset.counts()["dots"] == {"train": 40, "val": 10, "test": 10}
-    assert expertbank.learn("task", "clips", settings=tiny).verdict == "promoted"
+    assert expertbank.learn("task", "clips", settings=tiny).verdict == "passed"
 
 
 def test_dicom_patient_ids_group_the_splits():
@@ -291,7 +291,7 @@ def test_s3_prefixes_tables_and_archives(bucket, task, digest, learned_home):
 
 def test_s3_listings_are_paged_and_a_task_is_learned_from_them(bucket, tiny):
     uri = bucket.upload(synthetic.write_task(Path("large"), ("dots", "clouds"), 520), "large")
-    assert expertbank.learn(uri, "large", settings=tiny).verdict == "promoted"
+    assert expertbank.learn(uri, "large", settings=tiny).verdict == "passed"
     assert expertbank.status().digests["large"] == files.ingest("large").digest
 
 

@@ -1,0 +1,128 @@
+import json
+import shutil
+from pathlib import Path
+
+import forks
+import pytest
+from forks import Fork
+from kfp import local
+from kubeflow import TOKEN, Kubeflow
+
+import expertbank
+from expertbank.api.learn import make_request
+from expertbank.pipelines.graphs import graph_for
+
+
+@pytest.fixture
+def kubeflow(tmp_path, monkeypatch):
+    monkeypatch.setenv("KFP_TOKEN", TOKEN)
+    with Kubeflow(tmp_path / "kubeflow") as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def options(kubeflow, on_server, seaweed, tiny):
+    """These pods are on this machine, so the cluster file may give them loopback addresses."""
+    cluster = {"tracking_uri": on_server.uri, "s3_endpoint": seaweed, "gpus": 1, "retries": 0}
+    Path("cluster.yaml").write_text(json.dumps(cluster))
+    return (
+        "--runner", "kfp", "--cluster", "cluster.yaml", "--kfp-host", kubeflow.url, "--namespace", "team",
+        "--experiment", "retina", "--image", "python-team:7", "--settings", tiny, "--bank", on_server.name, "--json",
+    )  # fmt: skip
+
+
+def test_a_watcher_submits_once_across_a_restart_and_the_runs_are_linked(
+    kubeflow, on_server, bucket, tasks, options
+):
+    bucket.upload(tasks["first"], "landing/first")
+    bucket.put("landing/first/_SUCCESS")
+    command = ("watch", f"s3://{bucket.name}/landing", "--interval", 0.2, *options)
+    Fork(*command).said("Running at").process.kill()
+    (record,) = Fork(*command).said('"state"').lines()
+    assert record["state"] == "learned", record
+
+    (run,), (experiment,) = kubeflow.runs, kubeflow.experiments
+    assert (experiment.display_name, experiment.namespace) == ("retina", "team")
+    executors = run.pipeline_spec["pipeline_spec"]["deploymentSpec"]["executors"]
+    assert {each["container"]["image"] for each in executors.values()} == {"python-team:7"}
+    assert "accelerator" in executors["exec-embed"]["container"]["resources"]
+    assert "test-secret" not in json.dumps(run.to_dict(), default=str)
+
+    version = on_server.get()
+    tags = on_server.client.get_run(version.run_id).data.tags
+    assert tags["kfp.run_url"] == f"{kubeflow.url}/#/runs/details/{run.run_id}"
+    (page,) = kubeflow.folder.rglob("mlflow_run")
+    assert f"/runs/{version.run_id})" in page.read_text()
+    assert b"Accepted" in bucket.get(f"landing/_results/{on_server.name}/first.html")
+    artifacts = [file for file in (kubeflow.folder / run.run_id).rglob("*") if file.is_file()]
+    assert not [file for file in artifacts if b"synthetic-0" in file.read_bytes()]
+    assert not [
+        file
+        for file in artifacts
+        if file.stem in ("val", "test", "train-0") or file.suffix == ".bin"
+    ]
+
+
+def test_refused_data_comes_back_from_the_cluster(kubeflow, bucket, tasks, options):
+    source = bucket.upload(tasks["third"], "in/third")
+    bucket.put("in/third/mesh/JaneRoe.png")
+    result = forks.run("learn", source, "--task", "third", *options)
+    assert (result.code, result.out) == (2, "")
+    assert "mesh/JaneRoe.png" in result.err and "expertbank-reports/third.html" in result.err
+    assert "JaneRoe" in Path("expertbank-reports/third.html").read_text()
+    assert "JaneRoe" not in next(kubeflow.folder.rglob("log")).read_text()
+    assert "Contents" not in bucket.client.list_objects_v2(Bucket=bucket.name, Prefix="in/.")
+
+
+def test_what_pods_cannot_reach_is_refused(kubeflow, cli, tasks, options, monkeypatch):
+    def refusal(source="s3://landing/task"):
+        result = cli("learn", source, "--task", "t", *options)
+        assert result.code == 2
+        return result.err
+
+    assert f"Pods cannot reach {tasks['first']}" in refusal(tasks["first"])
+    with monkeypatch.context() as patch:
+        patch.setenv("KFP_TOKEN", "another")
+        assert "401" in refusal()
+        patch.setenv("EXPERTBANK_LOCK", "locks")
+        assert "cannot reach the bank's lock" in refusal()
+    Path("cluster.yaml").write_text("")
+    assert "Pods cannot reach http://127.0.0.1" in refusal()
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    assert "Pods cannot reach the registry" in refusal()
+    assert not kubeflow.runs
+
+
+def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tasks, tiny):
+    Path("sharded.yaml").write_text(tiny.read_text() + "data: {images_per_shard: 120}\n")
+    sources = {task: tasks[task] for task in ("first", "second")}
+    named = [f"{task}={source}" for task, source in sources.items()]
+    result = forks.run(
+        "backfill", *named, "--settings", "sharded.yaml", "--runner", "kfp-local", "--json"
+    )
+    assert result.code == 0, result.err
+    assert (result.json["version"], result.json["tasks"]) == (1, ["first", "second"])
+    assert "shard 2 of 2" in result.err
+    expertbank.backfill(sources, settings="sharded.yaml", home="in-process")
+    assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home="in-process")
+
+
+def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_path, capsys):
+    def trains(bank):
+        Path("workspace").mkdir()
+        local.init(
+            local.SubprocessRunner(use_venv=False),
+            "artifacts",
+            str(tmp_path / "workspace"),
+            enable_caching=True,
+        )
+        graph, arguments = graph_for([make_request("task", "t", settings=tiny, bank=bank)], None)
+        graph(**arguments)
+        assert expertbank.status(bank=bank).digests == {"t": expertbank.validate("task").digest}
+        return "Training the expert" in capsys.readouterr().out
+
+    shutil.copytree(tasks["third"], "task")
+    assert [trains("one"), trains("two")] == [True, False]
+    Path("task/mesh/synthetic-0000.png").unlink()
+    assert trains("three")

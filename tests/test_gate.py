@@ -1,0 +1,93 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from tasks import renamed
+from torch import tensor
+
+import expertbank
+from expertbank.bank.comparison import Comparison, Likeness, separation
+from expertbank.errors import ExpertbankError
+from expertbank.registry import gate
+from expertbank.settings import Policy, Settings
+
+POLICY = Path(__file__).parents[1] / "mlflow" / "policy.yaml"
+
+
+def test_the_documented_policy_is_the_default_one():
+    assert Policy.read(POLICY) == Policy()
+    assert all(f"\n{key}:" in POLICY.read_text() for key in vars(Policy()))
+
+
+def test_separation():
+    assert separation(tensor([4.0, 1]), tensor([3.0, -1]), tensor([[1.0, 0]]), tensor([0.5])) == 4.5
+
+
+def test_a_second_site_may_send_one_of_two_classes_that_were_always_alike():
+    def verdict(from_namesake):
+        return gate.judge([Comparison("t", 0.9, [Likeness("a", "b", 2, from_namesake)])], Policy())
+
+    assert [verdict(each).outcome for each in (1, 50, None)] == ["passed", "refused", "refused"]
+
+
+def test_a_hard_task_passes_with_a_warning():
+    verdict = gate.judge([Comparison("t", 0.5)], Policy())
+    assert (verdict.outcome, len(verdict.warnings)) == ("passed", 1)
+
+
+@pytest.mark.parametrize(
+    ("task", "names", "reason"),
+    [
+        (
+            "new",
+            {"checks": "squares", "mesh": "mesh"},
+            "'squares' cannot be told from the bank's 'checks'",
+        ),
+        ("new", {"dots": "clouds", "clouds": "dots"}, "with their names swapped"),
+        ("second", {"checks": "spokes", "spokes": "checks"}, "with their names swapped"),
+        ("first", {"dots": "dots", "clouds": "clouds"}, "drops 'stripes'"),
+    ],
+)
+def test_a_bad_task_exits_3_and_leaves_the_champion_alone(home, cli, tiny, task, names, reason):
+    result = cli("learn", renamed(Path("task"), **names), "--task", task, "--settings", tiny)
+    assert result.code == 3
+    assert reason in result.out
+    *_, champion, challenger = cli("history", "--json").lines
+    assert (champion["aliases"], challenger["aliases"]) == (["champion"], ["challenger"])
+    assert challenger["verdict"] == "refused"
+    assert any(reason in each for each in challenger["reasons"])
+
+
+def test_a_replacement_that_is_clearly_worse_is_refused(home, tiny):
+    task = renamed(Path("task"), 400, checks="checks", spokes="spokes")
+    Path("suite.yaml").write_text("expectations: []")
+    for label in ("checks", "spokes"):  # Three images to learn from, and the rest to validate on
+        (task / "train" / label).mkdir(parents=True)
+        for file in sorted((task / label).iterdir())[:3]:
+            file.rename(task / "train" / label / file.name)
+        shutil.move(task / label, task / "val" / label)
+    settings = Settings.read(tiny)
+    settings = replace(settings, data=replace(settings.data, test_share=0))
+    outcome = expertbank.learn(
+        task, "second", settings=settings, suite="suite.yaml", policy=Policy(min_skill=-1)
+    )
+    assert outcome.verdict == "refused"
+    assert "worse than the expert that it replaces" in outcome.reasons[-1]
+
+
+def test_the_regression_set_catches_what_an_old_task_loses(home, tasks, tiny):
+    kept = renamed(Path("policies/kept"), 30, seed=3, checks="checks", spokes="spokes", dots="dots")
+    Path("policies/policy.yaml").write_text("regression_set: kept\nmin_separation: -1000\n")
+    rival = renamed(Path("rival"), 160, checks="squares", mesh="mesh")
+    outcome = expertbank.learn(rival, "rival", settings=tiny, policy="policies/policy.yaml")
+    assert outcome.verdict == "refused"
+    assert [reason.split(" points")[0].rsplit(" ", 1)[0] for reason in outcome.reasons] == [
+        "rival: it costs second"
+    ]
+    assert outcome.metrics["regression_loss/second"] > 0.1
+
+    (kept / "dots" / "cut.png").write_bytes(b"")
+    with pytest.raises(ExpertbankError, match="regression set cannot be used") as failure:
+        expertbank.learn(tasks["third"], "third", settings=tiny, policy="policies/policy.yaml")
+    assert "cut.png" not in failure.value.anonymous

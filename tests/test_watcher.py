@@ -1,0 +1,137 @@
+"""When a landed task runs, on a folder and on S3. tests/service has the same with real runs."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from expertbank import leases
+from expertbank.api.learn import Outcome
+from expertbank.data import places
+from expertbank.errors import DataError, OutageError
+from expertbank.steps.ingest import ingest
+from expertbank.steps.request import Request
+from expertbank.trigger import watcher
+from expertbank.trigger.landing import Landing
+
+
+class Zone:
+    def __init__(self, root):
+        self.landing = Landing(root, "bank")
+        self.runs, self.failure = [], None
+        self.uploads = 0
+
+    def put(self, name):
+        if self.landing.root.startswith("s3://"):
+            time.sleep(1.01 * (name == "late"))  # S3 keeps whole seconds.
+        else:
+            time.sleep(0.02)
+        self.uploads += 1
+        places.write(places.join(self.landing.source("t"), name), b"%d" % self.uploads)
+
+    def look(self):
+        """As a watcher that has just started."""
+        record = watcher.Watcher(self.landing, self._learn).attend("t")
+        return record and record.state
+
+    def _learn(self, record):
+        self.runs.append(record)
+        if self.failure:
+            raise self.failure
+        return Outcome("passed", len(self.runs), ["t"])
+
+
+@pytest.fixture(params=["folder", "s3"])
+def zone(request, tmp_path):
+    if request.param == "s3":
+        return Zone(f"s3://{request.getfixturevalue('bucket').name}/landing")
+    return Zone(str(tmp_path))
+
+
+@pytest.fixture
+def landed(zone):
+    zone.put("a/1.png")
+    zone.put("_SUCCESS")
+    return zone
+
+
+def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zone):
+    zone.put("a/1.png")
+    assert (zone.landing.tasks(), zone.look()) == (["t"], None)
+    zone.put("_SUCCESS")
+    assert [zone.look(), zone.look()] == ["learned", None]
+    zone.put("_SUCCESS")
+    assert zone.look() is None
+
+    zone.put("a/1.png")  # A second upload is under way, and the old marker is still there.
+    assert zone.look() is None
+    assert watcher.Watcher(zone.landing, None).has_drifted("t")
+    zone.put("_SUCCESS")
+    assert [zone.look(), zone.look()] == ["learned", None]
+    assert (len(zone.runs), zone.landing.tasks()) == (2, ["t"])
+
+
+def test_a_marker_that_came_before_the_last_file_does_not_count(landed):
+    landed.put("late")
+    assert [landed.look(), landed.look()] == ["incomplete", None]
+    landed.put("_SUCCESS")
+    assert landed.look() == "learned"
+
+
+def test_a_task_that_has_not_changed_is_not_even_listed(landed, monkeypatch):
+    landed.look()
+    monkeypatch.setattr(places, "stamps", pytest.fail)
+    assert landed.look() is None
+
+
+def test_a_refusal_is_recorded_and_not_retried(landed):
+    landed.failure = DataError("The data was refused.\na/1.png is truncated")
+    assert [landed.look(), landed.look()] == ["refused", None]
+    assert b"a/1.png is truncated" in places.read(
+        places.join(landed.landing.root, "_results/bank/t.json")
+    )
+
+
+def test_an_outage_is_retried_with_back_off_for_as_long_as_it_lasts(landed, monkeypatch):
+    landed.failure, now, waits = OutageError("down"), time.time(), []
+    monkeypatch.setattr(watcher, "time", type("Clock", (), {"time": lambda: now}))
+    for _ in range(8):
+        assert [landed.look(), landed.look()] == ["retrying", None]
+        waits.append(round(landed.landing.read("t").retry_at - now))
+        now += waits[-1] + 0.01
+    assert waits == [10, 20, 40, 80, 160, 320, 640, 900]
+    landed.failure = None
+    assert landed.look() == "learned"
+
+
+def test_a_task_that_keeps_ending_its_watcher_is_given_up(landed):
+    landed.failure = KeyboardInterrupt()
+    for _ in range(watcher.MOST_FAILURES):
+        with pytest.raises(KeyboardInterrupt):
+            landed.look()
+    assert [landed.look(), landed.look()] == ["failed", None]
+    assert len({record.request for record in landed.runs}) == 1
+    landed.failure = None
+    landed.put("_SUCCESS")
+    assert landed.look() == "learned"
+
+
+def test_a_task_that_another_watcher_has_is_left_to_it(landed):
+    with leases.hold(landed.landing.claim("t")):
+        assert landed.look() is None
+    assert landed.look() == "learned"
+
+
+def test_files_that_change_while_they_are_read_stop_the_run(tasks):
+    request = Request(str(tasks["third"]), "t", signature="of an earlier listing")
+    with pytest.raises(OutageError, match="changed while"):
+        ingest(request, Path("dataset"))
+
+
+def test_a_time_from_a_fast_clock_does_not_hold_a_task_up(tmp_path):
+    zone = Zone(str(tmp_path))
+    zone.put("a/1.png")
+    os.utime(tmp_path / "t/a/1.png", (2**32, 2**32))
+    zone.put("_SUCCESS")
+    assert zone.look() == "learned"
