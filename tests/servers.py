@@ -19,6 +19,8 @@ from itertools import count
 from pathlib import Path
 from random import SystemRandom
 
+import boto3
+from botocore.config import Config
 from dotenv import dotenv_values
 
 ROOT = Path(__file__).parents[1]
@@ -109,12 +111,16 @@ def mlflow(folder, s3_endpoint, **overrides):
 
 class Bucket:
     def __init__(self, endpoint, name=None, exists=False):
-        import boto3
-
         self.name = name or f"test-{uuid.uuid4().hex[:12]}"
         self.client = boto3.client("s3", endpoint_url=endpoint)
         if not exists:
             self.client.create_bucket(Bucket=self.name)
+        # A server that has just started answers before it can store anything.
+        patient = boto3.client(
+            "s3", endpoint_url=endpoint, config=Config(retries={"total_max_attempts": 10})
+        )
+        patient.put_object(Bucket=self.name, Key="ready", Body=bytes(4096))
+        patient.delete_object(Bucket=self.name, Key="ready")
 
     def put(self, key, data=b""):
         self.client.put_object(Bucket=self.name, Key=key, Body=data)

@@ -57,11 +57,12 @@ def test_a_watcher_submits_once_across_a_restart_and_the_runs_are_linked(
     assert b"Accepted" in bucket.get(f"landing/_results/{on_server.name}/first.html")
     artifacts = [file for file in (kubeflow.folder / run.run_id).rglob("*") if file.is_file()]
     assert not [file for file in artifacts if b"synthetic-0" in file.read_bytes()]
-    assert not [
-        file
+    tensors = {
+        file.stem.partition("-")[0]
         for file in artifacts
-        if file.stem in ("val", "test", "train-0") or file.suffix == ".bin"
-    ]
+        if file.suffix in (".safetensors", ".bin", ".parquet")
+    }
+    assert tensors == {"trunk", "expert", "density"}
 
 
 def test_refused_data_comes_back_from_the_cluster(kubeflow, bucket, tasks, options):

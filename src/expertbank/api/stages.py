@@ -22,8 +22,6 @@ EXPERTS, BANK, METRICS, PLOTS = (
 @dataclass(frozen=True)
 class Entry(Section):
     source: str
-    frozen: bool
-    """Read by DVC."""
     table: str | None = None
     """A label table within `source`, if it is not called `labels.csv`."""
     classes: tuple[str | int, ...] = ()
@@ -36,6 +34,7 @@ class Entry(Section):
 class Params(Section):
     tasks: dict[str, Entry]
     held_out: str
+    frozen: dict[str, Entry] = field(default_factory=dict)
     settings: Settings = Settings()
     policy: Policy = field(default_factory=Policy)
 
@@ -98,9 +97,9 @@ def _bank(params: Params) -> Path:
     from expertbank.bank import storage
     from expertbank.steps.graft import graft
 
-    if not params.tasks:
+    if not (tasks := sorted([*params.frozen, *params.tasks])):
         raise UsageError(f"{PARAMS} names no task.")
-    experts = ((storage.load(EXPERTS / task), task) for task in params.tasks)
+    experts = ((storage.load(EXPERTS / task), task) for task in tasks)
     bank, verdict = graft(None, experts, params.policy, params.settings.seed)
     _require_pass(verdict)
     shutil.rmtree(BANK, ignore_errors=True)

@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-CHUNK = 4096
+CHUNK = 1024
 SHRINKAGE_RANGE = (0.001, 0.3)
 SHRINKAGE_IMAGES = 180
 VARIANCE_FLOOR = 0.05  # Of the mean variance: a channel silent in training may yet fire.
@@ -50,16 +50,21 @@ class ClassStatistics:
 
     def distances(self, features: Tensor) -> Tensor:
         """Squared Mahalanobis distances (N, C) to the class means, under the task's own spread."""
-        whitened = torch.linalg.solve_triangular(
-            self._factor.T, torch.cat([self.means, features]), upper=True, left=False
-        )
-        return squared_distances(whitened[len(self.means) :], whitened[: len(self.means)])
+        centres = self._whiten(self.means)
+        chunks = features.split(CHUNK)
+        return torch.cat([squared_distances(self._whiten(chunk), centres) for chunk in chunks])
 
     def draw(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Features (count, D) that stand in for the task's images, and their class indices."""
         targets = torch.multinomial(self.counts.double(), count, True, generator=generator)
         noise = torch.randn(count, len(self.residual), generator=generator)
         return self.means[targets] + noise @ self._factor.T, targets
+
+    def _whiten(self, features: Tensor) -> Tensor:
+        whitened: Tensor = torch.linalg.solve_triangular(
+            self._factor.T, features, upper=True, left=False
+        )
+        return whitened
 
     @cached_property
     def _factor(self) -> Tensor:

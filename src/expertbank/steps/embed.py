@@ -44,7 +44,7 @@ def is_done(features: Path, name: str) -> bool:
 
 
 def load(features: Path, name: str) -> Sample:
-    return Sample(**safetensors.torch.load(_file(features, name).read_bytes()))
+    return Sample(**safetensors.torch.load_file(_file(features, name)))
 
 
 def _file(features: Path, name: str) -> Path:

@@ -30,6 +30,7 @@ def train(dataset: Path, features: Path, newcomer: Path) -> None:
         sample = embed.load(features, shard)
         rows = slice(done, done := done + len(sample.targets))
         inputs[rows], targets[rows] = sample.features, sample.targets
+        del sample
 
     settings = plan.settings.expert
     expert = Expert(
