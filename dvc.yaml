@@ -1,0 +1,62 @@
+# Builds the bank that params.yaml describes, into outputs/. No stage touches a registry.
+vars:
+  - run: PATH="$PATH:.venv/bin" expertbank stage
+
+stages:
+  synthesize:
+    cmd: ${run} synthesize
+    deps: [src/expertbank/data/synthetic.py]
+    outs: [data/synthetic]
+
+  expert:
+    foreach: ${tasks}
+    do:
+      cmd: ${run} expert "${key}"
+      deps:
+        - ${item.source}
+        - src/expertbank/bank
+        - src/expertbank/data
+      params:
+        - tasks.${key}
+        - settings
+        - policy.min_skill
+      outs:
+        - outputs/experts/${key}
+      metrics:
+        - outputs/metrics/experts/${key}.json
+
+  # DVC keeps what these made, and never looks for their images.
+  frozen:
+    foreach: ${frozen}
+    do:
+      cmd: ${run} expert "${key}"
+      frozen: true
+      outs:
+        - outputs/experts/${key}
+      metrics:
+        - outputs/metrics/experts/${key}.json
+
+  bank:
+    cmd: ${run} bank
+    deps: [outputs/experts, src/expertbank/bank]
+    params: [tasks, frozen, settings, policy]
+    outs: [outputs/bank]
+
+  evaluate:
+    cmd: ${run} evaluate
+    deps:
+      - outputs/bank
+      - ${held_out}
+    metrics: [outputs/metrics/bank.json]
+    outs: [outputs/plots]
+
+plots:
+  - Accuracy by continuum size:
+      x: images
+      y: {outputs/plots/accuracy.json: [blend, density, noise-region]}
+      y_label: accuracy
+  - outputs/plots/confusion.json:
+      template: confusion
+      title: Single images
+      x: predicted
+      y: actual

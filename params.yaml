@@ -1,0 +1,17 @@
+# One entry a task. docs/dvc.md lists an entry's other keys.
+tasks:
+  lines: {source: data/synthetic/lines}
+  cells: {source: data/synthetic/cells}
+  flows: {source: data/synthetic/flows}
+
+# Move an entry here to keep its expert without its images.
+frozen: {}
+
+# A labelled source on which the whole bank is scored.
+held_out: data/synthetic/held-out
+
+# As in a settings file, and as in mlflow/policy.yaml.
+settings:
+  seed: 0
+policy:
+  min_skill: 0.3
