@@ -1,0 +1,36 @@
+# Serves the version that was the champion when the pod started.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: expertbank-champion
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: expertbank-champion}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: expertbank-champion}
+    spec:
+      containers:
+        - name: main
+          image: expertbank
+          command: [mlflow, models, serve]
+          args: ["--model-uri=models:/expertbank@champion", --env-manager=local, --host=0.0.0.0, --port=8080]
+          env:
+            - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
+            - {name: OMP_NUM_THREADS, value: "2"}
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /ping, port: http}
+          resources:
+            requests: {cpu: "2", memory: 2Gi}
+            limits: {memory: 4Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: expertbank-champion
+spec:
+  selector: {app.kubernetes.io/name: expertbank-champion}
+  ports:
+    - {name: http, port: 8080, targetPort: http}

@@ -1,0 +1,5 @@
+# How the watcher submits runs. docs/deploying.md lists every key.
+host: http://ml-pipeline.kubeflow:8888
+token_file: /var/run/secrets/kubeflow/pipelines/token
+image: expertbank:0.1.0
+lock: s3://expertbank/locks
