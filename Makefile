@@ -21,7 +21,7 @@ test: $(INSTALLED)
 
 # Real processes against real MLflow and S3 servers, with DVC and a stand-in for Kubeflow.
 test-service: $(INSTALLED)
-	$(BIN)/pytest tests/service --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/pytest tests/service --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
 
 test-infra: $(INSTALLED)
 	tests/infra/prepare.sh

@@ -16,6 +16,8 @@ stages:
         - ${item.source}
         - src/expertbank/bank
         - src/expertbank/data
+        - src/expertbank/settings.py
+        - src/expertbank/steps
       params:
         - tasks.${key}
         - settings
@@ -38,7 +40,7 @@ stages:
 
   bank:
     cmd: ${run} bank
-    deps: [outputs/experts, src/expertbank/bank]
+    deps: [outputs/experts, src/expertbank/bank, src/expertbank/steps]
     params: [tasks, frozen, settings, policy]
     outs: [outputs/bank]
 

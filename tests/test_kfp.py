@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 import commands
+import pytest
 from ruamel.yaml import YAML
 
 import expertbank
+from expertbank.steps import failure
 from expertbank.steps.request import Request
 
 PIPELINES = Path(__file__).parents[1] / "pipelines"
@@ -37,6 +39,16 @@ def test_refused_data_is_named_to_the_user_and_not_in_the_steps_logs(tasks, scra
     assert "Traceback" not in logs
     assert not Path(".expertbank").exists()
     assert not list(scratch_root.glob("expertbank-*"))
+
+
+def test_a_failing_disk_names_no_file_in_a_steps_log():
+    request = Request("source", "t", error_file="error.json")
+    with (
+        pytest.raises(SystemExit, match=r"^No such file or directory$"),
+        failure.reported(request.to_json()),
+    ):
+        Path("JaneRoe.png").read_bytes()
+    assert "JaneRoe" in str(failure.recover("error.json"))
 
 
 def test_a_request_survives_the_journey():

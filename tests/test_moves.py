@@ -59,7 +59,8 @@ def test_a_refused_version_needs_force_and_a_reason(home, cli, tasks, tiny):
 def test_a_challenger_that_waited_joins_the_champion_that_moved(home, tasks, tiny):
     expertbank.learn(tasks["third"], "third", settings=tiny, policy=MANUAL)
     expertbank.learn(renamed(Path("site"), dots="dots", clouds="clouds"), "site", settings=tiny)
-    assert expertbank.promote(3).version == 5
+    assert [expertbank.promote(3).version for _ in range(2)] == [5, 5]
+    assert expertbank.history()[-1].policy == MANUAL
     assert champion() == (5, ["first", "second", "site", "third"])
     assert experts(5) == experts(4) | {"third": experts(3)["third"]}
     assert (expertbank.history()[-1].parent, expertbank.status().challenger) == (4, None)
@@ -93,6 +94,8 @@ def test_a_damaged_version_is_not_promoted(home):
     with pytest.raises(DamagedBankError):
         expertbank.rollback()
     assert champion()[0] == 2
+    assert expertbank.history()[0].moves == []
+    assert expertbank.retire("second").version == 3
 
 
 def test_after_retiring_a_task_the_bank_routes_as_one_that_never_saw_it(home, cli, tasks, tiny):

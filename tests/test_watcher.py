@@ -9,7 +9,7 @@ import pytest
 from expertbank import leases
 from expertbank.api.learn import Outcome
 from expertbank.data import places
-from expertbank.errors import DataError, OutageError
+from expertbank.errors import DataError, NoRoomError, OutageError
 from expertbank.steps.ingest import ingest
 from expertbank.steps.request import Request
 from expertbank.trigger import watcher
@@ -91,6 +91,14 @@ def test_a_refusal_is_recorded_and_not_retried(landed):
     assert b"a/1.png is truncated" in places.read(
         places.join(landed.landing.root, "_results/bank/t.json")
     )
+    landed.failure = None
+    landed.put("_SUCCESS")
+    assert landed.look() == "learned"
+
+
+def test_a_lack_of_room_is_no_refusal(landed):
+    landed.failure = NoRoomError("The source needs 9 GiB.")
+    assert landed.look() == "retrying"
 
 
 def test_an_outage_is_retried_with_back_off_for_as_long_as_it_lasts(landed, monkeypatch):

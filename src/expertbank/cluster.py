@@ -22,6 +22,8 @@ class Cluster(Section):
     """Likewise, for an S3 store other than Amazon's."""
     lock: str | None = None
     """Where a new bank's lock goes. By default, the submitter's choice."""
+    outbox: str | None = None
+    """An S3 prefix through which pods pass reports back. By default, beside each source."""
     secret: str = "expertbank"
     """The Kubernetes Secret with the keys of S3 and MLflow."""
     cpus: int = 2

@@ -28,6 +28,10 @@ class DataError(ExpertbankError):
     exit_code = 2
 
 
+class NoRoomError(DataError):
+    """The data would not fit in scratch space. It may, later or elsewhere."""
+
+
 class GateError(ExpertbankError):
     """The gate objects to what was asked."""
 

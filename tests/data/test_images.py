@@ -181,6 +181,12 @@ def test_a_twelve_bit_ramp_is_not_clipped():
     assert set(pixels.to_bytes(np.arange(4096, dtype=np.uint16))) == set(range(256))
 
 
+def test_dim_twelve_bit_images_share_one_scale():
+    assert {pixels.to_bytes(np.array([200, top], np.uint16))[0] for top in (300, 1030, 4095)} == {
+        12
+    }
+
+
 def test_what_is_transparent_is_black():
     Image.new("RGBA", (2, 2), (9, 200, 30, 0)).save("a.png")
     assert not files.read("a.png")[0].any()

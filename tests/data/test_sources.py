@@ -113,6 +113,17 @@ def test_an_archive(task, digest, kind, top_folder, learned_home):
     assert [each.confidence for each in packed] == [each.confidence for each in plain]
 
 
+def test_a_readme_beside_an_archives_top_folder(task, digest):
+    with zipfile.ZipFile(shutil.make_archive("packed", "zip", ".", "task"), "a") as archive:
+        archive.writestr("README.txt", "From the second site")
+    assert files.ingest("packed.zip").digest == digest
+
+
+def test_a_class_may_have_the_name_of_a_split(task):
+    (task / "rings").rename(task / "valid")
+    assert files.ingest(task).classes == ("valid", "Ödem")
+
+
 def test_a_zip_from_a_mac(task, digest, monkeypatch):
     """It holds UTF-8 names without saying so."""
     monkeypatch.setattr(

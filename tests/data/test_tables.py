@@ -79,6 +79,17 @@ def test_a_doubtful_row_is_a_fault_and_not_a_guess(row, fault):
     assert fault in entry.fault
 
 
+@pytest.mark.parametrize("rest", ["b.png,y,\nc.png,z,\n", "b.png,y\n", 'b,y,"\nc,z,\n'])
+def test_a_stray_quote_in_an_ignored_column_swallows_no_rows_unseen(rest):
+    assert "closing quote" in read(f'path,label,notes\na.png,x,"see above\n{rest}')[0][1].fault
+
+
+@pytest.mark.parametrize("columns", ["start_frame,end_frame", "first_frame,end_frame", "start_s"])
+def test_half_known_interval_columns_are_not_ignored(columns):
+    with pytest.raises(DataError, match=r"last_frame|end_s"):
+        read(f"path,label,{columns}\n")
+
+
 TEXT = (
     st.text(st.characters(exclude_categories=["Cc", "Cs", "Zl", "Zp"]), min_size=1)
     .map(tidy)

@@ -121,6 +121,16 @@ def test_too_few_classes_and_images(task):
     assert refuses and dots.startswith("'dots' has 7 and needs 8")
 
 
+def test_folders_that_may_be_patients_are_not_named_in_logs():
+    for patient in ("JaneRoe", "JohnDoe"):
+        synthetic.write_task(
+            Path("export", patient), ["mesh"], 3, seed=len(set(patient)) + ord(patient[1])
+        )
+    with pytest.raises(DataError, match="JaneRoe") as refusal:
+        expertbank.learn("export", "t")
+    assert "JaneRoe" not in refusal.value.anonymous
+
+
 def test_a_patient_in_two_given_splits(task):
     for seed, name in enumerate("ab"):
         Image.fromarray(files.frames("mesh", 1, seed)[0]).save(task / f"{name}.png")

@@ -11,6 +11,9 @@ from kubeflow import TOKEN, Kubeflow
 import expertbank
 from expertbank.api.learn import make_request
 from expertbank.pipelines.graphs import graph_for
+from expertbank.steps.ingest import ingest
+from expertbank.steps.plan import plan
+from expertbank.steps.workspace import Workspace
 
 
 @pytest.fixture
@@ -126,4 +129,7 @@ def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_pa
     shutil.copytree(tasks["third"], "task")
     assert [trains("one"), trains("two")] == [True, False]
     Path("task/mesh/synthetic-0000.png").unlink()
-    assert trains("three")
+    request, work = make_request("task", "t", settings=tiny), Workspace("changed")
+    ingest(request, work.dataset)
+    (cached,) = {file.read_text() for file in Path("artifacts").rglob("content")}
+    assert plan(request, work.dataset, Path("no-parent"), work.features).content != cached

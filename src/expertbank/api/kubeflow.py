@@ -26,51 +26,52 @@ from expertbank.registry.store import Registry
 from expertbank.steps import failure
 from expertbank.steps.request import Request
 
-POLL_SECONDS = 5
+POLL_SECONDS, TIMEOUT_SECONDS = 5, 120
 ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 
 warnings.filterwarnings("ignore", "This client only works with Kubeflow Pipeline v2")
 
 
 def run(requests: Sequence[Request], cluster: Cluster, folder: Path) -> None:
-    """A request that was submitted before, by a process that has since ended, is only waited for.
-
-    Pods leave reports and messages beside the source, which holds the same file names already.
-    """
-    first = requests[0]
+    """A request that an earlier process submitted is only waited for."""
     cluster = as_pods_see_it(requests, cluster)
-    beside = (
-        first.source.rstrip("/").rpartition("/")[0] if s3.names(first.source) else str(cluster.lock)
-    )
-    outbox = places.join(first.source if beside == "s3:/" else beside, f".expertbank-{first.id}")
-    error_file = places.join(outbox, "error.json")
-    remote = [
-        replace(
-            each,
-            report=places.join(outbox, f"{each.task}.html"),
-            error_file=error_file,
-            kfp_host=cluster.host,
-        )
-        for each in requests
-    ]
+    sent = [_for_pods(request, cluster) for request in requests]
     with _explained(cluster):
         client = _connect(cluster)
-        run_id = _submit(client, remote, cluster, folder)
+        run_id = _submit(client, sent, cluster, folder)
         link = f"{cluster.host}/#/runs/details/{run_id}"
         progress.stage(f"Running at {link}")
         while (state := client.get_run(run_id).state) not in ENDED:
             time.sleep(POLL_SECONDS)
 
-    error = failure.recover(error_file)
-    places.remove(error_file)
-    for asked, sent in zip(requests, remote, strict=True):
-        assert sent.report
-        if asked.report and (page := places.read(sent.report)):
-            places.write(asked.report, page)
-            error = error and type(error)(str(error).replace(sent.report, asked.report))
-        places.remove(sent.report)
+    errors = list(filter(None, map(_collect, requests, sent)))
     if state != "SUCCEEDED":
-        raise error or ExpertbankError(f"The pipeline ended as {state}. See {link}")
+        raise errors[0] if errors else ExpertbankError(f"The pipeline ended as {state}. See {link}")
+
+
+def _for_pods(request: Request, cluster: Cluster) -> Request:
+    """Pods leave the report and any message beside the source, which has those names anyway."""
+    beside = str(cluster.lock)
+    if s3.names(request.source):
+        source = s3.Location.parse(request.source)
+        beside = str(s3.Location(source.bucket, source.key.rstrip("/").rpartition("/")[0]))
+    outbox = places.join(cluster.outbox or beside, f".expertbank-{request.id}", request.task)
+    return replace(
+        request, report=f"{outbox}.html", error_file=f"{outbox}.json", kfp_host=cluster.host
+    )
+
+
+def _collect(asked: Request, sent: Request) -> ExpertbankError | None:
+    """Move the report to where it was asked for, and take any message."""
+    assert sent.report and sent.error_file
+    error, page = failure.recover(sent.error_file), places.read(sent.report)
+    if page and asked.report:
+        places.write(asked.report, page)
+        error = error and type(error)(str(error).replace(sent.report, asked.report))
+    for place, found in ((sent.report, page), (sent.error_file, error)):
+        if found:
+            places.remove(place)
+    return error
 
 
 def as_pods_see_it(requests: Sequence[Request], cluster: Cluster) -> Cluster:
@@ -79,7 +80,11 @@ def as_pods_see_it(requests: Sequence[Request], cluster: Cluster) -> Cluster:
     if not host:
         raise UsageError("--runner kfp needs --kfp-host, or KF_PIPELINES_ENDPOINT.")
     first = requests[0]
-    for source in (*(each.source for each in requests), first.policy.regression_set):
+    for source in (
+        *(each.source for each in requests),
+        first.policy.regression_set,
+        cluster.outbox,
+    ):
         if source and not (s3.names(source) or source.startswith(medmnist.SCHEME)):
             raise UsageError(f"Pods cannot reach {source}. Upload it, and name it as s3://...")
     registry = Registry(first.bank, first.home)
@@ -127,12 +132,19 @@ def _connect(cluster: Cluster) -> kfp.Client:
         ServiceAccountTokenVolumeCredentials(cluster.token_file) if cluster.token_file else None
     )
     token = os.environ.get("KFP_TOKEN")
-    return kfp.Client(
+    client = kfp.Client(
         cluster.host,
         namespace=cluster.namespace or "kubeflow",
         existing_token=token,
         credentials=credentials,
     )
+    # kfp.Client has no setting for it, and would wait on a dead connection for ever.
+    transport = client._run_api.api_client
+    send = transport.request
+    transport.request = lambda *a, **options: send(
+        *a, **options | {"_request_timeout": TIMEOUT_SECONDS}
+    )
+    return client
 
 
 def _submit(client: kfp.Client, requests: Sequence[Request], cluster: Cluster, folder: Path) -> str:

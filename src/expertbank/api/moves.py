@@ -1,18 +1,18 @@
 """`promote`, `rollback` and `retire`. Each takes the lock that `learn` registers under."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from expertbank.bank import manifest
-from expertbank.errors import GateError, UsageError
+from expertbank.errors import ExpertbankError, GateError, UsageError
 from expertbank.leases import Confirm
 from expertbank.registry import publishing
 from expertbank.registry.lock import locked
 from expertbank.registry.publishing import Release
 from expertbank.registry.store import CHALLENGER, Registry
-from expertbank.registry.version import Verdict, Version
+from expertbank.registry.version import Move, Verdict, Version
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK, Policy
 
@@ -39,10 +39,9 @@ def promote(
     home: Path | str | None = None,
 ) -> Change:
     """Make a version the champion. If that would lose what the champion has learned since, its
-    expert joins the champion's instead, in a new version."""
+    expert joins the champion's instead, in a new version, under `policy` or else its own."""
     if force and not (reason or "").strip():
         raise UsageError("--force needs a --reason, which is recorded with the version.")
-    rules = Policy.of(policy)
     with _Desk.open(bank, home) as desk:
         chosen, champion = desk.registry.get(version), desk.champion
         if champion and chosen.number == champion.number:
@@ -52,9 +51,12 @@ def promote(
         action = "forced" if force else "promoted"
         if champion is None or desk.in_line(chosen, champion):
             return desk.crown(chosen, action, reason)
+        if desk.holds_experts_of(chosen, champion):
+            return desk.change(champion)
+        rules = Policy.of(policy or chosen.policy)
         joined = desk.join(chosen, champion, rules, force)
         change = desk.crown(joined, action, reason)
-        publishing.note(desk.registry, chosen, f"{action} as version {joined.number}", reason)
+        publishing.note(desk.registry, chosen, Move(f"{action} as version {joined.number}", reason))
         desk.registry.drop_alias(CHALLENGER, chosen)
         return change
 
@@ -118,10 +120,8 @@ class _Desk:
 
     def crown(self, version: Version, action: str, reason: str | None) -> Change:
         manifest.verify(self.bank(version))
-        publishing.note(self.registry, version, action, reason)
-        publishing.crown(
-            self.registry, version, self.champion.number if self.champion else None, self.confirm
-        )
+        over = self.champion.number if self.champion else None
+        publishing.crown(self.registry, version, over, self.confirm, Move(action, reason))
         return self.change(version)
 
     def change(self, version: Version) -> Change:
@@ -139,6 +139,11 @@ class _Desk:
         if chosen.parent == champion.number or chosen in self.ancestors(champion):
             return True
         return chosen.verdict == "passed" and champion in self.ancestors(chosen)
+
+    def holds_experts_of(self, chosen: Version, champion: Version) -> bool:
+        held = manifest.tasks(self.bank(champion))
+        own = [task for task in manifest.tasks(self.bank(chosen)) if task.name in chosen.learned]
+        return bool(own) and all(task in held for task in own)
 
     def join(self, chosen: Version, champion: Version, policy: Policy, force: bool) -> Version:
         from expertbank.bank import storage
@@ -159,7 +164,9 @@ class _Desk:
             verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
         storage.save(grown, self.folder / "joined")
         title = f"promote version {chosen.number}"
-        release = Release(title, self.folder / "joined", champion.number, verdict, chosen.learned)
+        release = Release(
+            title, self.folder / "joined", champion.number, verdict, chosen.learned, policy
+        )
         return publishing.record(self.registry, release)
 
     def without(self, task: str, champion: Version) -> Path:
@@ -169,12 +176,11 @@ class _Desk:
         folder = self.bank(champion)
         kept = [each for each in manifest.read(folder)["experts"] if each["task"]["name"] != task]
         names = [name for name in champion.tasks if name != task]
-        for older in self.ancestors(champion):
-            if (
-                older.tasks == names
-                and manifest.read(earlier := self.bank(older))["experts"] == kept
-            ):
-                return earlier
+        for older in (each for each in self.ancestors(champion) if each.tasks == names):
+            with suppress(ExpertbankError):  # It may have been purged, or be damaged.
+                manifest.verify(earlier := self.bank(older))
+                if manifest.read(earlier)["experts"] == kept:
+                    return earlier
         smaller = calibration.calibrate_routing(storage.load(folder).without(task), {}, seed=0)
         storage.save(smaller, self.folder / "smaller")
         return self.folder / "smaller"

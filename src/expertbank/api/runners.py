@@ -47,10 +47,11 @@ def in_process(requests: Sequence[Request], folder: Path) -> None:
     from expertbank.steps.register import Candidate, gathered, register
 
     for request in new:
-        train(request, parent, work := Workspace.of(folder, request.task))
+        make_expert(request, parent, Workspace.of(folder, request.task))
     candidate = None
     if len(new) == 1:  # Outside the lock. Several tasks are joined, one by one, under it.
-        assess(request, parent, work)
+        work = Workspace.of(folder, new[0].task)
+        assess(new[0], parent, work)
         candidate = Candidate(parent, work.bank, [work.evaluation])
     register(gathered(new, folder), candidate)
 
@@ -61,7 +62,7 @@ def admit(request: Request, parent: Path, work: Workspace) -> bool:
     return validate(request, work.dataset, parent, work.findings)
 
 
-def train(request: Request, parent: Path, work: Workspace) -> None:
+def make_expert(request: Request, parent: Path, work: Workspace) -> None:
     from expertbank.steps import embed, plan, train
 
     for part in embed.parts(plan.plan(request, work.dataset, parent, work.features)):

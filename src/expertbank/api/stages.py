@@ -74,7 +74,7 @@ def _expert(params: Params, task: str) -> Path:
     with scratch() as folder:
         work, no_parent = Workspace.of(folder, task), folder / "parent"
         runners.admit(request, no_parent, work)
-        runners.train(request, no_parent, work)
+        runners.make_expert(request, no_parent, work)
         digest = manifest.tasks(work.newcomer)[0].digest
         if entry.digest not in (None, digest):
             raise DataError(

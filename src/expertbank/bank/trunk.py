@@ -9,6 +9,7 @@ import numpy as np
 import timm
 import torch
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -55,7 +56,7 @@ class Trunk(nn.Module):
                 f"The weights of {name} could not be downloaded from huggingface.co. Check the "
                 "connection, or set trunk.weights to a local copy of its model.safetensors."
             ) from error
-        except RuntimeError as error:
+        except (RuntimeError, ValueError, IndexError, SafetensorError) as error:
             raise UsageError(f"{name} cannot be used as a trunk: {error}") from error
 
     def equals(self, other: Self) -> bool:

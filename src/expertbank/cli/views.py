@@ -59,7 +59,8 @@ def _validated(validation: Validation) -> None:
     table(["Class", "Training", "Validation", "Test"], rows)
     say()
     if validation.made_splits:
-        say(f"Splits that were made: {', '.join(validation.made_splits)}")
+        by = f"{validation.patients:,} patients" if validation.patients else "no patient is named"
+        say(f"Splits that were made: {', '.join(validation.made_splits)} ({by})")
     if validation.passed_over:
         say(f"Files passed over, as they are not images: {validation.passed_over:,}")
     for finding in validation.findings:

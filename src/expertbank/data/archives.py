@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from expertbank import progress
-from expertbank.data import folders, limits
+from expertbank.data import folders, limits, media, tables
 from expertbank.data.listing import SPLIT_NAMES
 from expertbank.errors import DataError
 
@@ -31,9 +31,17 @@ def unpack(archive: Path, folder: Path) -> Path:
     except (*DAMAGE, UnicodeDecodeError, NotImplementedError) as error:
         message = f"{archive.name} is truncated, damaged or of an unsupported kind"
         raise DataError(f"{message}: {error}.", anonymous=f"{message}.") from error
-    top = [child for child in folder.iterdir() if not folders.is_clutter(child.name)]
+    top = [child for child in folder.iterdir() if _is_content(child)]
     wrapped = len(top) == 1 and stat.S_ISDIR(top[0].lstat().st_mode)
     return top[0] if wrapped and top[0].name.casefold() not in SPLIT_NAMES else folder
+
+
+def _is_content(path: Path) -> bool:
+    """Not clutter, and not a README or a licence."""
+    is_data = (
+        path.is_dir() or media.promises_picture(path.name) or path.suffix.lower() in tables.SUFFIXES
+    )
+    return is_data and not folders.is_clutter(path.name)
 
 
 def destination(folder: Path, name: str, origin: str) -> Path | None:

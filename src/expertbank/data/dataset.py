@@ -78,6 +78,10 @@ class Dataset:
         made = set(self.images.split) - set(self.images.given_split)
         return [split for split in SPLITS if split in made]
 
+    @property
+    def patients(self) -> int:
+        return len(set(self.images.patient.str.casefold()) - {""})
+
     @cached_property
     def digest(self) -> str:
         return content_digest(self.images)

@@ -26,7 +26,7 @@ def validate(dataset: Dataset, suite: Suite, bank_labels: Collection[str] = ()) 
     if len(left_out) and not any(finding.refuses for finding in findings):
         findings.append(Finding("Left out", False, _cases(left_out, "{left_out}", {})))
     return Validation(
-        dataset.digest, dataset.counts(), dataset.made_splits, findings,
+        dataset.digest, dataset.counts(), dataset.made_splits, dataset.patients, findings,
         len(dataset.passed_over), dataset.passed_over,
     )  # fmt: skip
 

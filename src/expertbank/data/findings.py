@@ -27,7 +27,12 @@ class Finding:
     cases: list[Case]
 
     def anonymous(self) -> Self:
-        """A file's detail may quote another file or a patient, so only its row is kept."""
+        """A file's detail may quote another file or a patient, so only its row is kept.
+
+        The "classes" of refused data may be anything, such as patients' folders, so they go too.
+        """
+        if self.refuses and any(case.row is None for case in self.cases):
+            return replace(self, cases=[Case(f"{len(self.cases):,} in all")])
         cases = [case if case.row is None else Case("", case.row) for case in self.cases]
         return replace(self, cases=cases)
 
@@ -43,6 +48,7 @@ class Validation:
     counts: dict[str, dict[str, int]]
     """Class -> split -> images."""
     made_splits: list[str]
+    patients: int
     findings: list[Finding]
     passed_over: int
     passed_over_files: list[str]

@@ -21,7 +21,7 @@ def is_clutter(name: str) -> bool:
 
 def class_folders(root: Path) -> list[Item]:
     files = list(walk(root, confined=True))
-    has_splits = any(len(parts) > 1 and _split(parts[0]) for parts, _ in files)
+    has_splits = any(len(parts) > 2 and _split(parts[0]) for parts, _ in files)
     items = []
     for row, (parts, inside) in enumerate(files, start=1):
         split = _split(parts[0]) if has_splits else ""

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from expertbank.errors import DataError
+from expertbank.errors import NoRoomError
 
 IMAGE_PIXELS = 80_000_000
 DICOM_BYTES = 2**30
@@ -17,7 +17,7 @@ REQUEST_IMAGES = 10_000
 
 def require_room(folder: Path, size: int) -> None:
     if size > (free := shutil.disk_usage(folder).free):
-        raise DataError(
+        raise NoRoomError(
             f"The source needs {size / 2**30:,.1f} GiB of scratch space, and {free / 2**30:,.1f} "
             "GiB is free. Set TMPDIR to a folder on a larger disk."
         )

@@ -11,16 +11,21 @@ from expertbank.data import limits, pixels
 from expertbank.data.pixels import Frame, NotAnImageError, UnreadableError
 from expertbank.settings import LARGEST_SIDE
 
-IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000", "AVIF")
-SUFFIXES = frozenset({
+IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000", "AVIF", "PPM")
+SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".jp2",
-    ".avif", ".heic", ".dcm", ".dicom", ".ima",
+    ".avif", ".pgm", ".ppm", ".dcm", ".dicom", ".ima",
     ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv",
-})  # fmt: skip
-"""A file with one of these promises a picture, so it is a fault if it turns out to hold none."""
+    ".heic", ".nii", ".nii.gz", ".nrrd", ".mha", ".ndpi",  # Unsupported, but no mere clutter
+)  # fmt: skip
 
 # A file is either read or reported as a fault, so Pillow's warnings add nothing.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def promises_picture(name: str) -> bool:
+    """If such a file turns out to hold none, that is a fault."""
+    return name.lower().endswith(SUFFIXES)
 
 
 def read_file(path: Path) -> Iterator[Frame]:
@@ -28,7 +33,7 @@ def read_file(path: Path) -> Iterator[Frame]:
         if not path.is_file():
             raise UnreadableError("is missing")
         with path.open("rb") as stream:
-            yield from read(stream, promised=path.suffix.lower() in SUFFIXES)
+            yield from read(stream, promised=promises_picture(path.name))
     except OSError as error:
         raise UnreadableError(f"cannot be opened: {error.strerror}") from error
 

@@ -15,7 +15,7 @@ Pixels = NDArray[np.uint8]
 """Upright, of shape (height, width, 1 or 3), with neither side over `LARGEST_SIDE`."""
 
 DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
-DEPTHS = (8, 10, 12, 14, 16)
+DEPTHS = (8, 12, 16)  # With finer steps, the dimmer images of one set would fall on either side.
 
 
 class UnreadableError(Exception):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from botocore import exceptions
@@ -143,6 +143,9 @@ def download_object(location: Location, folder: Path) -> Path | None:
 def download_prefix(location: Location, folder: Path, only: Collection[str] | None = None) -> int:
     """Returns the number of objects."""
     wanted = [each for each in objects(location) if only is None or each["Name"] in only]
+    # Some tools mark a folder by an empty object of its name.
+    parents = {str(parent) for each in wanted for parent in PurePosixPath(each["Name"]).parents}
+    wanted = [each for each in wanted if each["Size"] or each["Name"] not in parents]
     limits.require_room(folder, sum(each["Size"] for each in wanted))
     done = ahead(partial(_download, location, folder), wanted, ThreadPoolExecutor(TRANSFERS))
     return sum(1 for _ in progress.track(done, "Downloading", len(wanted)))

@@ -56,7 +56,10 @@ def read(table: Path) -> Iterator[tuple[str, Entry]]:
                 continue
             values = {key: cells[at].strip() for key, at in columns.items() if at < len(cells)}
             name = values.get("path", "").replace("\\", "/")
-            yield os.path.normpath(name) if name else "", _entry(row, values, cells[len(header) :])
+            yield (
+                os.path.normpath(name) if name else "",
+                _entry(row, values, _misshapen(cells, header, columns, delimiter)),
+            )
     except csv.Error as error:
         raise DataError(
             f"{table.name}, row {row + 1}: {error}. Is a closing quote missing?"
@@ -109,19 +112,38 @@ def _columns(header: list[str], table: Path) -> dict[str, int]:
             )
         if found:
             columns[column] = found[0]
+    if not columns.keys() & {"firstframe", "starts"} and {"startframe", "endframe"} & set(names):
+        raise DataError(
+            f"{table.name} has a start or end frame. Call them first_frame and last_frame, which "
+            "count from 0 and include both ends."
+        )
     for pair in (("first_frame", "last_frame"), ("start_s", "end_s")):
         if sum(_plain(name) in columns for name in pair) == 1:
             raise DataError(f"{table.name} has only one of the columns {' and '.join(pair)}.")
     return columns
 
 
-def _entry(row: int, values: dict[str, str], surplus: list[str]) -> Entry:
+def _misshapen(cells: list[str], header: list[str], columns: dict[str, int], delimiter: str) -> str:
+    """A note may span lines. So does the cell that a stray quote opens, but its lines are rows."""
+    if any(cell.strip() for cell in cells[len(header) :]):
+        return "has more cells than the header: put quotes around the cell's text"
+    needed = max(columns["path"], columns["label"])
+    for at, cell in enumerate(cells):
+        for line in cell.strip().split("\n")[1:]:
+            parts = line.split(delimiter)
+            names_a_file = len(parts) > needed and media.promises_picture(
+                parts[columns["path"]].strip()
+            )
+            if at in columns.values() or names_a_file or len(parts) >= len(header):
+                return "has a cell that runs on into the next rows: is a closing quote missing?"
+    return ""
+
+
+def _entry(row: int, values: dict[str, str], fault: str) -> Entry:
     label, patient = tidy(values.get("label", "")), tidy(values.get("patient", ""))
     try:
-        if any(cell.strip() for cell in surplus):
-            raise ValueError("has more cells than the header: put quotes around the cell's text")
-        if any("\n" in value for value in values.values()):
-            raise ValueError("has a cell of several lines: is a closing quote missing?")
+        if fault:
+            raise ValueError(fault)
         split = values.get("split", "")
         if split and split.casefold() not in SPLIT_NAMES:
             raise ValueError(f"has the split {split!r}, which is none of train, val and test")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from expertbank import leases
+from expertbank import leases, progress
 from expertbank.data import places, s3
 from expertbank.errors import ExpertbankError, UsageError
 from expertbank.registry.store import Registry
@@ -32,6 +32,11 @@ def locked(registry: Registry) -> Iterator[leases.Confirm]:
         return
     if recorded(registry) is None:
         folder = places.join(proposed(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}")
+        if not s3.names(folder):
+            progress.stage(
+                f"The bank's lock goes in {folder}. "
+                "For other machines to change the bank, see EXPERTBANK_LOCK."
+            )
         places.write(places.join(folder, PROOF), PROOF_TEXT)
         registry.ensure_model({TAG: folder})  # Of two first runs, one creates it.
     with leases.hold(places.join(require_reach(registry), "lock")) as confirm:

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from expertbank.registry import lineage
 from expertbank.registry.store import CHALLENGER, CHAMPION, MODEL_FOLDER, Registry
 from expertbank.registry.version import Move, Verdict, Version
 from expertbank.scratch import scratch
+from expertbank.settings import Policy
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Release:
     parent: int | None
     verdict: Verdict
     learned: list[str] = field(default_factory=list)
+    policy: Policy | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
@@ -53,6 +54,8 @@ def record(registry: Registry, release: Release) -> Version:
 
     client, tasks = registry.client, manifest.tasks(release.bank)
     tags = Version.tags(tasks, release.learned, release.parent, release.verdict)
+    if release.policy:
+        tags["policy"] = json.dumps(asdict(release.policy))
     tags |= lineage.tags() | dict(release.tags)
     with scratch() as folder, registry.explained():
         served.save(release.bank, folder / MODEL_FOLDER)
@@ -77,19 +80,27 @@ def record(registry: Registry, release: Release) -> Version:
     return Version.of(version)
 
 
-def crown(registry: Registry, version: Version, over: int | None, confirm: Confirm) -> None:
+def crown(
+    registry: Registry,
+    version: Version,
+    over: int | None,
+    confirm: Confirm,
+    move: Move | None = None,
+) -> None:
     """Make `version` the champion, if the lock is still held and `over` is still the champion."""
     if registry.aliases().get(CHAMPION) != over:
         raise OutageError("The champion was moved from outside just now. Run the command again.")
+    if move:  # First, so that no forced promotion ever goes without its reason
+        confirm()
+        note(registry, version, move)
     confirm()
     with registry.explained():
         registry.client.set_registered_model_alias(registry.name, CHAMPION, str(version.number))
     registry.drop_alias(CHALLENGER, version)
 
 
-def note(registry: Registry, version: Version, action: str, reason: str | None) -> None:
+def note(registry: Registry, version: Version, move: Move) -> None:
     """Record, with a version, what someone decided about it."""
-    move = Move(datetime.now(UTC).isoformat(timespec="milliseconds"), action, reason)
     key, value = f"{Move.PREFIX}{time.time_ns()}", json.dumps(asdict(move), ensure_ascii=False)
     with registry.explained():
         registry.client.set_model_version_tag(registry.name, str(version.number), key, value)

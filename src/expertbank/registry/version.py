@@ -10,6 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from expertbank.bank.manifest import Task
 from expertbank.errors import UsageError
+from expertbank.settings import Policy, parse
 
 DIGEST = "data_digest/"
 MOST_REASONS = 12  # A tag holds 8,000 characters.
@@ -28,9 +29,9 @@ class Move:
 
     PREFIX: ClassVar[str] = "move/"
 
-    time: str
     action: str
     reason: str | None
+    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Version:
     """The gate's. Whether it is the champion is for `aliases` to say."""
     reasons: list[str]
     warnings: list[str]
+    policy: Policy | None
     moves: list[Move]
     git_commit: str | None
     project_commit: str | None
@@ -89,6 +91,9 @@ class Version:
             verdict=tags["verdict"],
             reasons=json.loads(tags["reasons"]),
             warnings=json.loads(tags["warnings"]),
+            policy=parse(Policy, json.loads(tags["policy"]), "The version's policy")
+            if "policy" in tags
+            else None,
             moves=[
                 Move(**json.loads(tags[key])) for key in sorted(tags) if key.startswith(Move.PREFIX)
             ],

@@ -42,6 +42,7 @@ def accuracy_by_continuum(evaluation: Evaluation, title: str, file: Path) -> Non
             accuracies = [evaluation.of(router, size).accuracy for size in CONTINUUM_SIZES]
             axes.plot(CONTINUUM_SIZES, accuracies, line, label=router)
         axes.set_xticks(CONTINUUM_SIZES)
+        axes.set_ylim(top=1.005)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(title="Router", frameon=False)
 

@@ -23,9 +23,9 @@ def graft(
         expert, before = donor.expert(task), grown
         grown = before.with_experts([expert], donor.trunk) if before else donor.only(task)
         sample = calibration.drawn_sample(expert, DRAWN_FEATURES, seed)
-        comparisons.append(comparison.compare(before, grown, expert, sample, drawn=True))
+        compared = comparison.compare(before, grown, expert, sample, drawn=True)
+        losses = regression_losses(policy.regression_set, before, grown)
+        comparisons.append(replace(compared, regression_losses=losses))
     assert grown, "There is at least one expert."
     grown = calibration.calibrate_routing(grown, {}, seed)
-    losses = regression_losses(policy.regression_set, bank, grown)
-    comparisons[-1] = replace(comparisons[-1], regression_losses=losses)
     return grown, gate.judge(comparisons, replace(policy, manual_approval=False))

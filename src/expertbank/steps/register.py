@@ -1,7 +1,7 @@
 """Logs the run, registers the bank as a new version, and lets the gate decide on it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -120,8 +120,8 @@ def _release(arrivals: Sequence[Arrival], candidate: Candidate, tags: Mapping[st
         parent=checkout.version_of(candidate.parent),
         verdict=gate.judge([each.comparison for each in assessments], request.policy),
         learned=names,
-        parameters=(parameters if len(names) > 1 else parameters[names[0]])
-        | {"policy": asdict(request.policy)},
+        policy=request.policy,
+        parameters=parameters if len(names) > 1 else parameters[names[0]],
         metrics={key: value for each in assessments for key, value in each.metrics.items()},
         tags={"request": request.id, **tags},
         artifacts=artifacts,

@@ -21,6 +21,10 @@ def validate(request: Request, dataset: Path, parent: Path, findings: Path) -> b
     anonymous = validation.anonymous()
     if validation.refused:
         raise DataError(validation.refusal(), anonymous=anonymous.refusal())
+    for finding in anonymous.findings:
+        progress.stage(f"  {finding.title}: {len(finding.cases):,}")
+    if anonymous.passed_over:
+        progress.stage(f"  Files passed over, as they are not images: {anonymous.passed_over:,}")
     records.write(anonymous, findings / FINDINGS)
     (findings / "report.html").write_bytes(pages.validation(anonymous, request.task))
     asked = (request.task, validation.digest, request.settings.of_task())

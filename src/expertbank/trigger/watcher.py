@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from expertbank import leases, progress
 from expertbank.api.learn import Outcome
 from expertbank.data import folders, places
-from expertbank.errors import DataError, ExpertbankError, OutageError, SettingError
+from expertbank.errors import DataError, ExpertbankError, NoRoomError, OutageError, SettingError
 from expertbank.trigger.landing import Landing, Record, State
 
 FIRST_DELAY, LONGEST_DELAY = 10, 900
@@ -20,6 +20,7 @@ STATES: dict[str, State] = {
     "waiting": "waiting",
     "refused": "refused",
 }
+GAVE_UP = f"Gave up after {MOST_FAILURES} failures. Write {folders.MARKER} again to retry."
 STALE_MARKER = f"Files are newer than {folders.MARKER}. Write it again when the upload is whole."
 
 
@@ -66,52 +67,47 @@ class Watcher:
         marker, record = self.landing.marker(task), self.landing.read(task)
         if marker is None:
             return None
-        listing = places.stamps(self.landing.source(task))
+        fresh = Record(task, "running", marker=_name(marker))
+        try:
+            listing = places.stamps(self.landing.source(task))
+        except DataError as error:
+            return self.landing.write(replace(fresh, state="refused", reasons=[str(error)]))
         signature = places.signature(listing)
+        same_marker = record is not None and record.marker == fresh.marker
+
         if record and record.signature == signature:
-            if record.state not in ("running", "retrying", "failed"):
-                self.landing.write(replace(record, marker=_name(marker)))
-                return None
-            if record.marker == _name(marker):
+            if same_marker:
                 return self._run(record)
-        elif (record and record.marker == _name(marker)) or any(
-            each.modified > marker.modified for each in listing
-        ):
-            return self.landing.write(
-                Record(task, "incomplete", [STALE_MARKER], marker=_name(marker))
-            )
-        return self._run(Record(task, "running", marker=_name(marker), signature=signature))
+            if record.version:  # These very files have their version already.
+                self.landing.write(replace(record, marker=fresh.marker))
+                return None
+        elif same_marker or any(each.modified > marker.modified for each in listing):
+            return self.landing.write(replace(fresh, state="incomplete", reasons=[STALE_MARKER]))
+        return self._run(replace(fresh, signature=signature))
 
     def _run(self, record: Record) -> Record:
         if record.failures >= MOST_FAILURES:
-            reasons = [
-                f"Gave up after {record.failures} failures. Write {folders.MARKER} again to retry."
-            ]
             return self.landing.write(
-                replace(record, state="failed", reasons=reasons + record.reasons)
+                replace(record, state="failed", reasons=[GAVE_UP, *record.reasons])
             )
         progress.stage(f"Learning {record.task}")
+        request = record.request or uuid.uuid4().hex
+        record = replace(record, state="running", request=request, attempts=record.attempts + 1)
         # Counted beforehand, so that a task that gets its watcher killed cannot do so for ever.
-        record = replace(
-            record, state="running", request=record.request or uuid.uuid4().hex,
-            attempts=record.attempts + 1, failures=record.failures + 1,
-        )  # fmt: skip
-        self.landing.write(record)
+        failed = self.landing.write(replace(record, failures=record.failures + 1))
         try:
             outcome = self.learn(record)
+        except (OutageError, NoRoomError) as error:
+            ended = _for_retry(record, error)
         except (DataError, SettingError) as error:
             ended = replace(record, state="refused", reasons=str(error).splitlines())
-        except OutageError as error:
-            ended = _for_retry(replace(record, failures=record.failures - 1), error)
         except Exception as error:  # One task's failure must not stop the others.
             if not isinstance(error, ExpertbankError | OSError):
                 traceback.print_exc()
-            ended = _for_retry(record, error)
+            ended = _for_retry(failed, error)
         else:
             state, reasons = STATES[outcome.verdict], outcome.reasons + outcome.warnings
             ended = replace(record, state=state, reasons=reasons, version=outcome.version)
-        if ended.state != "retrying":
-            ended = replace(ended, failures=record.failures - 1)
         return self.landing.write(ended)
 
 
