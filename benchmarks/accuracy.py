@@ -1,4 +1,4 @@
-"""Accuracy, unknown images, calibration, privacy and cost on PathMNIST and OCT, with defaults.
+"""Accuracy, unknown images, calibration, privacy and cost on real images, with defaults.
 
 Each task is learned by a process of its own. Figures are on test splits, in per cent unless they
 name a unit.
@@ -26,6 +26,7 @@ from expertbank.settings import Settings
 
 DATA = harness.data_folder()
 PATHMNIST, OCT = DATA / "pathmnist.npz", DATA / "oct" / "labels.csv"
+LUNGS = DATA / "lung-ultrasound" / "labels.csv"
 PATHMNIST_TASKS = {"t0": "0,1,2", "t1": "3,4,5", "t2": "6,7,8"}
 OCT_TASKS = {"o0": "CNV,DME", "o1": "DRUSEN,NORMAL"}
 
@@ -51,6 +52,10 @@ def report(
 ) -> None:
     figures.add(f"{name}, 1 image", 100 * score.of("blend", 1).accuracy, least=least[0])
     figures.add(f"{name}, 5 images", 100 * score.of("blend", 5).accuracy, least=least[1])
+    report_confidence(figures, name, score)
+
+
+def report_confidence(figures: harness.Figures, name: str, score: scoring.Evaluation) -> None:
     figures.add(f"{name}, called unknown", 100 * score.unknown_rate, most=5)
     figures.add(f"{name}, calibration error", 100 * (score.calibration_error or 0), most=5)
 
@@ -134,6 +139,11 @@ def main(seed: int, folder: Path) -> None:
     for name, source, tasks in (("PathMNIST", PATHMNIST, PATHMNIST_TASKS), ("OCT", OCT, OCT_TASKS)):
         worst = max(membership_auc(bank, task, source, folder) for task in tasks)
         figures.add(f"{name}, membership AUC of the worst task", worst, most=0.85)
+
+    learn(LUNGS, {"lungs": "covid,healthy,pneumonia"}, seed, folder / "lungs")
+    lungs = expertbank.evaluate(LUNGS, home=folder / "lungs" / "home")
+    figures.add("Lung ultrasound, single frames", 100 * lungs.of().accuracy)
+    report_confidence(figures, "Lung ultrasound", lungs)
     figures.show()
 
 

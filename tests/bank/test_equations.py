@@ -91,10 +91,19 @@ def test_a_small_task_keeps_few_directions_and_every_variance():
     assert variances.tolist() == approx(features.var(0).tolist(), rel=1e-4)
 
 
+def test_many_frames_of_few_videos_are_shrunk_like_few_images():
+    features = torch.randn(1800, 2, generator=torch.Generator().manual_seed(0))
+    shrinkages = [
+        ClassStatistics.fit(features, torch.zeros(1800).long(), 14, groups).shrinkage
+        for groups in (None, 20)
+    ]
+    assert shrinkages == approx([0.01, 0.3])
+
+
 def test_density_pools_tasks_equally_and_allows_for_noisy_means():
     def task(mean, count, variance):
         return ClassStatistics(
-            tensor([[mean]]), tensor([count]), torch.empty(0, 1), tensor([variance])
+            tensor([[mean]]), tensor([count]), torch.empty(0, 1), tensor([variance]), tensor(0.0)
         )
 
     # The pool's variance is (1 + 7) / 2, although one task is ten times the other.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 CHUNK = 1024
 SHRINKAGE_RANGE = (0.001, 0.3)
-SHRINKAGE_IMAGES = 180
+SHRINKAGE_GROUPS = 180
 VARIANCE_FLOOR = 0.05  # Of the mean variance: a channel silent in training may yet fire.
 
 
@@ -24,9 +24,13 @@ class ClassStatistics:
     counts: Tensor  # (C,)
     directions: Tensor  # (rank, D)
     residual: Tensor  # (D,)
+    shrinkage: Tensor  # (): the share by which the covariance is drawn towards its diagonal
 
     @classmethod
-    def fit(cls, features: Tensor, targets: Tensor, images_per_direction: int) -> Self:
+    def fit(
+        cls, features: Tensor, targets: Tensor, images_per_direction: int, groups: int | None = None
+    ) -> Self:
+        """`groups` counts independent patients or videos, where images are not all independent."""
         counts = targets.bincount()
         chunks = list(zip(features.split(CHUNK), targets.split(CHUNK), strict=True))
         means = torch.zeros(len(counts), features.shape[1], dtype=torch.float64)
@@ -38,15 +42,18 @@ class ClassStatistics:
             scatter.addmm_(centred.T, centred)
         covariance = scatter / max(len(features) - len(counts), 1)
         directions, residual = _cut(covariance, len(features) // images_per_direction)
-        return cls(means.float(), counts, directions.float().contiguous(), residual.float())
+        shrinkage = torch.tensor((SHRINKAGE_GROUPS / (groups or len(features))) ** 2).clamp(
+            *SHRINKAGE_RANGE
+        )
+        return cls(
+            means.float(), counts, directions.float().contiguous(), residual.float(), shrinkage
+        )
 
     def covariance(self) -> Tensor:
-        """(D, D) in float64, shrunk towards its diagonal the more, the fewer images made it."""
+        """(D, D) in float64, shrunk."""
         directions = self.directions.double()
         covariance = directions.T @ directions + self.residual.diag()
-        low, high = SHRINKAGE_RANGE
-        shrinkage = min(max((SHRINKAGE_IMAGES / int(self.counts.sum())) ** 2, low), high)
-        return (1 - shrinkage) * covariance + shrinkage * _floored(covariance.diag()).diag()
+        return covariance.lerp(_floored(covariance.diag()).diag(), float(self.shrinkage))
 
     def distances(self, features: Tensor) -> Tensor:
         """Squared Mahalanobis distances (N, C) to the class means, under the task's own spread."""

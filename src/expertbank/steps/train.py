@@ -23,7 +23,8 @@ def train(dataset: Path, features: Path, newcomer: Path) -> None:
 
     progress.stage("Training the expert")
     trunk = storage.load_trunk(features / TRUNK)
-    count = int((Dataset.open(dataset).images.split == "train").sum())
+    groups = Dataset.open(dataset).images.query("split == 'train'").group
+    count = len(groups)
     inputs, targets = torch.empty(count, trunk.width), torch.empty(count, dtype=torch.long)
     done = 0
     for shard in embed.shards(plan):  # Joined in place, so that they are never held twice.
@@ -36,6 +37,6 @@ def train(dataset: Path, features: Path, newcomer: Path) -> None:
     expert = Expert(
         plan.task,
         network.fit(inputs, targets, settings, plan.settings.seed),
-        ClassStatistics.fit(inputs, targets, settings.images_per_direction),
+        ClassStatistics.fit(inputs, targets, settings.images_per_direction, groups.nunique()),
     )
     storage.save(Bank(trunk, [expert]), newcomer)
