@@ -11,6 +11,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dvc,server]'
+	@# Or Python, started beside a clone called expertbank, would import that folder instead.
+	echo "$(CURDIR)/src" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/expertbank-src.pth"
 	touch $@
 
 demo: $(INSTALLED)

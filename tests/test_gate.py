@@ -59,6 +59,13 @@ def test_a_bad_task_exits_3_and_leaves_the_champion_alone(home, cli, tiny, task,
     assert any(reason in each for each in challenger["reasons"])
 
 
+def test_the_same_data_under_a_second_name_is_pointed_out(home, tasks, tiny):
+    outcome = expertbank.learn(tasks["second"], "secnod", settings=tiny)
+    assert outcome.warnings == [
+        "secnod: it has the very data of the task second. If its name was a slip, retire it."
+    ]
+
+
 def test_a_replacement_that_is_clearly_worse_is_refused(home, tiny):
     task = renamed(Path("task"), 400, checks="checks", spokes="spokes")
     Path("suite.yaml").write_text("expectations: []")

@@ -41,7 +41,7 @@ def test_manual_approval_then_rollback_and_forward_again(home, cli, tasks, tiny,
     assert cli("rollback", "--json").json["version"] == 1
     assert cli("rollback").code == 2
     assert (expertbank.promote(2).version, len(expertbank.history())) == (2, 3)
-    assert "rolled back to from version 3: a mix-up at the site" in cli("history").out
+    assert "restored, rolling back version 3: a mix-up at the site" in cli("history").out
 
 
 def test_a_refused_version_needs_force_and_a_reason(home, cli, tasks, tiny):

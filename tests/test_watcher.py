@@ -59,6 +59,7 @@ def landed(zone):
 def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zone):
     zone.put("a/1.png")
     assert (zone.landing.tasks(), zone.look()) == (["t"], None)
+    assert "no _SUCCESS yet" in watcher.Watcher(zone.landing, None).remark("t")
     zone.put("_SUCCESS")
     assert [zone.look(), zone.look()] == ["learned", None]
     zone.put("_SUCCESS")
@@ -66,7 +67,7 @@ def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zon
 
     zone.put("a/1.png")  # A second upload is under way, and the old marker is still there.
     assert zone.look() is None
-    assert watcher.Watcher(zone.landing, None).has_drifted("t")
+    assert watcher.Watcher(zone.landing, None).remark("t") == watcher.STALE_MARKER
     zone.put("_SUCCESS")
     assert [zone.look(), zone.look()] == ["learned", None]
     assert (len(zone.runs), zone.landing.tasks()) == (2, ["t"])

@@ -58,7 +58,7 @@ def test_every_fault_is_listed_at_once_with_its_file(task, cli):
             "link.png (row 6) leads outside the task's folder",
             "row 7 has no path",
         ]),
-        "Images without a label": (True, ["unlabelled.png (row 8) needs a class folder, or a label in its row"]),
+        "Images without a label": (True, ["unlabelled.png (row 8) is in no class folder below the source, or has no label in its row"]),
     }  # fmt: skip
     for command in (["validate"], ["learn", "--task", "task"]):
         result = cli(*command, task)

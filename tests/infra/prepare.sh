@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs the tools that `make test-infra` needs, and builds the image. Run it as root, on Debian.
 # BASE_IMAGE names a base to pull. Without it one is bootstrapped, so no registry is needed.
+# Where overlay mounts are refused, set driver = "vfs" in /etc/containers/storage.conf.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 tools="$PWD/build/infra"
-export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs
+export BUILDAH_ISOLATION=chroot
 
 if ! command -v buildah >/dev/null || ! command -v debootstrap >/dev/null; then
   apt-get update -qq && apt-get install -qq --yes buildah debootstrap

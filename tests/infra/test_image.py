@@ -13,7 +13,7 @@ from servers import ROOT
 
 import expertbank
 
-BUILDAH = ["buildah", "--storage-driver", "vfs"]
+BUILDAH = ["buildah"]
 
 
 @pytest.fixture(scope="module")

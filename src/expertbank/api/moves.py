@@ -23,8 +23,8 @@ class Change:
     """The champion now."""
     previous: int | None
     tasks: list[str]
+    added: list[str]
     removed: list[str]
-    """Tasks that the previous champion had, and this one has not."""
     still_held_by: list[int] = field(default_factory=list)
     """After `retire`: the older versions that hold an expert of that task."""
 
@@ -72,7 +72,7 @@ def rollback(
                 f"Version {champion.number} is the first: it has no parent to go back to."
             )
         parent = desk.registry.get(champion.parent)
-        return desk.crown(parent, f"rolled back to from version {champion.number}", reason)
+        return desk.crown(parent, f"restored, rolling back version {champion.number}", reason)
 
 
 def retire(
@@ -125,10 +125,12 @@ class _Desk:
         return self.change(version)
 
     def change(self, version: Version) -> Change:
-        if self.champion is None:
-            return Change(version.number, None, version.tasks, [])
-        removed = [task for task in self.champion.tasks if task not in version.tasks]
-        return Change(version.number, self.champion.number, version.tasks, removed)
+        previous, before = (
+            (self.champion.number, self.champion.tasks) if self.champion else (None, [])
+        )
+        added = [task for task in version.tasks if task not in before]
+        removed = [task for task in before if task not in version.tasks]
+        return Change(version.number, previous, version.tasks, added, removed)
 
     def ancestors(self, version: Version) -> Iterator[Version]:
         while version.parent and (parent := self.registry.find(version.parent)):

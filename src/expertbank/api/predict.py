@@ -55,8 +55,8 @@ def predict(
     """
     names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     with scratch() as folder:
-        loaded = models.load(model, bank, home, folder)
         listings = [sources.unlabelled(sources.fetch(name, folder)) for name in names]
+        loaded = models.load(model, bank, home, folder)
         inputs = chain.from_iterable(
             _inputs(name, listing, continuum) for name, listing in zip(names, listings, strict=True)
         )

@@ -45,6 +45,8 @@ class Comparison:
     swaps: list[Swap] = field(default_factory=list)
     respelled: list[tuple[str, str]] = field(default_factory=list)
     """A new label, and an old one that differs from it only in letter case."""
+    copies: list[str] = field(default_factory=list)
+    """Other tasks with the very same data."""
     dropped: list[str] = field(default_factory=list)
     """Classes of the expert that this one replaces."""
     replacement_loss: float = 0.0
@@ -80,6 +82,7 @@ def compare(
             for new in task.classes
             if (known := spellings.get(new.casefold(), new)) != new
         ],
+        [e.task.name for e in grown.experts if e is not expert and e.task.digest == task.digest],
         dropped,
         loss,
     )

@@ -82,11 +82,13 @@ def history(versions: list[Version]) -> None:
 def changed(change: Change) -> None:
     already = " already" if change.previous == change.version else ""
     say(f"Version {change.version} ({', '.join(change.tasks)}) is the champion{already}.")
+    if change.added and change.previous:
+        say(f"Unlike version {change.previous}, it holds {', '.join(change.added)}.")
     if change.removed:
         say(f"Unlike version {change.previous}, it does not hold {', '.join(change.removed)}.")
     if change.still_held_by:
         numbers = ", ".join(map(str, change.still_held_by))
-        say(f"These versions still hold that expert, until their runs are deleted: {numbers}")
+        say(f"These older versions still hold that expert: {numbers}")
 
 
 def _minute(time: str) -> str:

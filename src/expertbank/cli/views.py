@@ -87,6 +87,8 @@ def _evaluated(result: Result) -> None:
     say(f"{result.images:,} images: {result.basis}.")
     if result.left_out:
         say(f"Left out as blank frames or conflicting copies: {result.left_out:,}")
+    if result.unlearned_classes:
+        say(f"Not in the bank, and not in any accuracy: {', '.join(result.unlearned_classes)}")
     if result.accuracies:
         _accuracies(result)
     labels = list(next(iter(result.confusion.values())))
@@ -100,8 +102,6 @@ def _evaluated(result: Result) -> None:
     say(f"\nCalled unknown: {result.unknown_rate:.1%}")
     if result.calibration_error is not None:
         say(f"Expected calibration error: {result.calibration_error:.1%}")
-    if result.unlearned_classes:
-        say(f"Not in the bank, and not in any accuracy: {', '.join(result.unlearned_classes)}")
 
 
 def _accuracies(result: Result) -> None:

@@ -57,6 +57,8 @@ def read(stream: BinaryIO, *, promised: bool = True) -> Iterator[Frame]:
 def _decode(stream: BinaryIO, promised: bool) -> Iterator[Frame]:
     head = stream.read(132)
     stream.seek(0)
+    if not head and promised:
+        raise UnreadableError("is empty")
     if head[128:] == b"DICM" or head[:2] == b"\x08\x00":  # Older scanners write no preamble.
         from expertbank.data import dicom
 

@@ -43,6 +43,8 @@ def labelled(path: Path, selection: Selection) -> Listing:
         return medmnist.listing(path, selection)
     if is_table(path):
         return selection.of(tables.items(path))
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UsageError(f"{path.name} is a workbook. Save it as 'CSV UTF-8', and pass that file.")
     raise UsageError(
         f"{path.name} is not a task. Pass a folder of class folders, a .csv or .tsv label table, "
         "a MedMNIST .npz, or a .zip or .tar.gz archive."

@@ -16,7 +16,7 @@ expectations:
     type: expect_column_values_to_be_in_set
     kwargs: {column: labelled, value_set: [true]}
     severity: critical
-    meta: {detail: "needs a class folder, or a label in its row"}
+    meta: {detail: "is in no class folder below the source, or has no label in its row"}
 
   - description: Labels that differ only in letter case
     type: expect_column_values_to_be_null

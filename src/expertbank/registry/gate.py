@@ -10,11 +10,7 @@ from expertbank.settings import Policy
 def judge(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
     """One comparison for each task that the version adds."""
     reasons = [f"{each.task}: {why}" for each in comparisons for why in _objections(each, policy)]
-    warnings = [
-        f"{each.task}: {_skill(each.skill, policy.warn_skill)}: it is hard, or mislabelled."
-        for each in comparisons
-        if each.skill is not None and policy.min_skill <= each.skill < policy.warn_skill
-    ]
+    warnings = [f"{each.task}: {why}" for each in comparisons for why in _doubts(each, policy)]
     if reasons:
         return Verdict("refused", reasons, warnings)
     if policy.manual_approval:
@@ -55,6 +51,13 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
                 f"it costs {task} {100 * loss:.1f} points on the regression set, over the "
                 f"{100 * policy.max_regression_loss:g} allowed."
             )
+
+
+def _doubts(new: Comparison, policy: Policy) -> Iterator[str]:
+    if new.skill is not None and policy.min_skill <= new.skill < policy.warn_skill:
+        yield f"{_skill(new.skill, policy.warn_skill)}: it is hard, or mislabelled."
+    for task in new.copies:
+        yield f"it has the very data of the task {task}. If its name was a slip, retire it."
 
 
 def _skill(skill: float, threshold: float) -> str:

@@ -32,7 +32,10 @@ class HeldOut:
         _require_sound(dataset.table)
         rows, basis = _choose(dataset, bank)
         if rows.empty:
-            raise DataError(f"{source} has no held-out image to evaluate.")
+            raise DataError(
+                f"The bank learned {source}, and its classes were too small to spare a test split. "
+                "Evaluate on other labelled images."
+            )
         return cls(dataset, rows, basis)
 
     def score(self, bank: Bank, seed: int = 0) -> Evaluation:
@@ -80,7 +83,7 @@ def _choose(dataset: Dataset, bank: Bank) -> tuple[pd.DataFrame, str]:
             used |= set(part.fingerprint[part.split != "test"])
     if used:
         return images[~images.fingerprint.isin(used)], "those that learning held out for testing"
-    return images, "the whole source, which has no test split and is none that the bank learned"
+    return images, "the whole source, as it gives no test split and the bank did not learn from it"
 
 
 def _settings(task: Task) -> Settings:

@@ -22,7 +22,7 @@ def validate(request: Request, dataset: Path, parent: Path, findings: Path) -> b
     if validation.refused:
         raise DataError(validation.refusal(), anonymous=anonymous.refusal())
     for finding in anonymous.findings:
-        progress.stage(f"  {finding.title}: {len(finding.cases):,}")
+        progress.stage(f"  {finding.title} ({len(finding.cases):,} in the data report)")
     if anonymous.passed_over:
         progress.stage(f"  Files passed over, as they are not images: {anonymous.passed_over:,}")
     records.write(anonymous, findings / FINDINGS)

@@ -12,7 +12,7 @@ from expertbank.api import learn as learning
 from expertbank.cluster import Cluster
 from expertbank.errors import ExpertbankError, OutageError, UsageError
 from expertbank.trigger.landing import Landing, Record
-from expertbank.trigger.watcher import STALE_MARKER, Watcher, delay
+from expertbank.trigger.watcher import Watcher, delay
 
 
 class Records(list[Record]):
@@ -73,7 +73,7 @@ class _Passes:
     ) -> None:
         self._watcher, self._on_record, self._side_by_side = watcher, on_record, side_by_side
         self._threads: dict[str, threading.Thread] = {}
-        self._listed: set[str] = set()
+        self._seen: set[str] = set()
 
     def make(self, *, wait: bool) -> Records:
         """A cluster runs tasks side by side, so there each is waited for on a thread."""
@@ -96,9 +96,9 @@ class _Passes:
             if record := self._watcher.attend(task):
                 records.append(record)
                 self._on_record(record)
-            elif task not in self._listed and self._watcher.has_drifted(task):
-                progress.stage(f"{task}: {STALE_MARKER}")
-            self._listed.add(task)
+            elif task not in self._seen and (remark := self._watcher.remark(task)):
+                progress.stage(f"{task}: {remark}")
+            self._seen.add(task)
         except (ExpertbankError, OSError) as error:
             records.errors.append(f"{task}: {error}")
             progress.stage(records.errors[-1])

@@ -42,17 +42,22 @@ class Watcher:
         except leases.BusyError:
             return None
 
-    def has_drifted(self, task: str) -> bool:
-        """Whether files have changed under a marker that has not. This lists every file."""
+    def remark(self, task: str) -> str | None:
+        """Why a task is neither running nor learned, if it is not. This lists every file."""
         record = self.landing.read(task)
-        if (
-            record is None
-            or not record.signature
-            or not self.landing.marker(task)
-            or self._is_due(task)
+        if self.landing.marker(task) is None:
+            return f"It has no {folders.MARKER} yet."
+        if record is None or record.state == "running":
+            return None
+        if record.signature and record.signature != places.signature(
+            places.stamps(self.landing.source(task))
         ):
-            return False
-        return places.signature(places.stamps(self.landing.source(task))) != record.signature
+            return STALE_MARKER
+        return (
+            None
+            if record.state == "learned"
+            else f"Its state is {record.state!r}. See {self.landing.results}."
+        )
 
     def _is_due(self, task: str) -> bool:
         if (marker := self.landing.marker(task)) is None:
