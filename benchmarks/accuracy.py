@@ -144,6 +144,10 @@ def main(seed: int, folder: Path) -> None:
     lungs = expertbank.evaluate(LUNGS, home=folder / "lungs" / "home")
     figures.add("Lung ultrasound, single frames", 100 * lungs.of().accuracy)
     report_confidence(figures, "Lung ultrasound", lungs)
+    bank = models.load("champion", "expertbank", folder / "lungs" / "home", folder)
+    figures.add(
+        "Lung ultrasound, membership AUC", membership_auc(bank, "lungs", LUNGS, folder), most=0.85
+    )
     figures.show()
 
 

@@ -100,6 +100,13 @@ def test_many_frames_of_few_videos_are_shrunk_like_few_images():
     assert shrinkages == approx([0.01, 0.3])
 
 
+def test_many_frames_of_few_videos_keep_few_directions():
+    features = torch.randn(1400, 50, generator=torch.Generator().manual_seed(0))
+    assert (
+        len(ClassStatistics.fit(features, torch.zeros(1400).long(), 14, groups=21).directions) == 3
+    )
+
+
 def test_density_pools_tasks_equally_and_allows_for_noisy_means():
     def task(mean, count, variance):
         return ClassStatistics(

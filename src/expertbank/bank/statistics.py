@@ -10,6 +10,7 @@ from torch import Tensor
 CHUNK = 1024
 SHRINKAGE_RANGE = (0.001, 0.3)
 SHRINKAGE_GROUPS = 180
+IMAGES_PER_GROUP = 2  # At most, or a few videos' many frames would earn directions that span them.
 VARIANCE_FLOOR = 0.05  # Of the mean variance: a channel silent in training may yet fire.
 
 
@@ -41,10 +42,10 @@ class ClassStatistics:
             centred = rows - means[classes]
             scatter.addmm_(centred.T, centred)
         covariance = scatter / max(len(features) - len(counts), 1)
-        directions, residual = _cut(covariance, len(features) // images_per_direction)
-        shrinkage = torch.tensor((SHRINKAGE_GROUPS / (groups or len(features))) ** 2).clamp(
-            *SHRINKAGE_RANGE
-        )
+        groups = groups or len(features)
+        rank = min(len(features), IMAGES_PER_GROUP * groups) // images_per_direction
+        directions, residual = _cut(covariance, rank)
+        shrinkage = torch.tensor((SHRINKAGE_GROUPS / groups) ** 2).clamp(*SHRINKAGE_RANGE)
         return cls(
             means.float(), counts, directions.float().contiguous(), residual.float(), shrinkage
         )
