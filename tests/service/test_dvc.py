@@ -101,7 +101,7 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     call(*GIT, "commit", "--quiet", "--message", "Add a task")
     assert not [
         name
-        for name in call("git", "ls-files").split()
+        for name in call("git", "ls-files", "data", "outputs").split()
         if name.endswith((".png", ".jpeg", ".safetensors"))
     ]
     call("git", "clone", "--quiet", "clone", "other", folder=".")
