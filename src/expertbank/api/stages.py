@@ -1,11 +1,10 @@
 """The stages of `dvc.yaml`. They read `params.yaml`, write files, and touch no registry."""
 
 import shutil
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from expertbank import records
-from expertbank.bank import manifest
 from expertbank.data import places, sources, synthetic
 from expertbank.errors import DataError, GateError, UsageError
 from expertbank.registry.version import Verdict
@@ -54,10 +53,10 @@ def stage(name: str, task: str | None = None) -> str:
 
 def _expert(params: Params, task: str) -> Path:
     from expertbank.api import runners
-    from expertbank.api.learn import REPORTS
+    from expertbank.api.learn import make_request
+    from expertbank.data.dataset import Dataset
     from expertbank.registry import gate
     from expertbank.steps.evaluate import ASSESSMENT, Assessment
-    from expertbank.steps.request import Request
     from expertbank.steps.workspace import Workspace
 
     entry = params.tasks[task]
@@ -67,19 +66,16 @@ def _expert(params: Params, task: str) -> Path:
             "the source, and its name as 'table'."
         )
     source = places.join(entry.source, entry.table) if entry.table else entry.source
-    request = Request(
-        source, task, tuple(map(str, entry.classes)), settings=entry.settings or params.settings
-    )
-    request = replace(request, report=str(REPORTS / f"{task}.html"))
+    request = make_request(source, task, entry.classes, settings=entry.settings or params.settings)
     with scratch() as folder:
         work, no_parent = Workspace.of(folder, task), folder / "parent"
         runners.admit(request, no_parent, work)
-        runners.make_expert(request, no_parent, work)
-        digest = manifest.tasks(work.newcomer)[0].digest
+        digest = Dataset.open(work.dataset).digest
         if entry.digest not in (None, digest):
             raise DataError(
                 f"{source} has the digest {digest}, and {PARAMS} expects {entry.digest}."
             )
+        runners.make_expert(request, no_parent, work)
         runners.assess(request, no_parent, work)
         assessment = records.read(Assessment, work.evaluation / ASSESSMENT)
         _require_pass(gate.judge([assessment.comparison], params.policy))
