@@ -1,76 +1,101 @@
 """What a release stored opens whole in every later one. Never write these fixtures again.
 
-The banks have tiny, random networks, and learned synthetic images. That of format 2 has an int8 trunk,
-and a head for video.
+`formats/0.1.0/store.tar.xz` is an embedded store and a landing zone's records, as release 0.1.0
+(commit 6ef9f5e) wrote them. Its networks are tiny and random, its tasks are synthetic, and its
+plots were saved at a low resolution to keep it small. `answers.json` holds what that release
+predicted for `frames.tif`. The bank `paper` has two versions, and the default bank has these:
+
+1. The watcher learned `lines`, on an int8 trunk.
+2. `grids` was learned with a backbone.
+3. `rounds` was learned, and waited for approval.
+4. `lines` got a smoother with a linear head.
+5. `grids` got a smoother with an auxiliary network.
+6. Version 3 was promoted, so its expert joined those of version 5.
 """
 
 import json
+import subprocess
+import sys
+import tarfile
 from pathlib import Path
 
 import pytest
-from mlflow.entities.model_registry import ModelVersion
 from tasks import renamed
 
 import expertbank
-from expertbank.bank import manifest, storage
-from expertbank.data import places
-from expertbank.registry.lock import locked
-from expertbank.registry.publishing import Release, publish
+from expertbank.bank import manifest
 from expertbank.registry.store import Registry
-from expertbank.registry.version import Verdict, Version
-from expertbank.settings import ROUTERS
+from expertbank.settings import Policy
 from expertbank.trigger.landing import Landing
 
-FORMAT_1 = Path(__file__).parent / "formats" / "1"
-FORMAT_2 = FORMAT_1.with_name("2")
+RELEASED = Path(__file__).parent / "formats" / "0.1.0"
+FRAMES = RELEASED / "frames.tif"
+ANSWERS = json.loads((RELEASED / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("router", ROUTERS)
-def test_a_format_1_bank_answers_as_it_did(router):
-    expected = json.loads((FORMAT_1 / "answers.json").read_text())[router]
-    given = expertbank.predict(FORMAT_1 / "synthetic.tif", router=router, model=FORMAT_1 / "bank")
-    assert [
-        [each.label, each.task, pytest.approx(each.confidence, abs=2e-3)] for each in given
-    ] == expected
+@pytest.fixture(autouse=True)
+def _released_store(tmp_path):
+    with tarfile.open(RELEASED / "store.tar.xz") as archive:
+        members = (m for m in archive if "/model/code/" not in m.name)
+        archive.extractall(tmp_path, members, filter="data")
 
 
-@pytest.mark.parametrize("case", ["steadied", "per-frame", "noise-region"])
-def test_a_format_2_bank_answers_as_it_did(case):
-    expected = json.loads((FORMAT_2 / "answers.json").read_text())[case]
-    router = case if case in ROUTERS else "blend"
-    given = expertbank.predict(
-        FORMAT_1 / "synthetic.tif",
-        router=router,
-        per_frame=case != "steadied",
-        model=FORMAT_2 / "bank",
-    )
-    assert [
-        [each.label, each.task, pytest.approx(each.confidence, abs=1e-2)] for each in given
-    ] == expected
+def assert_answers_as_released(case, **options):
+    predictions = expertbank.predict(FRAMES, **ANSWERS[case]["options"] | options)
+    given = [[p.label, p.task, pytest.approx(p.confidence, abs=1e-2)] for p in predictions]
+    assert given == ANSWERS[case]["answers"], case
 
 
-def test_a_format_1_bank_learns_on():
+def stored_experts(version):
     registry = Registry()
-    with locked(registry) as confirm:
-        publish(registry, Release("as stored", FORMAT_1 / "bank", None, Verdict("passed")), confirm)
-    outcome = expertbank.learn(renamed(Path("site"), dots="dots", clouds="clouds"), "site")
-    assert (outcome.verdict, outcome.tasks) == ("passed", ["grids", "lines", "site"])
-    grown = registry.download(registry.get(), Path())
-    assert manifest.tasks(grown)[:2] == [
-        each.task for each in storage.load(FORMAT_1 / "bank").experts
+    return manifest.read(registry.download(registry.get(version), Path()))["experts"]
+
+
+def test_the_banks_answer_as_they_did():
+    for case in ANSWERS:
+        assert_answers_as_released(case)
+
+
+def test_the_registry_entries_keep_their_lineage_policies_and_moves():
+    versions = expertbank.history()
+    assert [(v.title, v.parent, v.verdict) for v in versions] == [
+        ("learn lines", None, "passed"),
+        ("learn grids", 1, "passed"),
+        ("learn rounds", 2, "waiting"),
+        ("adaptify lines", 2, "passed"),
+        ("adaptify grids", 4, "passed"),
+        ("promote version 3", 5, "passed"),
     ]
+    assert versions[2].policy == Policy(min_skill=0, min_separation=-5, manual_approval=True)
+    assert [(move.action, move.reason) for move in versions[5].moves] == [("promoted", "approved")]
+    assert expertbank.status().classes["grids"] == ["checks", "dots"]
 
 
-def test_a_format_1_registry_entry():
-    tags = json.loads((FORMAT_1 / "version-tags.json").read_text())
-    stored = ModelVersion("expertbank", "2", creation_timestamp=0)
-    stored.tags.update(tags)
-    version = Version.of(stored)
-    assert (version.tasks, version.learned, version.parent) == (["grids", "lines"], ["lines"], 1)
-    assert (version.verdict, [move.action for move in version.moves]) == ("passed", ["promoted"])
+def test_the_bank_learns_on_and_stores_its_old_experts_unchanged():
+    source = renamed(Path("site"), 60, checks="checks", dots="dots")
+    outcome = expertbank.learn(source, "site", policy=Policy(min_skill=0, min_separation=-5))
+    assert (outcome.verdict, outcome.tasks) == ("passed", ["lines", "grids", "rounds", "site"])
+    assert stored_experts(7)[:3] == stored_experts(6)
+    assert_answers_as_released("smoothed by a network")
 
 
-def test_a_format_1_watcher_record():
-    places.write("_results/expertbank/lines.json", (FORMAT_1 / "watcher-record.json").read_bytes())
-    record = Landing(".", "expertbank").read("lines")
-    assert (record.state, record.version) == ("learned", 2)
+def test_the_champion_rolls_back_and_retires_a_task():
+    assert expertbank.retire("rounds").tasks == ["lines", "grids"]
+    assert expertbank.predict(FRAMES) == expertbank.predict(FRAMES, model=5)
+    assert expertbank.rollback().version == 6
+    assert_answers_as_released("smoothed")
+
+
+def test_a_version_is_served_by_this_release():
+    script = f"""
+import expertbank, mlflow.pyfunc, pandas
+model = mlflow.pyfunc.load_model({Registry().get().source!r})
+print(model.predict(pandas.DataFrame({{"image": [open({str(FRAMES)!r}, "rb").read()]}})).task.to_json(orient="values"))
+"""
+    tasks = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    assert tasks == [task for _, task, _ in ANSWERS["smoothed"]["answers"]]
+
+
+def test_the_watcher_record():
+    record = Landing("landing", "expertbank").read("lines")
+    assert (record.state, record.version, record.attempts) == ("learned", 1, 1)
