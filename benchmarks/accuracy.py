@@ -16,12 +16,13 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import expertbank
-from expertbank.api import models
-from expertbank.bank import prediction, scoring
+from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
-from expertbank.bank.noise_region import NORMALISATIONS, NoiseRegion
+from expertbank.bank.routing.noise_region import NORMALISATIONS, NoiseRegion
 from expertbank.data.dataset import Dataset
-from expertbank.data.listing import Selection
+from expertbank.data.sources.listing import Selection
+from expertbank.evaluation import scoring
+from expertbank.registry import references
 from expertbank.settings import Settings
 
 DATA = harness.data_folder()
@@ -106,7 +107,7 @@ def main(seed: int, folder: Path) -> None:
     costs = learn(PATHMNIST, PATHMNIST_TASKS, seed, home.parent)
     figures.add("One PathMNIST task, peak memory, GB", max(c.gigabytes for c in costs), most=2)
 
-    bank = models.load("champion", "expertbank", home, folder)
+    bank = references.load("champion", "expertbank", home, folder)
     score = expertbank.evaluate(PATHMNIST, home=home)
     report(figures, "PathMNIST", score, least=(90, 96.5))
     paper = at_the_papers_region(bank, folder)
@@ -134,7 +135,7 @@ def main(seed: int, folder: Path) -> None:
     figures.add("One bank: points that OCT loses", 100 * loss, most=2)
     report(figures, "One bank: PathMNIST", expertbank.evaluate(PATHMNIST, home=home))
 
-    bank = models.load("champion", "expertbank", home, folder)
+    bank = references.load("champion", "expertbank", home, folder)
     for name, source, tasks in (("PathMNIST", PATHMNIST, PATHMNIST_TASKS), ("OCT", OCT, OCT_TASKS)):
         worst = max(membership_auc(bank, task, source, folder) for task in tasks)
         figures.add(f"{name}, membership AUC of the worst task", worst, most=0.85)
@@ -143,7 +144,7 @@ def main(seed: int, folder: Path) -> None:
     lungs = expertbank.evaluate(LUNGS, home=folder / "lungs" / "home")
     figures.add("Lung ultrasound, single frames", 100 * lungs.of().accuracy)
     report_confidence(figures, "Lung ultrasound", lungs)
-    bank = models.load("champion", "expertbank", folder / "lungs" / "home", folder)
+    bank = references.load("champion", "expertbank", folder / "lungs" / "home", folder)
     figures.add(
         "Lung ultrasound, membership AUC", membership_auc(bank, "lungs", LUNGS, folder), most=0.85
     )

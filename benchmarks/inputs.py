@@ -7,7 +7,7 @@ import harness
 import numpy as np
 from PIL import Image
 
-from expertbank.data import media
+from expertbank.data.decoding import media
 
 DATA = harness.data_folder()
 

@@ -12,9 +12,9 @@ import harness
 import torch
 
 from expertbank.bank import images
-from expertbank.bank.backbone import Backbone, Design
-from expertbank.bank.classifier import Classifier
-from expertbank.data import media
+from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.finetuning.classifier import Classifier
+from expertbank.data.decoding import media
 from expertbank.settings import PAPER_AUXILIARIES, PAPER_BACKBONE
 from expertbank.video.adaptify import Adaptify
 from expertbank.video.auxiliary import Network

@@ -16,7 +16,7 @@ import harness
 import torch
 
 import expertbank
-from expertbank.bank import scoring
+from expertbank.evaluation import scoring
 
 PATHMNIST = harness.data_folder() / "pathmnist.npz"
 HERE = Path(__file__).resolve().parent

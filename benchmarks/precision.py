@@ -16,13 +16,15 @@ import numpy as np
 import torch
 from sklearn.model_selection import StratifiedGroupKFold
 
-from expertbank.bank import calibration, images, network
-from expertbank.bank.calibration import Sample
-from expertbank.bank.expert import Expert
-from expertbank.bank.statistics import ClassStatistics
-from expertbank.bank.trunk import Trunk
+from expertbank.bank import images
+from expertbank.bank.calibration import routers
+from expertbank.bank.calibration.routers import Sample
+from expertbank.bank.experts import network
+from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data.dataset import Dataset
-from expertbank.data.listing import Selection
+from expertbank.data.sources.listing import Selection
 from expertbank.settings import DEFAULT_TRUNK, ExpertSettings, Settings
 
 REPEATS, FOLDS, SIZE = 4, 6, 224
@@ -46,7 +48,7 @@ def cross_validated(features: torch.Tensor, targets: torch.Tensor, groups: np.nd
             x, y, patients = features[train], targets[train], len(set(groups[train]))
             statistics = ClassStatistics.fit(x, y, settings.images_per_direction, patients)
             expert = Expert(None, network.fit(x, y, settings, seed), statistics)
-            expert = calibration.calibrate_expert(expert, Sample(features[val], targets[val]))
+            expert = routers.calibrate_expert(expert, Sample(features[val], targets[val]))
             right = expert.probabilities(features[test]).argmax(dim=1) == targets[test]
             accuracies.append(float(right.double().mean()))
     return 100 * fmean(accuracies)

@@ -12,7 +12,7 @@ import torch
 import expertbank
 from expertbank.bank import images
 from expertbank.cli import video_views
-from expertbank.data import media
+from expertbank.data.decoding import media
 
 LUNGS = harness.data_folder() / "lung-ultrasound"
 VIDEOS = sorted(LUNGS.glob("videos/test-*"))

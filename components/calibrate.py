@@ -10,7 +10,8 @@ def calibrate(
     """Adds the expert to the bank, and calibrates the noise region, the density and their blend."""
     from pathlib import Path
 
-    from expertbank.steps import calibrate, failure
+    from expertbank.steps import failure
+    from expertbank.steps.learn import calibrate
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

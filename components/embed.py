@@ -4,7 +4,8 @@ from expertbank.components import component
 @component
 def embed(request: str, workspace: str, part: str) -> None:
     """Computes the features of the held-out splits, or of one shard of the training split."""
-    from expertbank.steps import embed, failure
+    from expertbank.steps import failure
+    from expertbank.steps.learn import embed
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

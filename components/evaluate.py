@@ -14,7 +14,8 @@ def evaluate(
     """Measures the new bank, and draws the run's plots."""
     from pathlib import Path
 
-    from expertbank.steps import evaluate, failure
+    from expertbank.steps import failure
+    from expertbank.steps.learn import evaluate
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

@@ -4,7 +4,8 @@ from expertbank.components import component
 @component
 def ingest(request: str, workspace: str) -> None:
     """Reads and decodes the source into the workspace."""
-    from expertbank.steps import failure, ingest
+    from expertbank.steps import failure
+    from expertbank.steps.learn import ingest
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

@@ -14,7 +14,8 @@ def plan(
     """Settles the trunk and the input size. Returns the parts whose features to compute."""
     from pathlib import Path
 
-    from expertbank.steps import embed, failure, plan
+    from expertbank.steps import failure
+    from expertbank.steps.learn import embed, plan
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

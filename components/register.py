@@ -18,7 +18,8 @@ def register(
     """Logs the run, registers the new version, and lets the gate decide on it."""
     from pathlib import Path
 
-    from expertbank.steps import failure, links, register
+    from expertbank.steps import failure, links
+    from expertbank.steps.learn import register
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

@@ -10,7 +10,8 @@ def register_all(
     """Adds every gathered expert to the champion, and registers one version."""
     from pathlib import Path
 
-    from expertbank.steps import failure, links, register
+    from expertbank.steps import failure, links
+    from expertbank.steps.learn import register
     from expertbank.steps.request import Request
 
     with failure.reported(requests[0]) as first:

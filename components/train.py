@@ -8,8 +8,9 @@ def train(folder: str, content: str, newcomer: Output[Model]) -> None:
     """Trains the task's DisMax expert. `content` is there to be the key of KFP's cache."""
     from pathlib import Path
 
-    from expertbank.steps import failure, train
-    from expertbank.steps.plan import Plan
+    from expertbank.steps import failure
+    from expertbank.steps.learn import train
+    from expertbank.steps.learn.plan import Plan
     from expertbank.steps.workspace import Workspace
 
     work = Workspace(folder)

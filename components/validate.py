@@ -10,7 +10,8 @@ def validate(
     """Runs the Great Expectations suite. Returns whether there is anything new to learn."""
     from pathlib import Path
 
-    from expertbank.steps import failure, validate
+    from expertbank.steps import failure
+    from expertbank.steps.learn import validate
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(request) as asked:

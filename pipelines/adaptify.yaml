@@ -205,10 +205,11 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef adaptify(request: str, workspace: str, method: str) -> None:\n\
           \    \"\"\"Trains one auxiliary model, or takes one filter, and tunes and\
-          \ tests it on the videos.\"\"\"\n    from expertbank.steps import adaptify,\
-          \ failure\n    from expertbank.steps.workspace import Workspace\n\n    with\
-          \ failure.reported(request) as asked:\n        adaptify.adaptify(asked,\
-          \ Workspace.of(workspace, asked.task), method)\n\n"
+          \ tests it on the videos.\"\"\"\n    from expertbank.steps import failure\n\
+          \    from expertbank.steps.video import try_smoother\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     try_smoother.adaptify(asked, Workspace.of(workspace, asked.task),\
+          \ method)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -318,11 +319,11 @@ deploymentSpec:
           \ mlflow_run: Output[Markdown]\n) -> None:\n    \"\"\"Chooses among the\
           \ methods, logs their figures, and registers the choice with its expert.\"\
           \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure,\
-          \ links, register_choice\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(request) as asked:\n        work, tags = Workspace.of(workspace,\
-          \ asked.task), links.tags(asked, run_id)\n        links.write(\n       \
-          \     asked, register_choice.register_choice(asked, work, tags), Path(mlflow_run.path)\n\
-          \        )\n\n"
+          \ links\n    from expertbank.steps.video import register_smoother\n    from\
+          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work, tags = Workspace.of(workspace, asked.task), links.tags(asked,\
+          \ run_id)\n        links.write(\n            asked, register_smoother.register_choice(asked,\
+          \ work, tags), Path(mlflow_run.path)\n        )\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -358,10 +359,10 @@ deploymentSpec:
           \ *\n\ndef screen(request: str, workspace: str, parent: Input[Model]) ->\
           \ list[str]:\n    \"\"\"Checks the held-out videos, and runs the main model\
           \ on them. Returns the methods to try.\"\"\"\n    from pathlib import Path\n\
-          \n    from expertbank.steps import failure, screen\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     return screen.screen(asked, Path(parent.path), Workspace.of(workspace,\
-          \ asked.task))\n\n"
+          \n    from expertbank.steps import failure\n    from expertbank.steps.video\
+          \ import prepare_videos\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(request) as asked:\n        return prepare_videos.screen(asked,\
+          \ Path(parent.path), Workspace.of(workspace, asked.task))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

@@ -524,10 +524,11 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
           \ \"\"\"Computes the features of the held-out splits, or of one shard of\
-          \ the training split.\"\"\"\n    from expertbank.steps import embed, failure\n\
-          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  embed.embed(work.dataset, work.features, part)\n\n"
+          \ the training split.\"\"\"\n    from expertbank.steps import failure\n\
+          \    from expertbank.steps.learn import embed\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     work = Workspace.of(workspace, asked.task)\n        embed.embed(work.dataset,\
+          \ work.features, part)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -600,9 +601,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
           \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
-          \ import failure, ingest\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
-          \ asked.task)\n        ingest.ingest(asked, work.dataset)\n\n"
+          \ import failure\n    from expertbank.steps.learn import ingest\n    from\
+          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  ingest.ingest(asked, work.dataset)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -640,12 +642,12 @@ deploymentSpec:
           \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
           \"Settles the trunk and the input size. Returns the parts whose features\
           \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import embed, failure, plan\n    from expertbank.steps.workspace import\
-          \ Workspace\n\n    with failure.reported(request) as asked:\n        work\
-          \ = Workspace.of(workspace, asked.task)\n        planned = plan.plan(asked,\
-          \ work.dataset, Path(parent.path), work.features)\n        Path(folder).write_text(str(work.folder))\n\
-          \        Path(content).write_text(planned.content)\n        return embed.parts(planned)\n\
-          \n"
+          \ import failure\n    from expertbank.steps.learn import embed, plan\n \
+          \   from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  planned = plan.plan(asked, work.dataset, Path(parent.path), work.features)\n\
+          \        Path(folder).write_text(str(work.folder))\n        Path(content).write_text(planned.content)\n\
+          \        return embed.parts(planned)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -681,12 +683,13 @@ deploymentSpec:
           \ *\n\ndef register_all(\n    requests: list[str], workspace: str, run_id:\
           \ str, mlflow_run: Output[Markdown]\n) -> None:\n    \"\"\"Adds every gathered\
           \ expert to the champion, and registers one version.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from expertbank.steps import failure, links, register\n\
-          \    from expertbank.steps.request import Request\n\n    with failure.reported(requests[0])\
-          \ as first:\n        arrivals = register.gathered(map(Request.from_json,\
-          \ requests), workspace)\n        version = register.register(arrivals, None,\
-          \ links.tags(first, run_id)) if arrivals else None\n        links.write(first,\
-          \ version, Path(mlflow_run.path))\n\n"
+          \ import Path\n\n    from expertbank.steps import failure, links\n    from\
+          \ expertbank.steps.learn import register\n    from expertbank.steps.request\
+          \ import Request\n\n    with failure.reported(requests[0]) as first:\n \
+          \       arrivals = register.gathered(map(Request.from_json, requests), workspace)\n\
+          \        version = register.register(arrivals, None, links.tags(first, run_id))\
+          \ if arrivals else None\n        links.write(first, version, Path(mlflow_run.path))\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -722,11 +725,11 @@ deploymentSpec:
           \ *\n\ndef train(folder: str, content: str, newcomer: Output[Model]) ->\
           \ None:\n    \"\"\"Trains the task's DisMax expert. `content` is there to\
           \ be the key of KFP's cache.\"\"\"\n    from pathlib import Path\n\n   \
-          \ from expertbank.steps import failure, train\n    from expertbank.steps.plan\
-          \ import Plan\n    from expertbank.steps.workspace import Workspace\n\n\
-          \    work = Workspace(folder)\n    with failure.reported_to(Plan.read(work.features).error_file):\n\
-          \        train.train(work.dataset, work.features, Path(newcomer.path))\n\
-          \n"
+          \ from expertbank.steps import failure\n    from expertbank.steps.learn\
+          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
+          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
+          \    with failure.reported_to(Plan.read(work.features).error_file):\n  \
+          \      train.train(work.dataset, work.features, Path(newcomer.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -762,11 +765,11 @@ deploymentSpec:
           \ *\n\ndef validate(\n    request: str, workspace: str, parent: Input[Model],\
           \ findings: Output[Artifact]\n) -> bool:\n    \"\"\"Runs the Great Expectations\
           \ suite. Returns whether there is anything new to learn.\"\"\"\n    from\
-          \ pathlib import Path\n\n    from expertbank.steps import failure, validate\n\
-          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  return validate.validate(asked, work.dataset, Path(parent.path), Path(findings.path))\n\
-          \n"
+          \ pathlib import Path\n\n    from expertbank.steps import failure\n    from\
+          \ expertbank.steps.learn import validate\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     work = Workspace.of(workspace, asked.task)\n        return validate.validate(asked,\
+          \ work.dataset, Path(parent.path), Path(findings.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

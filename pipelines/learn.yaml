@@ -510,10 +510,11 @@ deploymentSpec:
           \ newcomer: Input[Model], bank: Output[Model]\n) -> None:\n    \"\"\"Adds\
           \ the expert to the bank, and calibrates the noise region, the density and\
           \ their blend.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import calibrate, failure\n    from expertbank.steps.workspace import\
-          \ Workspace\n\n    with failure.reported(request) as asked:\n        work\
-          \ = Workspace.of(workspace, asked.task)\n        calibrate.calibrate(asked,\
-          \ Path(parent.path), Path(newcomer.path), work, Path(bank.path))\n\n"
+          \ import failure\n    from expertbank.steps.learn import calibrate\n   \
+          \ from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  calibrate.calibrate(asked, Path(parent.path), Path(newcomer.path), work,\
+          \ Path(bank.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -621,10 +622,11 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
           \ \"\"\"Computes the features of the held-out splits, or of one shard of\
-          \ the training split.\"\"\"\n    from expertbank.steps import embed, failure\n\
-          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  embed.embed(work.dataset, work.features, part)\n\n"
+          \ the training split.\"\"\"\n    from expertbank.steps import failure\n\
+          \    from expertbank.steps.learn import embed\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     work = Workspace.of(workspace, asked.task)\n        embed.embed(work.dataset,\
+          \ work.features, part)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -660,11 +662,11 @@ deploymentSpec:
           \ *\n\ndef evaluate(\n    request: str,\n    workspace: str,\n    parent:\
           \ Input[Model],\n    bank: Input[Model],\n    evaluation: Output[Artifact],\n\
           ) -> None:\n    \"\"\"Measures the new bank, and draws the run's plots.\"\
-          \"\"\n    from pathlib import Path\n\n    from expertbank.steps import evaluate,\
-          \ failure\n    from expertbank.steps.workspace import Workspace\n\n    with\
-          \ failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
-          \ asked.task)\n        evaluate.evaluate(asked, Path(parent.path), Path(bank.path),\
-          \ work, Path(evaluation.path))\n\n"
+          \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure\n\
+          \    from expertbank.steps.learn import evaluate\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     work = Workspace.of(workspace, asked.task)\n        evaluate.evaluate(asked,\
+          \ Path(parent.path), Path(bank.path), work, Path(evaluation.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -699,9 +701,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
           \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
-          \ import failure, ingest\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
-          \ asked.task)\n        ingest.ingest(asked, work.dataset)\n\n"
+          \ import failure\n    from expertbank.steps.learn import ingest\n    from\
+          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  ingest.ingest(asked, work.dataset)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -739,12 +742,12 @@ deploymentSpec:
           \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
           \"Settles the trunk and the input size. Returns the parts whose features\
           \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import embed, failure, plan\n    from expertbank.steps.workspace import\
-          \ Workspace\n\n    with failure.reported(request) as asked:\n        work\
-          \ = Workspace.of(workspace, asked.task)\n        planned = plan.plan(asked,\
-          \ work.dataset, Path(parent.path), work.features)\n        Path(folder).write_text(str(work.folder))\n\
-          \        Path(content).write_text(planned.content)\n        return embed.parts(planned)\n\
-          \n"
+          \ import failure\n    from expertbank.steps.learn import embed, plan\n \
+          \   from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
+          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
+          \  planned = plan.plan(asked, work.dataset, Path(parent.path), work.features)\n\
+          \        Path(folder).write_text(str(work.folder))\n        Path(content).write_text(planned.content)\n\
+          \        return embed.parts(planned)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -783,10 +786,10 @@ deploymentSpec:
           \    mlflow_run: Output[Markdown],\n) -> None:\n    \"\"\"Logs the run,\
           \ registers the new version, and lets the gate decide on it.\"\"\"\n   \
           \ from pathlib import Path\n\n    from expertbank.steps import failure,\
-          \ links, register\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(request) as asked:\n        work = Workspace.of(workspace,\
-          \ asked.task)\n        arrival = register.Arrival(asked, Path(findings.path),\
-          \ Path(newcomer.path), work)\n        candidate = register.Candidate(Path(parent.path),\
+          \ links\n    from expertbank.steps.learn import register\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     work = Workspace.of(workspace, asked.task)\n        arrival = register.Arrival(asked,\
+          \ Path(findings.path), Path(newcomer.path), work)\n        candidate = register.Candidate(Path(parent.path),\
           \ Path(bank.path), [Path(evaluation.path)])\n        version = register.register([arrival],\
           \ candidate, links.tags(asked, run_id))\n        links.write(asked, version,\
           \ Path(mlflow_run.path))\n\n"
@@ -825,11 +828,11 @@ deploymentSpec:
           \ *\n\ndef train(folder: str, content: str, newcomer: Output[Model]) ->\
           \ None:\n    \"\"\"Trains the task's DisMax expert. `content` is there to\
           \ be the key of KFP's cache.\"\"\"\n    from pathlib import Path\n\n   \
-          \ from expertbank.steps import failure, train\n    from expertbank.steps.plan\
-          \ import Plan\n    from expertbank.steps.workspace import Workspace\n\n\
-          \    work = Workspace(folder)\n    with failure.reported_to(Plan.read(work.features).error_file):\n\
-          \        train.train(work.dataset, work.features, Path(newcomer.path))\n\
-          \n"
+          \ from expertbank.steps import failure\n    from expertbank.steps.learn\
+          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
+          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
+          \    with failure.reported_to(Plan.read(work.features).error_file):\n  \
+          \      train.train(work.dataset, work.features, Path(newcomer.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -865,11 +868,11 @@ deploymentSpec:
           \ *\n\ndef validate(\n    request: str, workspace: str, parent: Input[Model],\
           \ findings: Output[Artifact]\n) -> bool:\n    \"\"\"Runs the Great Expectations\
           \ suite. Returns whether there is anything new to learn.\"\"\"\n    from\
-          \ pathlib import Path\n\n    from expertbank.steps import failure, validate\n\
-          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  return validate.validate(asked, work.dataset, Path(parent.path), Path(findings.path))\n\
-          \n"
+          \ pathlib import Path\n\n    from expertbank.steps import failure\n    from\
+          \ expertbank.steps.learn import validate\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
+          \     work = Workspace.of(workspace, asked.task)\n        return validate.validate(asked,\
+          \ work.dataset, Path(parent.path), Path(findings.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

@@ -2,14 +2,15 @@
 
 import torch
 
-from expertbank.bank import calibration, network
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration import Sample
-from expertbank.bank.expert import Expert
-from expertbank.bank.manifest import Task
+from expertbank.bank.calibration import routers
+from expertbank.bank.calibration.routers import Sample
+from expertbank.bank.experts import network
+from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.input_size import Scale
 from expertbank.bank.prediction import answer
-from expertbank.bank.scale import Scale
-from expertbank.bank.statistics import ClassStatistics
+from expertbank.bank.storage.manifest import Task
 from expertbank.settings import ExpertSettings
 
 DIMENSIONS = 64
@@ -32,11 +33,11 @@ def expert(classes, count=200, seed=0, gap=5.0, name=None):
         network.fit(training.features, training.targets, SETTINGS, seed),
         ClassStatistics.fit(training.features, training.targets, SETTINGS.images_per_direction),
     )
-    return calibration.calibrate_expert(made, sample(classes, 50, seed + 1, gap))
+    return routers.calibrate_expert(made, sample(classes, 50, seed + 1, gap))
 
 
 def bank(*experts):
-    return calibration.calibrate_routing(Bank(None, experts), {}, seed=0)
+    return routers.calibrate_routing(Bank(None, experts), {}, seed=0)
 
 
 def answers(of, features, continuum=False, router="blend"):

@@ -11,9 +11,10 @@ from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, generate_uid
 
-from expertbank.data import media, synthetic
+from expertbank.data import synthetic
 from expertbank.data.dataset import Dataset as Task
-from expertbank.data.listing import Selection
+from expertbank.data.decoding import media
+from expertbank.data.sources.listing import Selection
 from expertbank.settings import Settings
 
 

@@ -17,7 +17,7 @@ from commands import Result
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
-        "expertbank.steps.register",
+        "expertbank.steps.learn.register",
         "expertbank.registry.served",
         "great_expectations",
         "torch._dynamo",

@@ -23,7 +23,7 @@ import pytest
 from tasks import renamed
 
 import expertbank
-from expertbank.bank import manifest
+from expertbank.bank.storage import manifest
 from expertbank.registry.store import Registry
 from expertbank.settings import Policy
 from expertbank.trigger.landing import Landing

@@ -7,8 +7,8 @@ from tasks import renamed
 from torch import tensor
 
 import expertbank
-from expertbank.bank.comparison import Comparison, Likeness, separation
 from expertbank.errors import ExpertbankError
+from expertbank.evaluation.comparison import Comparison, Likeness, separation
 from expertbank.registry import gate
 from expertbank.settings import Policy, Settings
 

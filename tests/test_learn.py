@@ -13,7 +13,7 @@ import pytest
 from tasks import shuffled, stored_bytes
 
 import expertbank
-from expertbank.bank import manifest, storage
+from expertbank.bank.storage import manifest, serialization
 from expertbank.data import synthetic
 from expertbank.errors import DamagedBankError, UsageError
 from expertbank.registry.store import Registry
@@ -150,13 +150,13 @@ def test_a_damaged_file_is_caught_by_its_digest(home, pattern):
         data.replace(b"dots", b"dogs") if pattern == "bank.json" else data[:-1] + b"\x7f"
     )
     with pytest.raises(DamagedBankError, match=file.name):
-        storage.load(bank_folder(2))
+        serialization.load(bank_folder(2))
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "bank.json").write_text('{"format": 99}')
     with pytest.raises(DamagedBankError, match="Upgrade"):
-        storage.load(tmp_path)
+        serialization.load(tmp_path)
 
 
 def test_the_trunk_is_fixed_by_the_first_task(home, tasks, tiny):

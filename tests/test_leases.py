@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from expertbank import leases
-from expertbank.data import s3
+from expertbank.data.sources import s3
 from expertbank.errors import OutageError
 
 

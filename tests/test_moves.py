@@ -8,7 +8,7 @@ import pytest
 from tasks import renamed, shuffled
 
 import expertbank
-from expertbank.bank import manifest
+from expertbank.bank.storage import manifest
 from expertbank.errors import DamagedBankError
 from expertbank.registry.store import Registry
 from expertbank.settings import Policy

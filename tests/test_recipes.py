@@ -11,18 +11,18 @@ import pandas as pd
 import pytest
 
 import expertbank
-from expertbank.api import models
-from expertbank.bank import manifest
-from expertbank.bank.backbone import Backbone
-from expertbank.bank.noise_region import NoiseRegion
+from expertbank.bank.finetuning.backbone import Backbone
+from expertbank.bank.routing.noise_region import NoiseRegion
+from expertbank.bank.storage import manifest
 from expertbank.data import synthetic
 from expertbank.errors import DamagedBankError
+from expertbank.registry import references
 from expertbank.registry.store import Registry
 from expertbank.settings import Policy
 
 
 def champion():
-    return models.load("champion", "expertbank", None, Path())
+    return references.load("champion", "expertbank", None, Path())
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +105,7 @@ def test_a_killed_run_resumes_and_leaves_no_checkpoint(cli, tasks, tiny, scratch
         tiny,
     )
     assert (
-        forks.run(*command, kill_at="expertbank.bank.finetuning:_Run.end_epoch").code
+        forks.run(*command, kill_at="expertbank.bank.finetuning.training:_Run.end_epoch").code
         == -signal.SIGKILL
     )
     resumed = cli(*command)

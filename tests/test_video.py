@@ -16,9 +16,10 @@ from PIL import Image
 from tasks import renamed, stored_bytes
 
 import expertbank
-from expertbank.api import models
-from expertbank.data import media, synthetic
+from expertbank.data import synthetic
+from expertbank.data.decoding import media
 from expertbank.errors import DataError, UsageError
+from expertbank.registry import references
 from expertbank.registry.store import Registry
 from expertbank.settings import AdaptifySettings, Policy, Settings
 from expertbank.video import tuning
@@ -59,7 +60,7 @@ def changes(predictions):
 
 
 def choice(task="first"):
-    return models.load("champion", "expertbank", None, Path()).expert(task).steadying
+    return references.load("champion", "expertbank", None, Path()).expert(task).steadying
 
 
 def edited(videos, change):
@@ -217,7 +218,7 @@ def test_the_champion_moves_during_a_run(home, tasks, tiny, videos, meanwhile, c
         "first",
         "--videos",
         videos,
-        stop_at="expertbank.steps.register_choice:choose",
+        stop_at="expertbank.steps.video.register_smoother:choose",
     ).stopped()
     expertbank.learn(tasks[meanwhile], meanwhile, settings=tiny, seed=1)
     assert paused.resume().finish().code == code

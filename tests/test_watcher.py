@@ -8,11 +8,11 @@ import pytest
 
 from expertbank import leases
 from expertbank.api.learn import Outcome
-from expertbank.data import places
+from expertbank.data.sources import locations
 from expertbank.errors import DataError, NoRoomError, OutageError
-from expertbank.steps.ingest import ingest
+from expertbank.steps.learn.ingest import ingest
 from expertbank.steps.request import Request
-from expertbank.trigger import watcher
+from expertbank.trigger import dispatcher
 from expertbank.trigger.landing import Landing
 
 
@@ -28,11 +28,11 @@ class Zone:
         else:
             time.sleep(0.02)
         self.uploads += 1
-        places.write(places.join(self.landing.source("t"), name), b"%d" % self.uploads)
+        locations.write(locations.join(self.landing.source("t"), name), b"%d" % self.uploads)
 
     def look(self):
         """As a watcher that has just started."""
-        record = watcher.Watcher(self.landing, self._learn).attend("t")
+        record = dispatcher.Watcher(self.landing, self._learn).attend("t")
         return record and record.state
 
     def _learn(self, record):
@@ -59,7 +59,7 @@ def landed(zone):
 def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zone):
     zone.put("a/1.png")
     assert (zone.landing.tasks(), zone.look()) == (["t"], None)
-    assert "no _SUCCESS yet" in watcher.Watcher(zone.landing, None).remark("t")
+    assert "no _SUCCESS yet" in dispatcher.Watcher(zone.landing, None).remark("t")
     zone.put("_SUCCESS")
     assert [zone.look(), zone.look()] == ["learned", None]
     zone.put("_SUCCESS")
@@ -67,7 +67,7 @@ def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zon
 
     zone.put("a/1.png")  # A second upload is under way, and the old marker is still there.
     assert zone.look() is None
-    assert watcher.Watcher(zone.landing, None).remark("t") == watcher.STALE_MARKER
+    assert dispatcher.Watcher(zone.landing, None).remark("t") == dispatcher.STALE_MARKER
     zone.put("_SUCCESS")
     assert [zone.look(), zone.look()] == ["learned", None]
     assert (len(zone.runs), zone.landing.tasks()) == (2, ["t"])
@@ -82,15 +82,15 @@ def test_a_marker_that_came_before_the_last_file_does_not_count(landed):
 
 def test_a_task_that_has_not_changed_is_not_even_listed(landed, monkeypatch):
     landed.look()
-    monkeypatch.setattr(places, "stamps", pytest.fail)
+    monkeypatch.setattr(locations, "stamps", pytest.fail)
     assert landed.look() is None
 
 
 def test_a_refusal_is_recorded_and_not_retried(landed):
     landed.failure = DataError("The data was refused.\na/1.png is truncated")
     assert [landed.look(), landed.look()] == ["refused", None]
-    assert b"a/1.png is truncated" in places.read(
-        places.join(landed.landing.root, "_results/bank/t.json")
+    assert b"a/1.png is truncated" in locations.read(
+        locations.join(landed.landing.root, "_results/bank/t.json")
     )
     landed.failure = None
     landed.put("_SUCCESS")
@@ -104,7 +104,7 @@ def test_a_lack_of_room_is_no_refusal(landed):
 
 def test_an_outage_is_retried_with_back_off_for_as_long_as_it_lasts(landed, monkeypatch):
     landed.failure, now, waits = OutageError("down"), time.time(), []
-    monkeypatch.setattr(watcher, "time", type("Clock", (), {"time": lambda: now}))
+    monkeypatch.setattr(dispatcher, "time", type("Clock", (), {"time": lambda: now}))
     for _ in range(8):
         assert [landed.look(), landed.look()] == ["retrying", None]
         waits.append(round(landed.landing.read("t").retry_at - now))
@@ -116,7 +116,7 @@ def test_an_outage_is_retried_with_back_off_for_as_long_as_it_lasts(landed, monk
 
 def test_a_task_that_keeps_ending_its_watcher_is_given_up(landed):
     landed.failure = KeyboardInterrupt()
-    for _ in range(watcher.MOST_FAILURES):
+    for _ in range(dispatcher.MOST_FAILURES):
         with pytest.raises(KeyboardInterrupt):
             landed.look()
     assert [landed.look(), landed.look()] == ["failed", None]

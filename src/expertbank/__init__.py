@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from expertbank.api.adaptify import adaptify
     from expertbank.api.demo import demo
+    from expertbank.api.dvc import stage
     from expertbank.api.evaluate import evaluate
     from expertbank.api.learn import backfill, learn, suite, validate
     from expertbank.api.moves import promote, retire, rollback
     from expertbank.api.predict import predict
     from expertbank.api.report import report
     from expertbank.api.reproduce import reproduce
-    from expertbank.api.stages import stage
     from expertbank.api.stream import stream
     from expertbank.api.versions import history, status
     from expertbank.trigger.watch import watch

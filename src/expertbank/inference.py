@@ -11,14 +11,14 @@ from torch import Tensor
 from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Answer
-from expertbank.bank.routing import Evidence
-from expertbank.data.listing import Item
-from expertbank.data.pixels import Frame, NotAnImageError, Pixels, UnreadableError
-from expertbank.data.spool import Spool
+from expertbank.bank.routing.routing import Evidence
+from expertbank.data.decoding.frames import Frame, NotAnImageError, Pixels, UnreadableError
+from expertbank.data.packs import Spool
+from expertbank.data.sources.listing import Item
 from expertbank.errors import UsageError
 from expertbank.parallel import ahead, batches
 from expertbank.settings import ROUTERS, Router
-from expertbank.video.follower import Follower
+from expertbank.video.predictor import Follower
 
 K = TypeVar("K", bound=Hashable)
 

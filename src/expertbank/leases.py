@@ -14,7 +14,7 @@ from botocore.exceptions import ClientError
 from filelock import FileLock, Timeout
 
 from expertbank import progress
-from expertbank.data import s3
+from expertbank.data.sources import s3
 from expertbank.errors import ExpertbankError, OutageError
 
 Confirm = Callable[[], None]

@@ -10,10 +10,13 @@ from hypothesis import strategies as st
 from pytest import approx
 from torch import tensor
 
-from expertbank.bank import calibration, dismax, noise_region, scoring
-from expertbank.bank.density import Density
-from expertbank.bank.noise_region import NoiseRegion
-from expertbank.bank.statistics import ClassStatistics
+from expertbank.bank import dismax
+from expertbank.bank.calibration import routers
+from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.routing import noise_region
+from expertbank.bank.routing.density import Density
+from expertbank.bank.routing.noise_region import NoiseRegion
+from expertbank.evaluation import scoring
 
 
 def test_dismax_logits():
@@ -140,18 +143,18 @@ def test_density_pools_tasks_equally_and_allows_for_noisy_means():
 
 @pytest.mark.parametrize(("top", "expected"), [(11, 30), (40, 40), (1e9, 50)])
 def test_reach_is_held_between_three_and_five_medians(top, expected):
-    assert calibration.reach(tensor([10.0] * 20 + [top] * 2)) == expected
+    assert routers.reach(tensor([10.0] * 20 + [top] * 2)) == expected
 
 
 def test_a_temperature_recovers_the_true_odds():
     evidence = tensor([[[1.0], [0.0]]] * 1000, dtype=torch.float64)
     right = tensor([[True, False]] * 900 + [[False, True]] * 100)
-    assert calibration.fit_weights(evidence, right, [1.0]) == [approx(log(9), rel=0.01)]
+    assert routers.fit_weights(evidence, right, [1.0]) == [approx(log(9), rel=0.01)]
 
 
 def test_a_temperature_stays_finite_without_errors():
     evidence = tensor([[[500.0], [0.0]], [[0.01], [0.0]]], dtype=torch.float64)
-    (weight,) = calibration.fit_weights(evidence, tensor([[True, False]] * 2), [1.0])
+    (weight,) = routers.fit_weights(evidence, tensor([[True, False]] * 2), [1.0])
     assert 1 <= weight < 2
 
 

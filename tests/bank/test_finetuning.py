@@ -8,13 +8,13 @@ import timm
 import torch
 import torchvision
 
-from expertbank.bank import augmentation, finetuning
-from expertbank.bank.augmentation import Examples
-from expertbank.bank.backbone import Backbone, Design
-from expertbank.bank.checkpoint import Checkpoint
-from expertbank.bank.classifier import Classifier
-from expertbank.bank.moments import Moments
-from expertbank.bank.trunk import Trunk
+from expertbank.bank.finetuning import augmentation, training
+from expertbank.bank.finetuning.augmentation import Examples
+from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.finetuning.checkpoint import Checkpoint
+from expertbank.bank.finetuning.classifier import Classifier
+from expertbank.bank.trunk.moments import Moments
+from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data import synthetic
 from expertbank.errors import UsageError
 from expertbank.settings import BackboneSettings
@@ -39,7 +39,7 @@ def fit(tiny):
             Design("test_resnet", 32, 2), str(tiny.with_name("trunk.safetensors")), 0
         )
         checkpoint = Checkpoint(Path(folder), "key")
-        return finetuning.fit(
+        return training.fit(
             classifier, examples(0), validation or examples(1), schedule, 0, checkpoint, tell
         )
 
@@ -54,7 +54,7 @@ def same(first, second):
 def test_training_that_was_broken_off_ends_as_if_it_was_not(fit, monkeypatch, patience):
     schedule, lines = replace(SCHEDULE, patience=patience), []
     whole = fit(schedule, "whole")
-    monkeypatch.setattr(finetuning, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
 
     def break_off(line):
         if "Epoch 2" in line:
@@ -82,7 +82,7 @@ def test_the_time_is_forecast_before_the_first_epoch_ends(fit):
     lines = []
     fit(tell=lines.append)
     assert "This will take about" in lines[0]
-    assert [finetuning.duration(s) for s in (90, 600, 9 * 3600, 86_400 * 3)] == [
+    assert [training.duration(s) for s in (90, 600, 9 * 3600, 86_400 * 3)] == [
         "90 seconds",
         "10 minutes",
         "9 hours",
@@ -92,7 +92,7 @@ def test_the_time_is_forecast_before_the_first_epoch_ends(fit):
 
 def test_a_backbone_that_is_built_under_mixed_precision_has_its_own_weights(fit):
     trained, images = fit(), examples(1).images
-    with finetuning.mixed_precision():
+    with training.mixed_precision():
         mixed = trained.build().logits(images)
     assert torch.allclose(mixed.double(), trained.logits(images), atol=0.05)
 

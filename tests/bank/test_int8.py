@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from expertbank.bank import int8, storage
-from expertbank.bank.trunk import Trunk
+from expertbank.bank.storage import serialization
+from expertbank.bank.trunk import int8
+from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data import synthetic
 from expertbank.errors import UsageError
 
@@ -34,9 +35,9 @@ def test_features_depend_on_neither_the_batch_nor_the_cpus_instructions(
     trunks, monkeypatch, tmp_path
 ):
     together = trunks[1].embed(IMAGES, len(IMAGES), 64)
-    storage.save_trunk(trunks[1], tmp_path)
+    serialization.save_trunk(trunks[1], tmp_path)
     monkeypatch.setattr(int8, "may_saturate", lambda: True)
-    loaded = storage.load_trunk(tmp_path)
+    loaded = serialization.load_trunk(tmp_path)
     assert torch.allclose(
         torch.cat([loaded.embed([image], 1, 64) for image in IMAGES]), together, atol=1e-6
     )

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from expertbank.bank import reproduction
-from expertbank.bank.reproduction import Outputs
+from expertbank.reproduction import experiments
+from expertbank.reproduction.experiments import Outputs
 
 
 def outputs(confused=False):
@@ -18,7 +18,7 @@ def outputs(confused=False):
 
 
 def test_ideal_experts_are_always_right_and_fine_tuning_forgets():
-    trial = reproduction.trial(outputs(), outputs(), 0)
+    trial = experiments.trial(outputs(), outputs(), 0)
     assert trial.stages["Finetune"] == [[1], [0, 1]]
     assert trial.stages["CTP"] == [[1], [1, 1]]
     assert set(trial.task_accuracy.values()) == set(trial.class_accuracy.values()) == {1}
@@ -33,7 +33,7 @@ def test_ideal_experts_are_always_right_and_fine_tuning_forgets():
 
 def test_the_test_split_has_no_say_in_the_region():
     honest, misled = (
-        reproduction.trial(outputs(), outputs(confused), 0) for confused in (False, True)
+        experiments.trial(outputs(), outputs(confused), 0) for confused in (False, True)
     )
     assert misled.regions == honest.regions
     assert misled.task_accuracy[5] == pytest.approx(0)

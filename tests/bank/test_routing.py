@@ -7,9 +7,10 @@ import torch
 from clusters import accuracy, answers, bank, expert, sample
 from pytest import approx
 
-from expertbank.bank import calibration, scoring
 from expertbank.bank.bank import Bank
-from expertbank.bank.routing import RouterCalibration
+from expertbank.bank.calibration import routers
+from expertbank.bank.routing.routing import RouterCalibration
+from expertbank.evaluation import scoring
 from expertbank.settings import ROUTERS
 
 
@@ -50,7 +51,7 @@ def test_order_of_arrival_does_not_change_the_density_router():
     for order in permutations(close):
         newest = order[-1].task
         validation = {newest.name: sample(newest.classes, 50, seed=4, gap=2.0)}
-        grown = calibration.calibrate_routing(Bank(None, order), validation, seed=0)
+        grown = routers.calibrate_routing(Bank(None, order), validation, seed=0)
         given, _ = answers(grown, features, router="density")
         outcomes.add(tuple((answer.task, answer.nearest) for answer in given))
     assert len(outcomes) == 1
@@ -80,7 +81,7 @@ def test_a_small_task_holds_its_own_beside_large_ones():
 def test_one_wild_validation_image_does_not_switch_unknown_off(experts):
     validation = sample("ab", 10, seed=2)
     validation.features[0] += 1000
-    calibrated = bank(calibration.calibrate_expert(experts[0], validation))
+    calibrated = bank(routers.calibrate_expert(experts[0], validation))
     own = sample("ab", 50, seed=3).features
     assert not calibrated.weigh(own).unknown.any()
     assert calibrated.weigh(own + 4).unknown.all()

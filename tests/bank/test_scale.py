@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import expertbank
-from expertbank.bank import scale
-from expertbank.bank.scale import Scale
+from expertbank.bank import input_size
+from expertbank.bank.input_size import Scale
 from expertbank.data import synthetic
 from expertbank.settings import Settings
 
@@ -19,7 +19,7 @@ THUMBNAILS, SCANS = Scale(28, 112), Scale(224, 224)
      (28, [SCANS], 112), (100, [THUMBNAILS, SCANS], 224)],
 )  # fmt: skip
 def test_tasks_share_a_size_unless_their_images_are_far_apart(side, existing, size):
-    assert scale.choose(side, existing) == Scale(side, size)
+    assert input_size.choose(side, existing) == Scale(side, size)
 
 
 def test_thumbnails_and_scans_are_each_seen_at_their_own_size(tmp_path, tiny):

@@ -14,8 +14,8 @@ from pydicom import Dataset, uid
 from pydicom.pixels import convert_color_space
 
 import expertbank
-from expertbank.data import media, pixels
-from expertbank.data.pixels import NotAnImageError, UnreadableError
+from expertbank.data.decoding import frames, media
+from expertbank.data.decoding.frames import NotAnImageError, UnreadableError
 
 COLOUR = files.frames("dots", 1, side=40)[0][:32]
 GREY = COLOUR[..., 0].copy()
@@ -178,11 +178,11 @@ def test_a_form_gives_its_twins_pixels_and_prediction(write, twin, tolerance, le
 
 
 def test_a_twelve_bit_ramp_is_not_clipped():
-    assert set(pixels.to_bytes(np.arange(4096, dtype=np.uint16))) == set(range(256))
+    assert set(frames.to_bytes(np.arange(4096, dtype=np.uint16))) == set(range(256))
 
 
 def test_dim_twelve_bit_images_share_one_scale():
-    assert {pixels.to_bytes(np.array([200, top], np.uint16))[0] for top in (300, 1030, 4095)} == {
+    assert {frames.to_bytes(np.array([200, top], np.uint16))[0] for top in (300, 1030, 4095)} == {
         12
     }
 

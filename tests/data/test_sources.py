@@ -18,7 +18,8 @@ import servers
 from PIL import Image
 
 import expertbank
-from expertbank.data import medmnist, synthetic
+from expertbank.data import synthetic
+from expertbank.data.sources import medmnist
 from expertbank.errors import DataError, OutageError, UsageError
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from expertbank.data import tables
-from expertbank.data.listing import Interval, tidy
+from expertbank.data.sources import tables
+from expertbank.data.sources.listing import Interval, tidy
 from expertbank.errors import DataError
 
 CLEAN = "path,label,patient,start_s,end_s\nscans/a.png,NA,007,0,1.5\nscans/b.png,Ödem,7,1.5,3\n"

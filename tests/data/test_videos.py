@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 import expertbank
-from expertbank.data import likeness, limits, media
-from expertbank.data.pixels import UnreadableError
+from expertbank.data import limits, near_duplicates
+from expertbank.data.decoding import media
+from expertbank.data.decoding.frames import UnreadableError
 
 # Smooth, so that lossy codecs keep it, and brighter with each frame, so that order shows.
 RAMP = np.dstack([*np.mgrid[0:32, 0:48] * 2, np.full((32, 48), 40)])
@@ -122,5 +123,5 @@ def test_a_real_frame_is_found_again_after_resizing_and_compression(real_data):
         files.read(real_data / "lung-ultrasound" / "videos" / f"train-0{n}.mp4") for n in range(4)
     ]
     Image.fromarray(videos[0][7].squeeze()).resize((150, 130)).save("still.jpg", quality=50)
-    gallery = likeness.Gallery([*files.read("still.jpg"), *videos[1][::5], *videos[2][::5]])
-    assert gallery.likeness(videos[0]) > likeness.ALIKE > gallery.likeness(videos[3])
+    gallery = near_duplicates.Gallery([*files.read("still.jpg"), *videos[1][::5], *videos[2][::5]])
+    assert gallery.likeness(videos[0]) > near_duplicates.ALIKE > gallery.likeness(videos[3])

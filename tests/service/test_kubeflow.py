@@ -11,8 +11,8 @@ from kubeflow import TOKEN, Kubeflow
 import expertbank
 from expertbank.api.learn import make_request
 from expertbank.pipelines.graphs import graph_for
-from expertbank.steps.ingest import ingest
-from expertbank.steps.plan import plan
+from expertbank.steps.learn.ingest import ingest
+from expertbank.steps.learn.plan import plan
 from expertbank.steps.workspace import Workspace
 
 

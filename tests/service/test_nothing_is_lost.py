@@ -12,13 +12,13 @@ import expertbank
 from expertbank.registry.lock import locked
 from expertbank.registry.store import Registry
 
-BEFORE_THE_LOCK = "expertbank.steps.register:locked"
+BEFORE_THE_LOCK = "expertbank.steps.learn.register:locked"
 UNDER_THE_LOCK = "expertbank.registry.publishing:crown"
 KILL_POINTS = [
     "expertbank.data.dataset:arrange",
-    "expertbank.data.expectations:validate",
-    "expertbank.bank.network:fit",
-    "expertbank.bank.calibration:calibrate_routing",
+    "expertbank.data.validation.expectations:validate",
+    "expertbank.bank.experts.network:fit",
+    "expertbank.bank.calibration.routers:calibrate_routing",
     "expertbank.reports.plots:confusion",
     "mlflow:MlflowClient.log_artifacts",
     "mlflow:MlflowClient.create_model_version",

@@ -9,7 +9,7 @@ import servers
 from forks import Fork
 from tasks import shuffled
 
-from expertbank.data import places
+from expertbank.data.sources import locations
 
 
 @pytest.fixture
@@ -23,12 +23,14 @@ def landing(registry, request):
 
 def land(source, landing, task):
     for file in source.rglob("*.png"):
-        places.write(places.join(landing, task, str(file.relative_to(source))), file.read_bytes())
-    places.write(places.join(landing, task, "_SUCCESS"), b"")
+        locations.write(
+            locations.join(landing, task, str(file.relative_to(source))), file.read_bytes()
+        )
+    locations.write(locations.join(landing, task, "_SUCCESS"), b"")
 
 
 def result_of(landing, registry, name):
-    return places.read(places.join(landing, "_results", registry.name, name))
+    return locations.read(locations.join(landing, "_results", registry.name, name))
 
 
 def test_two_watchers_learn_each_task_once_and_refusals_block_nothing(
@@ -65,13 +67,13 @@ def test_two_watchers_learn_each_task_once_and_refusals_block_nothing(
     assert forks.run(*command, "--once")[:2] == (0, "")
     assert len(registry.versions()) == 3
 
-    places.remove(places.join(landing, "a-broken/mesh/cut.png"))
-    places.write(places.join(landing, "a-broken/_SUCCESS"), b"mended")
+    locations.remove(locations.join(landing, "a-broken/mesh/cut.png"))
+    locations.write(locations.join(landing, "a-broken/_SUCCESS"), b"mended")
     assert forks.run(*command, "--once").lines[0]["state"] == "learned"
 
 
 @pytest.mark.parametrize(
-    "point", ["expertbank.bank.network:fit", "expertbank.registry.store:Registry.metrics"]
+    "point", ["expertbank.bank.experts.network:fit", "expertbank.registry.store:Registry.metrics"]
 )
 def test_a_killed_watchers_task_is_taken_up_and_registered_once(
     registry, landing, tasks, tiny, point

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from expertbank.bank import images
-from expertbank.bank.backbone import Backbone, Design
-from expertbank.bank.classifier import Classifier
-from expertbank.bank.network import ExpertNetwork
+from expertbank.bank.experts.network import ExpertNetwork
+from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.finetuning.classifier import Classifier
 from expertbank.data import synthetic
 from expertbank.settings import AdaptifySettings
 from expertbank.video import metrics, tuning

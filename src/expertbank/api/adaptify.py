@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Unpack
 
 from expertbank import records
-from expertbank.api import runners
 from expertbank.api.learn import Options, make_request
+from expertbank.api.runners import local
 from expertbank.cluster import Cluster
 from expertbank.errors import UsageError
 from expertbank.registry.store import Registry
@@ -42,7 +42,7 @@ def adaptify(
     `source` is the data that the task learned, or None once that is gone.
     """
     request = adaptation_request(source, task, videos, aux, window, **options)
-    runners.run([request], runner, Cluster.of(cluster))
+    local.run([request], runner, Cluster.of(cluster))
     registry = Registry(request.bank, request.home)
     version = registry.made_by(request.id)
     assert version, "The run registers a version or raises."

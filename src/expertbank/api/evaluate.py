@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from expertbank.api import models
-from expertbank.bank.scoring import Evaluation
-from expertbank.data.listing import Selection
+from expertbank.data.sources.listing import Selection
+from expertbank.evaluation.scoring import Evaluation
+from expertbank.held_out.images import HeldOut
+from expertbank.registry import references
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK
-from expertbank.steps.held_out import HeldOut
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def evaluate(
 ) -> Result:
     """Score a version on a labelled source, keeping to held-out images where it can tell them."""
     with scratch() as folder:
-        loaded = models.load(model, bank, home, folder)
+        loaded = references.load(model, bank, home, folder)
         selection = Selection(tuple(map(str, classes)), splits=("test",))
         images = HeldOut.ingest(str(source), selection, loaded, folder / "dataset")
         score = images.score(loaded, seed)

@@ -7,19 +7,19 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from expertbank.api import runners
+from expertbank.api.runners import local
 from expertbank.cluster import Cluster
-from expertbank.data.findings import Validation
-from expertbank.data.suite import DEFAULT_SUITE, Suite
+from expertbank.data.validation.findings import Validation
+from expertbank.data.validation.suite import DEFAULT_SUITE, Suite
 from expertbank.errors import UsageError
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.sections import parse
 from expertbank.settings import DEFAULT_BANK, REPORTS, Policy, Recipe, Settings
 from expertbank.steps.checkout import checkout
-from expertbank.steps.ingest import ingest
+from expertbank.steps.learn.ingest import ingest
+from expertbank.steps.learn.validate import inspect
 from expertbank.steps.request import Request
-from expertbank.steps.validate import inspect
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def suite() -> str:
 
 def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> Outcome:
     """The outcome is read back from the registry, which is the one place that all runners reach."""
-    runners.run(requests, runner, cluster)
+    local.run(requests, runner, cluster)
     first = requests[0]
     registry = Registry(first.bank, first.home)
     report = first.report if len(requests) == 1 else str(REPORTS)

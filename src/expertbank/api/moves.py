@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from expertbank.bank import manifest
+from expertbank.bank.storage import manifest
 from expertbank.errors import ExpertbankError, GateError, UsageError
 from expertbank.leases import Confirm
 from expertbank.registry import publishing
@@ -149,15 +149,15 @@ class _Desk:
         return bool(own) and all(task in held for task in own)
 
     def join(self, chosen: Version, champion: Version, policy: Policy, force: bool) -> Version:
-        from expertbank.bank import storage
-        from expertbank.steps.graft import graft
+        from expertbank.bank.storage import serialization
+        from expertbank.steps.learn.merge import graft
 
         if not chosen.learned:
             raise UsageError(
                 f"Version {chosen.number} ({chosen.title}) adds no expert, and the champion has "
                 "moved since. Run that command again."
             )
-        donor, base = storage.load(self.bank(chosen)), storage.load(self.bank(champion))
+        donor, base = serialization.load(self.bank(chosen)), serialization.load(self.bank(champion))
         grown, verdict = graft(base, [(donor, task) for task in chosen.learned], policy, seed=0)
         if verdict.outcome == "refused" and not force:
             raise _refusal(
@@ -165,7 +165,7 @@ class _Desk:
             )
         if chosen.verdict == "refused":
             verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
-        storage.save(grown, self.folder / "joined")
+        serialization.save(grown, self.folder / "joined")
         title = f"promote version {chosen.number}"
         release = Release(
             title, self.folder / "joined", champion.number, verdict, chosen.learned, policy
@@ -174,7 +174,8 @@ class _Desk:
 
     def without(self, task: str, champion: Version) -> Path:
         """An ancestor with the very same experts was calibrated on real images, so it is best."""
-        from expertbank.bank import calibration, storage
+        from expertbank.bank.calibration import routers
+        from expertbank.bank.storage import serialization
 
         folder = self.bank(champion)
         kept = [each for each in _experts(folder) if each["task"]["name"] != task]
@@ -184,8 +185,8 @@ class _Desk:
                 manifest.verify(earlier := self.bank(older))
                 if _experts(earlier) == kept:
                     return earlier
-        smaller = calibration.calibrate_routing(storage.load(folder).without(task), {}, seed=0)
-        storage.save(smaller, self.folder / "smaller")
+        smaller = routers.calibrate_routing(serialization.load(folder).without(task), {}, seed=0)
+        serialization.save(smaller, self.folder / "smaller")
         return self.folder / "smaller"
 
 

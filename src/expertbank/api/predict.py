@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from expertbank import inference, progress
-from expertbank.api import models
-from expertbank.api import segments as runs
-from expertbank.data import s3, sources
-from expertbank.data.listing import Listing, printable
+from expertbank.data.sources import layouts, s3
+from expertbank.data.sources.listing import Listing, printable
 from expertbank.errors import DataError, UsageError
+from expertbank.registry import references
+from expertbank.reports import segments as runs
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK, Router
 
@@ -67,8 +67,8 @@ def predict(
     runs.require_writable(segments, timeline)
     names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     with scratch() as folder:
-        listings = [sources.unlabelled(sources.fetch(name, folder)) for name in names]
-        loaded = models.load(model, bank, home, folder)
+        listings = [layouts.unlabelled(layouts.fetch(name, folder)) for name in names]
+        loaded = references.load(model, bank, home, folder)
         inputs = chain.from_iterable(
             _inputs(name, listing, continuum) for name, listing in zip(names, listings, strict=True)
         )
@@ -102,7 +102,7 @@ def predict(
 
 
 def _inputs(source: str, listing: Listing, continuum: bool) -> Iterator[inference.Input[str]]:
-    base = printable(os.path.dirname(source) if sources.is_table(source) else source)
+    base = printable(os.path.dirname(source) if layouts.is_table(source) else source)
     for item in listing.items:
         path = os.path.join(base, item.name) if item.name else base
         folder = os.path.dirname(path if s3.names(source) else os.path.abspath(path))

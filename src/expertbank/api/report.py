@@ -3,7 +3,7 @@
 import webbrowser
 from pathlib import Path
 
-from expertbank.data import places
+from expertbank.data.sources import locations
 from expertbank.registry.store import REPORT, Registry
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK, REPORTS
@@ -31,7 +31,7 @@ def report(
 
             page = reporting.render(registry, chosen, registry.download(chosen, private), private)
     file = Path(folder, f"{bank}-version-{chosen.number}.html")
-    places.write(str(file), page)
+    locations.write(str(file), page)
     if browser:
         webbrowser.open(file.resolve().as_uri())
     return str(file)

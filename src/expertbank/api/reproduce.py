@@ -8,19 +8,19 @@ import pandas as pd
 
 from expertbank import records
 from expertbank.api.learn import make_request
-from expertbank.bank import reproduction, scale
-from expertbank.bank.reproduction import Trial
-from expertbank.data import medmnist
+from expertbank.bank import input_size
 from expertbank.data.dataset import Dataset
-from expertbank.data.listing import tidy
-from expertbank.data.suite import Suite
+from expertbank.data.sources import medmnist
+from expertbank.data.sources.listing import tidy
+from expertbank.data.validation.suite import Suite
 from expertbank.errors import DataError, UsageError
-from expertbank.reports import paper
+from expertbank.reproduction import experiments, figures
+from expertbank.reproduction.baselines import Baselines
+from expertbank.reproduction.experiments import Trial
 from expertbank.scratch import scratch
 from expertbank.settings import Schedule, Settings
-from expertbank.steps.baselines import Baselines
-from expertbank.steps.ingest import ingest
-from expertbank.steps.validate import inspect
+from expertbank.steps.learn.ingest import ingest
+from expertbank.steps.learn.validate import inspect
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Reproduction:
     size: int
     schedule: Schedule
     training_images: int
-    table: list[paper.Row]
+    table: list[figures.Row]
     trials: list[Trial]
 
 
@@ -63,17 +63,17 @@ def reproduce(
             raise DataError(validation.refusal())
         data = Dataset.open(private / "dataset")
         named = _named(tasks, data, str(source))
-        side = scale.side_of(data.images.height.median(), data.images.width.median())
-        size, trials = asked.size or scale.choose(side, []).size, []
+        side = input_size.side_of(data.images.height.median(), data.images.width.median())
+        size, trials = asked.size or input_size.choose(side, []).size, []
         for seed in range(first_seed, first_seed + seeds):
             rows = _thinned(data.images, images_per_class, seed)
             baselines = Baselines(data, rows, named, asked, size, seed, folder / "networks")
-            trials.append(reproduction.trial(*baselines.outputs(), seed))
+            trials.append(experiments.trial(*baselines.outputs(), seed))
 
-    paper.write(trials, folder)
+    figures.write(trials, folder)
     result = Reproduction(
         str(folder), named, asked.network("paper"), size, asked.schedule("paper"),
-        int((rows.split == "train").sum()), paper.table(trials), trials,
+        int((rows.split == "train").sum()), figures.table(trials), trials,
     )  # fmt: skip
     records.write(replace(result, folder="."), folder / "results.json")
     return result

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from expertbank import inference
-from expertbank.api import models
 from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Answer
-from expertbank.data import pixels
+from expertbank.data.decoding import frames
 from expertbank.errors import UsageError
+from expertbank.registry import references
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK, Router
-from expertbank.video.follower import Follower
+from expertbank.video.predictor import Follower
 
 
 class Stream:
@@ -51,13 +51,13 @@ def stream(
     """Frames that are pushed in order get the labels that `predict` gives their video."""
     with scratch() as folder:
         return Stream(
-            inference.narrowed(models.load(model, bank, home, folder), task, router), router
+            inference.narrowed(references.load(model, bank, home, folder), task, router), router
         )
 
 
-def _decoded(frame: NDArray[Any] | Image.Image) -> pixels.Pixels:
+def _decoded(frame: NDArray[Any] | Image.Image) -> frames.Pixels:
     if isinstance(frame, Image.Image):
-        return pixels.from_image(frame)
+        return frames.from_image(frame)
     values = np.asarray(frame)
     if (
         values.dtype.kind not in "iuf"
@@ -70,6 +70,6 @@ def _decoded(frame: NDArray[Any] | Image.Image) -> pixels.Pixels:
             f"3), not {values.dtype} of shape {values.shape}."
         )
     try:
-        return pixels.from_array(values[..., 0] if values.shape[2:] == (1,) else values)
-    except pixels.UnreadableError as error:
+        return frames.from_array(values[..., 0] if values.shape[2:] == (1,) else values)
+    except frames.UnreadableError as error:
         raise UsageError(f"The frame {error}.") from error

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from expertbank.bank import manifest
+from expertbank.bank.storage import manifest
 from expertbank.registry.store import CHALLENGER, Registry
 from expertbank.registry.version import Version
 from expertbank.scratch import scratch

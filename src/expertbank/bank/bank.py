@@ -8,13 +8,14 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from expertbank.bank import manifest, scale
-from expertbank.bank.density import Density
-from expertbank.bank.expert import Expert
+from expertbank.bank import input_size
+from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.smoother import Steadying
 from expertbank.bank.images import Pixels, Subset
-from expertbank.bank.routing import Evidence, RouterCalibration, Routing
-from expertbank.bank.steadying import Steadying
-from expertbank.bank.trunk import Trunk
+from expertbank.bank.routing.density import Density
+from expertbank.bank.routing.routing import Evidence, RouterCalibration, Routing
+from expertbank.bank.storage import manifest
+from expertbank.bank.trunk.trunk import Trunk
 from expertbank.errors import UsageError
 
 CHUNK = 2048
@@ -112,7 +113,9 @@ class Bank:
         if len(sizes) == 1:
             return self.trunk.embed(images, len(images), sizes[0])
 
-        fitting = [scale.sizes_for(scale.side_of(*image.shape[:2]), scales) for image in images]
+        fitting = [
+            input_size.sizes_for(input_size.side_of(*image.shape[:2]), scales) for image in images
+        ]
         features = torch.empty(len(images), self.trunk.width)
         best = torch.full((len(images),), torch.inf, dtype=torch.float64)
         for retry in (False, True):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from expertbank.bank.bank import CHUNK, Bank
 from expertbank.bank.images import Pixels
-from expertbank.bank.routing import Decision, Evidence, seems_mixed
+from expertbank.bank.routing.routing import Decision, Evidence, seems_mixed
 from expertbank.parallel import batches
 from expertbank.settings import Router
 

@@ -9,7 +9,7 @@ from expertbank.cli.terminal import say, table
 
 if TYPE_CHECKING:
     from expertbank.api.adaptify import Adapted
-    from expertbank.api.segments import Segment
+    from expertbank.reports.segments import Segment
     from expertbank.video.metrics import Figure
 
 COLUMNS = {

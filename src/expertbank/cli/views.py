@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from expertbank.api.learn import Outcome
     from expertbank.api.predict import Predictions
     from expertbank.api.reproduce import Reproduction
-    from expertbank.data.findings import Validation
+    from expertbank.data.validation.findings import Validation
     from expertbank.trigger.landing import Record
     from expertbank.trigger.watch import Records
 

@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from expertbank import progress
-from expertbank.data import sources, splits
-from expertbank.data.listing import SPLITS, Selection
-from expertbank.data.pixels import Pixels
+from expertbank.data import splits
+from expertbank.data.decoding.frames import Pixels
 from expertbank.data.sampling import Row, Sampler
+from expertbank.data.sources import layouts
+from expertbank.data.sources.listing import SPLITS, Selection
 from expertbank.errors import DataError
 from expertbank.parallel import ahead, processes
 from expertbank.settings import Settings
@@ -40,7 +41,7 @@ class Dataset:
     def ingest(cls, source: str, selection: Selection, settings: Settings, folder: Path) -> Self:
         fetched = folder / "fetched"
         fetched.mkdir(parents=True, exist_ok=True)
-        listing = sources.labelled(sources.fetch(source, fetched), selection)
+        listing = layouts.labelled(layouts.fetch(source, fetched), selection)
         rows: list[Row] = []
         passed_over = []
         sampler = Sampler(folder, settings.data.frames_per_second)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expertbank.data.listing import Entry, Interval, Item
-from expertbank.data.pixels import Frame, NotAnImageError, Pixels, UnreadableError
+from expertbank.data.decoding.frames import Frame, NotAnImageError, Pixels, UnreadableError
+from expertbank.data.sources.listing import Entry, Interval, Item
 
 TIME_SLACK = 1e-3  # Containers round their timestamps.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from expertbank.bank.comparison import Comparison
+from expertbank.evaluation.comparison import Comparison
 from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
 

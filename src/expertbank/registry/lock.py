@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from expertbank import leases, progress
-from expertbank.data import places, s3
+from expertbank.data.sources import locations, s3
 from expertbank.errors import ExpertbankError, UsageError
 from expertbank.registry.store import Registry
 
@@ -31,15 +31,15 @@ def locked(registry: Registry) -> Iterator[leases.Confirm]:
             yield confirm
         return
     if recorded(registry) is None:
-        folder = places.join(proposed(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}")
+        folder = locations.join(proposed(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}")
         if not s3.names(folder):
             progress.stage(
                 f"The bank's lock goes in {folder}. "
                 "For other machines to change the bank, see EXPERTBANK_LOCK."
             )
-        places.write(places.join(folder, PROOF), PROOF_TEXT)
+        locations.write(locations.join(folder, PROOF), PROOF_TEXT)
         registry.ensure_model({TAG: folder})  # Of two first runs, one creates it.
-    with leases.hold(places.join(require_reach(registry), "lock")) as confirm:
+    with leases.hold(locations.join(require_reach(registry), "lock")) as confirm:
         yield confirm
 
 
@@ -64,7 +64,7 @@ def require_reach(registry: Registry) -> str:
         return ""
     refusal = f"The lock of the bank {registry.name!r} is at {folder}, which cannot be reached"
     try:
-        found = places.read(places.join(folder, PROOF))
+        found = locations.read(locations.join(folder, PROOF))
     except ExpertbankError as error:
         raise type(error)(f"{refusal}. {error}") from error
     if found is None:

@@ -10,7 +10,7 @@ from typing import Any
 from mlflow.entities import Metric, Param
 
 from expertbank import progress
-from expertbank.bank import manifest
+from expertbank.bank.storage import manifest
 from expertbank.errors import OutageError
 from expertbank.leases import Confirm
 from expertbank.registry import lineage
@@ -51,7 +51,7 @@ def publish(registry: Registry, release: Release, confirm: Confirm) -> Version:
 
 
 def record(registry: Registry, release: Release) -> Version:
-    from expertbank.registry import reporting, served  # Moving an alias needs no torch.
+    from expertbank.registry import reporting, served
 
     client, tasks = registry.client, manifest.tasks(release.bank)
     tags = Version.tags(tasks, release.learned, release.parent, release.verdict)

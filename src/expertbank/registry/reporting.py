@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from expertbank import records
-from expertbank.bank import manifest
-from expertbank.bank.manifest import Task
-from expertbank.bank.scoring import Evaluation
-from expertbank.data.findings import Validation
+from expertbank.bank.storage import manifest
+from expertbank.bank.storage.manifest import Task
+from expertbank.data.validation.findings import Validation
 from expertbank.errors import ExpertbankError
+from expertbank.evaluation.scoring import Evaluation
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
 from expertbank.reports.plots import Point

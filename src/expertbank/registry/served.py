@@ -21,13 +21,14 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from expertbank import inference
-from expertbank.bank import storage
 from expertbank.bank.bank import Bank
-from expertbank.bank.manifest import BANK_FOLDER
 from expertbank.bank.prediction import Answer
-from expertbank.data import limits, media
-from expertbank.data.listing import Item
-from expertbank.data.pixels import Frame, UnreadableError
+from expertbank.bank.storage import serialization
+from expertbank.bank.storage.manifest import BANK_FOLDER
+from expertbank.data import limits
+from expertbank.data.decoding import media
+from expertbank.data.decoding.frames import Frame, UnreadableError
+from expertbank.data.sources.listing import Item
 from expertbank.errors import UsageError
 
 REQUIREMENTS = (
@@ -71,7 +72,7 @@ def save(bank: Path, model: Path) -> None:
 
 def _load_pyfunc(model: str) -> "ServedBank":
     """MLflow calls this, by its name."""
-    return ServedBank(storage.load(Path(model, BANK_FOLDER)))
+    return ServedBank(serialization.load(Path(model, BANK_FOLDER)))
 
 
 class ServedBank:

@@ -13,7 +13,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import RegisteredModel
 from mlflow.utils.file_utils import local_file_uri_to_path
 
-from expertbank.bank.manifest import BANK_FOLDER
+from expertbank.bank.storage.manifest import BANK_FOLDER
 from expertbank.errors import ExpertbankError, OutageError, UsageError
 from expertbank.registry.embedded import SQLITE, EmbeddedStore
 from expertbank.registry.version import Version

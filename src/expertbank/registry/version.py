@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 
 from mlflow.entities.model_registry import ModelVersion
 
-from expertbank.bank.manifest import Task
+from expertbank.bank.storage.manifest import Task
 from expertbank.errors import UsageError
 from expertbank.sections import parse
 from expertbank.settings import Policy

@@ -2,10 +2,10 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from expertbank.data.findings import Validation
+from expertbank.data.validation.findings import Validation
 
 TEMPLATES = Environment(
-    loader=PackageLoader("expertbank.reports", "."),
+    loader=PackageLoader("expertbank.reports"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from expertbank.bank.noise_region import ALPHAS, BETAS, NoiseRegion
-from expertbank.bank.scoring import Evaluation
+from expertbank.bank.routing.noise_region import ALPHAS, BETAS, NoiseRegion
+from expertbank.evaluation.scoring import Evaluation
 from expertbank.reports import MARK
 from expertbank.settings import CONTINUUM_SIZES, ROUTERS
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from expertbank.bank.manifest import Task
-from expertbank.bank.scoring import Evaluation
-from expertbank.data.findings import Validation
+from expertbank.bank.storage.manifest import Task
+from expertbank.data.validation.findings import Validation
+from expertbank.evaluation.scoring import Evaluation
 from expertbank.reports import pages, plots
 from expertbank.video.results import Results
 

@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from expertbank.bank import manifest
+from expertbank.bank.storage import manifest
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.steps.request import Request

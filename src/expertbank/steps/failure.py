@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from expertbank import errors
-from expertbank.data import places
+from expertbank.data.sources import locations
 from expertbank.steps.request import Request
 
 
@@ -33,12 +33,12 @@ def _leave(error: errors.ExpertbankError, error_file: str | None) -> NoReturn:
     if error_file:
         record = {"kind": type(error).__name__, "message": str(error)}
         with suppress(errors.ExpertbankError, OSError):
-            places.write(error_file, json.dumps(record).encode())
+            locations.write(error_file, json.dumps(record).encode())
     raise SystemExit(error.anonymous) from None
 
 
 def recover(error_file: str) -> errors.ExpertbankError | None:
-    if (data := places.read(error_file)) is None:
+    if (data := locations.read(error_file)) is None:
         return None
     record = json.loads(data)
     error: errors.ExpertbankError = getattr(errors, record["kind"])(record["message"])

@@ -5,14 +5,14 @@ from pathlib import Path
 import torch
 
 from expertbank import progress
-from expertbank.bank import finetuning
-from expertbank.bank.augmentation import Examples
-from expertbank.bank.backbone import Backbone, Design, Head
-from expertbank.bank.checkpoint import Checkpoint
-from expertbank.bank.classifier import Classifier
+from expertbank.bank.finetuning import training as finetuning
+from expertbank.bank.finetuning.augmentation import Examples
+from expertbank.bank.finetuning.backbone import Backbone, Design, Head
+from expertbank.bank.finetuning.checkpoint import Checkpoint
+from expertbank.bank.finetuning.classifier import Classifier
 from expertbank.data.dataset import Dataset
 from expertbank.settings import Schedule
-from expertbank.steps.plan import Plan
+from expertbank.steps.learn.plan import Plan
 
 
 def as_planned(plan: Plan, data: Dataset) -> Backbone:

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
-from expertbank.data.suite import Suite
+from expertbank.data.validation.suite import Suite
 from expertbank.sections import Section, parse
 from expertbank.settings import DEFAULT_BANK, HEAD, Policy, Settings, require_name
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from expertbank.data import folders, places, s3
+from expertbank.data.sources import folders, locations, s3
 from expertbank.errors import ExpertbankError, UsageError
 
 RESULTS = "_results"
@@ -41,27 +41,27 @@ class Landing:
         if not s3.names(root) and not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")
         self.root = root
-        self.results = places.join(root, RESULTS, bank)
+        self.results = locations.join(root, RESULTS, bank)
 
     def tasks(self) -> list[str]:
-        names = places.subfolders(self.root)
+        names = locations.subfolders(self.root)
         return [name for name in names if name != RESULTS and not folders.is_clutter(name)]
 
     def source(self, task: str) -> str:
-        return places.join(self.root, task)
+        return locations.join(self.root, task)
 
-    def marker(self, task: str) -> places.Stamp | None:
-        return places.stamp(places.join(self.root, task, folders.MARKER))
+    def marker(self, task: str) -> locations.Stamp | None:
+        return locations.stamp(locations.join(self.root, task, folders.MARKER))
 
     def report(self, task: str) -> str:
-        return places.join(self.results, f"{task}.html")
+        return locations.join(self.results, f"{task}.html")
 
     def claim(self, task: str) -> str:
-        return places.join(self.results, ".claims", task)
+        return locations.join(self.results, ".claims", task)
 
     def read(self, task: str) -> Record | None:
-        place = places.join(self.results, f"{task}.json")
-        if (data := places.read(place)) is None:
+        place = locations.join(self.results, f"{task}.json")
+        if (data := locations.read(place)) is None:
             return None
         try:
             values = json.loads(data)
@@ -76,6 +76,6 @@ class Landing:
     def write(self, record: Record) -> Record:
         record = replace(record, updated=datetime.now(UTC).isoformat(timespec="seconds"))
         text = json.dumps(asdict(record), indent=1, ensure_ascii=False) + "\n"
-        place = places.join(self.results, f"{record.task}.json")
-        places.write(place, text.encode(errors="backslashreplace"))
+        place = locations.join(self.results, f"{record.task}.json")
+        locations.write(place, text.encode(errors="backslashreplace"))
         return record

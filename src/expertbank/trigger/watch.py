@@ -11,8 +11,8 @@ from expertbank import progress
 from expertbank.api import learn as learning
 from expertbank.cluster import Cluster
 from expertbank.errors import ExpertbankError, OutageError, UsageError
+from expertbank.trigger.dispatcher import Watcher, delay
 from expertbank.trigger.landing import Landing, Record
-from expertbank.trigger.watcher import Watcher, delay
 
 
 class Records(list[Record]):
@@ -41,7 +41,7 @@ def watch(
     template, target = learning.make_request(landing, "task", **options), Cluster.of(cluster)
     zone = Landing(template.source, template.bank)
     if runner == "kfp":
-        from expertbank.api import kubeflow
+        from expertbank.api.runners import kubeflow
 
         kubeflow.as_pods_see_it([template], target)
 

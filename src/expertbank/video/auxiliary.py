@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from expertbank.bank import images
-from expertbank.bank.backbone import Backbone
-from expertbank.bank.network import ExpertNetwork
+from expertbank.bank.experts.network import ExpertNetwork
+from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.parallel import batches
 from expertbank.video.frames import Frames, Labels, Probabilities
 

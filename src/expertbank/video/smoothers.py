@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from expertbank.bank.expert import Expert
-from expertbank.bank.steadying import Steadying
+from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.smoother import Steadying
 from expertbank.video.adaptify import Adaptify
 from expertbank.video.auxiliary import Auxiliary, Head, Network
 from expertbank.video.filters import ForwardFilter, MovingAverage

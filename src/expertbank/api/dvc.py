@@ -1,0 +1,202 @@
+"""The stages of `dvc.yaml`. They read `params.yaml`, write files, and touch no registry."""
+
+import shutil
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from expertbank import records
+from expertbank.bank.storage import manifest
+from expertbank.data import synthetic
+from expertbank.data.sources import layouts, locations
+from expertbank.errors import DataError, GateError, UsageError
+from expertbank.registry.version import Verdict
+from expertbank.scratch import scratch
+from expertbank.sections import Section
+from expertbank.settings import HEAD, Policy, Settings
+
+PARAMS = Path("params.yaml")
+CHECKPOINTS = Path(".dvc/tmp/checkpoints")
+SYNTHETIC = Path("data/synthetic")
+EXPERTS, BANK, METRICS, PLOTS, TIMELINES = (
+    Path("outputs", name) for name in ("experts", "bank", "metrics", "plots", "videos")
+)
+STEADIED = EXPERTS / ".video"  # No task's name starts with a dot.
+
+
+@dataclass(frozen=True)
+class Source(Section):
+    source: str
+    table: str | None = None
+    """A label table within `source`, if it is not called `labels.csv`."""
+
+    @property
+    def labelled(self) -> str:
+        if layouts.is_table(self.source):
+            raise UsageError(
+                f"DVC would watch {self.source} and not its images. In {PARAMS}, give its folder "
+                "as the source, and its name as 'table'."
+            )
+        return locations.join(self.source, self.table) if self.table else self.source
+
+
+@dataclass(frozen=True)
+class Entry(Source):
+    classes: tuple[str | int, ...] = ()
+    digest: str | None = None
+    """What the data's digest must be."""
+    settings: Settings | None = None
+
+
+@dataclass(frozen=True)
+class VideoEntry(Source):
+    aux: tuple[str, ...] = (HEAD,)
+    window: int | None = None
+
+
+@dataclass(frozen=True)
+class Params(Section):
+    tasks: dict[str, Entry]
+    held_out: str
+    frozen: dict[str, Entry] = field(default_factory=dict)
+    videos: dict[str, VideoEntry] = field(default_factory=dict)
+    settings: Settings = Settings()
+    policy: Policy = field(default_factory=Policy)
+
+
+def stage(name: str, task: str | None = None) -> str:
+    """Run one stage, in the folder that holds `params.yaml`. Returns what it wrote."""
+    if name == "synthesize":
+        synthetic.write_tasks(SYNTHETIC)
+        return str(SYNTHETIC)
+    params = Params.read(PARAMS)
+    if name == "expert":
+        if task not in params.tasks:
+            raise UsageError(f"{PARAMS} has no task {task!r}.")
+        return str(_expert(params, task))
+    if name == "adaptify":
+        if task not in params.videos:
+            raise UsageError(f"{PARAMS} has no videos for {task!r}.")
+        return str(_adaptify(params, task))
+    return str(_bank(params) if name == "bank" else _evaluate(params))
+
+
+def _expert(params: Params, task: str) -> Path:
+    from expertbank.api.learn import make_request
+    from expertbank.api.runners import local
+    from expertbank.data.dataset import Dataset
+    from expertbank.registry import gate
+    from expertbank.steps.learn.evaluate import ASSESSMENT, Assessment
+    from expertbank.steps.workspace import Workspace
+
+    entry = params.tasks[task]
+    source = entry.labelled
+    asked = make_request(source, task, entry.classes, settings=_settings(params, entry))
+    with scratch() as folder, local.resumable([asked], CHECKPOINTS) as (request,):
+        work, no_parent = Workspace.of(folder, task), folder / "parent"
+        local.admit(request, no_parent, work)
+        digest = Dataset.open(work.dataset).digest
+        if entry.digest not in (None, digest):
+            raise DataError(
+                f"{source} has the digest {digest}, and {PARAMS} expects {entry.digest}."
+            )
+        local.make_expert(request, no_parent, work)
+        local.assess(request, no_parent, work)
+        assessment = records.read(Assessment, work.evaluation / ASSESSMENT)
+        _require_pass(gate.judge([assessment.comparison], params.policy))
+        shutil.rmtree(EXPERTS / task, ignore_errors=True)
+        shutil.copytree(work.bank, EXPERTS / task)
+    names = ("val_skill", "val_accuracy", "test_accuracy", "test_calibration_error")
+    alone = {name: assessment.metrics.get(f"{name}/{task}") for name in names}
+    records.write(
+        {k: v for k, v in alone.items() if v is not None}, METRICS / "experts" / f"{task}.json"
+    )
+    return EXPERTS / task
+
+
+def _settings(params: Params, entry: Entry) -> Settings:
+    """A frozen expert cannot change, so the others take its trunk's precision."""
+    settings = entry.settings or params.settings
+    kept = (EXPERTS / task for task in params.frozen if manifest.holds_bank(EXPERTS / task))
+    precision = settings.trunk.precision or next(map(manifest.precision, kept), None)
+    return replace(settings, trunk=replace(settings.trunk, precision=precision))
+
+
+def _adaptify(params: Params, task: str) -> Path:
+    from expertbank.api.adaptify import adaptation_request
+    from expertbank.api.runners import local
+    from expertbank.bank.storage import serialization
+    from expertbank.steps.video.choose_smoother import choose
+    from expertbank.steps.workspace import Workspace
+
+    videos, entry = params.videos[task], params.tasks.get(task)
+    if entry is None and manifest.holds_bank(STEADIED / task):
+        return STEADIED / task
+    source = entry.labelled if entry else None
+    asked = adaptation_request(
+        source, task, videos.labelled, videos.aux, videos.window, settings=params.settings
+    )
+    with scratch() as folder, local.resumable([asked], CHECKPOINTS) as (request,):
+        local.try_methods(request, EXPERTS / task, work := Workspace.of(folder, task))
+        steadying, results = choose(request, work)
+        for outdated in (STEADIED / task, TIMELINES / task):
+            shutil.rmtree(outdated, ignore_errors=True)
+        serialization.save_steadying(steadying, STEADIED / task)
+        shutil.copytree(work.evaluation, TIMELINES / task)
+    steady = {k: v for k, v in results.metrics().items() if "frames_per_second" not in k}
+    records.write(steady, METRICS / "videos" / f"{task}.json")
+    return STEADIED / task
+
+
+def _bank(params: Params) -> Path:
+    from expertbank.bank.storage import serialization
+    from expertbank.steps.learn.merge import graft
+
+    if not (tasks := sorted([*params.frozen, *params.tasks])):
+        raise UsageError(f"{PARAMS} names no task.")
+    experts = ((serialization.load(EXPERTS / task), task) for task in tasks)
+    bank, verdict = graft(None, experts, params.policy, params.settings.seed)
+    _require_pass(verdict)
+    for task in params.videos:
+        bank = bank.with_steadying(task, serialization.load_steadying(STEADIED / task))
+    shutil.rmtree(BANK, ignore_errors=True)
+    serialization.save(bank, BANK)
+    return BANK
+
+
+def _evaluate(params: Params) -> Path:
+    from expertbank.api.evaluate import evaluate
+
+    result = evaluate(params.held_out, model=BANK, seed=params.settings.seed)
+    if not result.accuracies:
+        raise DataError(
+            f"{params.held_out} has none of the bank's classes. Change held_out in {PARAMS}."
+        )
+    metrics = {
+        "accuracy": result.of().accuracy,
+        "accuracy_5_images": result.of(images=5).accuracy,
+        "unknown_rate": result.unknown_rate,
+        "calibration_error": result.calibration_error,
+    }
+    records.write(metrics, METRICS / "bank.json")
+    curve = [
+        {
+            "images": row.images,
+            **{r.router: r.accuracy for r in result.accuracies if r.images == row.images},
+        }
+        for row in result.accuracies
+        if row.router == "blend"
+    ]
+    records.write(curve, PLOTS / "accuracy.json")
+    pairs = [
+        {"actual": actual, "predicted": predicted}
+        for actual, row in result.confusion.items()
+        for predicted, count in row.items()
+        for _ in range(count)
+    ]
+    records.write(pairs, PLOTS / "confusion.json")
+    return METRICS / "bank.json"
+
+
+def _require_pass(verdict: Verdict) -> None:
+    if verdict.outcome == "refused":
+        raise GateError("\n  ".join(["The gate objects:", *verdict.reasons]))

@@ -1,0 +1,1 @@
+"""Fits the temperatures and thresholds that turn scores into probabilities."""

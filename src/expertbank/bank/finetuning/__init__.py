@@ -1,0 +1,1 @@
+"""Backbones: whole networks that are fine-tuned on one task."""

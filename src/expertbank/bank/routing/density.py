@@ -1,0 +1,59 @@
+"""The density router: Mahalanobis distance under the covariance that all tasks pool."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from expertbank.bank.experts.statistics import ClassStatistics
+
+DEGREES_OF_FREEDOM = 10
+
+
+def log_likelihood(distances: Tensor, dimensions: int) -> Tensor:
+    """Student's t log density, up to a constant, of squared Mahalanobis distances.
+
+    A Gaussian grows surer the stranger an image is. These heavy tails make it less sure, which
+    keeps confidence honest at a new site, and stops one image from outvoting a continuum.
+    """
+    exponent = (DEGREES_OF_FREEDOM + dimensions) / 2
+    return -exponent * (distances.clamp(min=0) / DEGREES_OF_FREEDOM).log1p()
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    whitening: Tensor  # (D, D)
+    centres: Tensor  # (C, D): every task's class means, whitened
+    mean_noise: Tensor  # (C,): the squared distance that an estimated mean adds
+
+    @classmethod
+    def fit(cls, tasks: Sequence[ClassStatistics]) -> Self:
+        """Tasks weigh equally in the pool, or a large one would set the metric for all."""
+        spreads = [[part.double() for part in task.spread] for task in tasks]
+        pooled = torch.stack([diagonal for _, diagonal in spreads]).sum(dim=0).diag()
+        for directions, _ in spreads:
+            pooled.addmm_(directions.T, directions)
+        factor = torch.linalg.cholesky(pooled / len(tasks))
+        identity = torch.eye(len(factor), dtype=factor.dtype)
+        whitening = torch.linalg.solve_triangular(factor, identity, upper=False).T
+        precisions = whitening.square().sum(dim=1)
+        mean_noise = [  # tr(Σ_pooled⁻¹ Σ_task) / n_class
+            ((directions @ whitening).square().sum() + diagonal @ precisions) / task.counts
+            for task, (directions, diagonal) in zip(tasks, spreads, strict=True)
+        ]
+        centres = torch.cat([task.means for task in tasks]).double() @ whitening
+        return cls(whitening.float().contiguous(), centres.float(), torch.cat(mean_noise).float())
+
+    def distances(self, features: Tensor) -> Tensor:
+        """Unbiased squared distances (N, C) from (N, D) features to every class of every task."""
+        whitened = (features @ self.whitening).double()  # They lie far from the origin.
+        return torch.cdist(whitened, self.centres.double()).square() - self.mean_noise
+
+    def evidence(self, features: Tensor, task_of: Tensor) -> Tensor:
+        """Log likelihood (N, T) of each task's nearest class. Higher is likelier."""
+        distances = self.distances(features)
+        nearest = distances.new_full((len(features), int(task_of[-1]) + 1), torch.inf)
+        nearest.scatter_reduce_(1, task_of.expand_as(distances), distances, "amin")
+        return log_likelihood(nearest, features.shape[1])

@@ -1,0 +1,1 @@
+"""A bank on disk: JSON, safetensors and ONNX files, with no pickle."""

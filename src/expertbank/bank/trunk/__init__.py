@@ -1,0 +1,1 @@
+"""The frozen, pretrained network whose features all experts share."""

@@ -1,0 +1,1 @@
+"""Turns the bytes of an image or video file into pixels."""

@@ -1,0 +1,1 @@
+"""Fetches a source, and lists its files with their labels."""

@@ -1,0 +1,1 @@
+"""Checks an ingested task against a Great Expectations suite."""

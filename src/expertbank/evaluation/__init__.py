@@ -1,0 +1,1 @@
+"""Measures a bank: tensors go in, and figures come out."""

@@ -1,0 +1,1 @@
+"""The CTP paper's experiments, baselines and figures."""

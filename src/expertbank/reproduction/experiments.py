@@ -1,0 +1,154 @@
+"""The CTP paper's table 1 and figures 2 to 4, from the logits of the networks that it compares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from statistics import fmean
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from expertbank.bank.routing import noise_region
+from expertbank.bank.routing.noise_region import NORMALISATIONS, NoiseRegion, Opinions
+from expertbank.evaluation import scoring
+
+SIZES = (1, 2, 3, 5, 10, 15, 20)
+TABLE_SIZE = 5
+AT_THE_PAPERS = "{}, at the paper's α and β"
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """On the images of one split. Classes are numbered through the tasks, in order."""
+
+    targets: Tensor  # (N,)
+    class_counts: list[int]
+    experts: dict[str, list[Tensor]]
+    """Method -> each task's expert's logits."""
+    whole: dict[str, list[Tensor]]
+    """Method -> its one network's logits, after each task."""
+
+    def classes(self, task: int) -> range:
+        starts = [0, *accumulate(self.class_counts)]
+        return range(starts[task], starts[task + 1])
+
+    def usual_logits(self, method: str, tasks: int) -> list[Tensor]:
+        experts = enumerate(self.experts[method][:tasks])
+        return [noise_region.usual_logits(logits[self.images(task)]) for task, logits in experts]
+
+    def images(self, task: int) -> Tensor:
+        return torch.isin(self.targets, torch.tensor(self.classes(task))).nonzero()[:, 0]
+
+
+@dataclass(frozen=True)
+class Cell:
+    alpha: float
+    beta: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed's accuracies on the test split. Every region was chosen on the validation split."""
+
+    seed: int
+    stages: dict[str, list[list[float]]]
+    """Method -> after each task -> on each task so far. Table 1 is the last, figure 2 the means."""
+    regions: dict[str, NoiseRegion]
+    task_accuracy: dict[int, float]
+    """CTP's, by continuum size, as in figure 3."""
+    class_accuracy: dict[int, float]
+    region_map: list[Cell]
+    """Figure 4: CTP's class accuracy under the chosen normalisation."""
+
+
+class Continua:
+    """As many from each task whose expert's `usual` logits are given, as one method sees them."""
+
+    def __init__(
+        self, outputs: Outputs, method: str, usual: Sequence[Tensor], size: int, seed: int
+    ) -> None:
+        tasks = len(usual)
+        dealt = [scoring.deal(outputs.images(task), size, seed) for task in range(tasks)]
+        images = torch.cat([each[torch.arange(scoring.CONTINUA) % len(each)] for each in dealt])
+        self.tasks = torch.arange(tasks).repeat_interleave(scoring.CONTINUA)
+        experts = [expert[images] for expert in outputs.experts[method][:tasks]]
+        self.opinions = Opinions(
+            torch.cat(experts, 2), outputs.class_counts[:tasks], torch.cat(list(usual))
+        )
+        hits = [
+            logits.argmax(dim=2) + outputs.classes(task).start == outputs.targets[images]
+            for task, logits in enumerate(experts)
+        ]
+        self._accuracy_if_chosen = torch.stack(hits, dim=2).double().mean(dim=1)
+
+    def best(self, ranking: list[NoiseRegion]) -> NoiseRegion:
+        return noise_region.rank(ranking, self.opinions, one_hot(self.tasks).bool())
+
+    def task_accuracy(self, region: NoiseRegion) -> float:
+        return float((region.evidence(self.opinions).argmax(dim=1) == self.tasks).double().mean())
+
+    def class_accuracies(self, region: NoiseRegion) -> list[float]:
+        """On each task."""
+        chosen = region.evidence(self.opinions).argmax(dim=1, keepdim=True)
+        return (
+            self._accuracy_if_chosen.gather(1, chosen).view(-1, scoring.CONTINUA).mean(1).tolist()
+        )
+
+
+def trial(validation: Outputs, test: Outputs, seed: int) -> Trial:
+    count = len(test.class_counts)
+    stages = {method: _of_one_network(test, logits) for method, logits in test.whole.items()}
+    regions = {}
+    published = [NoiseRegion(normalisation=each) for each in NORMALISATIONS]
+    for method in test.experts:
+        for name, candidates in (
+            (AT_THE_PAPERS.format(method), published),
+            (method, noise_region.candidates()),
+        ):
+            stages[name] = []
+            for tasks in range(1, count + 1):
+                sizes = [size for size in SIZES if size <= TABLE_SIZE]
+                regions[name] = _search(validation, method, tasks, sizes, candidates, seed)[-1]
+                continua = Continua(
+                    test, method, validation.usual_logits(method, tasks), TABLE_SIZE, seed
+                )
+                stages[name].append(continua.class_accuracies(regions[name]))
+
+    by_size = _search(validation, "CTP", count, SIZES, noise_region.candidates(), seed)
+    task_accuracy, class_accuracy, usual = {}, {}, validation.usual_logits("CTP", count)
+    for size, region in zip(SIZES, by_size, strict=True):
+        continua = Continua(test, "CTP", usual, size, seed)
+        task_accuracy[size] = continua.task_accuracy(region)
+        class_accuracy[size] = fmean(continua.class_accuracies(region))
+
+    continua = Continua(test, "CTP", usual, TABLE_SIZE, seed)
+    cells = [
+        Cell(a, b, fmean(continua.class_accuracies(replace(regions["CTP"], alpha=a, beta=b))))
+        for a in noise_region.ALPHAS
+        for b in noise_region.BETAS
+    ]
+    return Trial(seed, stages, regions, task_accuracy, class_accuracy, cells)
+
+
+def _search(
+    validation: Outputs,
+    method: str,
+    tasks: int,
+    sizes: Sequence[int],
+    candidates: Sequence[NoiseRegion],
+    seed: int,
+) -> list[NoiseRegion]:
+    """The best region for each size, found as a bank's calibration finds it."""
+    ranking, usual = list(candidates), validation.usual_logits(method, tasks)
+    return [Continua(validation, method, usual, size, seed).best(ranking) for size in sizes]
+
+
+def _of_one_network(test: Outputs, stages: Sequence[Tensor]) -> list[list[float]]:
+    """It labels each image by itself."""
+    rights = [(logits.argmax(dim=1) == test.targets).double() for logits in stages]
+    return [
+        [float(right[test.images(task)].mean()) for task in range(stage + 1)]
+        for stage, right in enumerate(rights)
+    ]

@@ -1,0 +1,1 @@
+"""The steps that choose a task's smoother for video, and register it."""

@@ -1,0 +1,129 @@
+"""Decides, for one task of a landing zone, whether it is due, and runs it once."""
+
+import time
+import traceback
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from expertbank import leases, progress
+from expertbank.api.learn import Outcome
+from expertbank.data.sources import folders, locations
+from expertbank.errors import DataError, ExpertbankError, NoRoomError, OutageError, SettingError
+from expertbank.trigger.landing import Landing, Record, State
+
+FIRST_DELAY, LONGEST_DELAY = 10, 900
+MOST_FAILURES = 5
+STATES: dict[str, State] = {
+    "passed": "learned",
+    "skipped": "learned",
+    "waiting": "waiting",
+    "refused": "refused",
+}
+GAVE_UP = f"Gave up after {MOST_FAILURES} failures. Write {folders.MARKER} again to retry."
+STALE_MARKER = f"Files are newer than {folders.MARKER}. Write it again when the upload is whole."
+
+
+@dataclass(frozen=True)
+class Watcher:
+    landing: Landing
+    learn: Callable[[Record], Outcome]
+
+    def attend(self, task: str) -> Record | None:
+        """The task's new record, or None if there was nothing to do.
+
+        A task that is not due costs a look at its marker and its record, and at no other file.
+        """
+        if not self._is_due(task):
+            return None
+        try:
+            with leases.hold(self.landing.claim(task), wait=False):
+                return self._attend(task) if self._is_due(task) else None
+        except leases.BusyError:
+            return None
+
+    def remark(self, task: str) -> str | None:
+        """Why a task is neither running nor learned, if it is not. This lists every file."""
+        record = self.landing.read(task)
+        if self.landing.marker(task) is None:
+            return f"It has no {folders.MARKER} yet."
+        if record is None or record.state == "running":
+            return None
+        if record.signature and record.signature != locations.signature(
+            locations.stamps(self.landing.source(task))
+        ):
+            return STALE_MARKER
+        return (
+            None
+            if record.state == "learned"
+            else f"Its state is {record.state!r}. See {self.landing.results}."
+        )
+
+    def _is_due(self, task: str) -> bool:
+        if (marker := self.landing.marker(task)) is None:
+            return False
+        record = self.landing.read(task)
+        if record is None or record.marker != _name(marker):
+            return True
+        # A record that says `running` without a claim is a killed watcher's.
+        return record.state in ("running", "retrying") and time.time() >= record.retry_at
+
+    def _attend(self, task: str) -> Record | None:
+        marker, record = self.landing.marker(task), self.landing.read(task)
+        if marker is None:
+            return None
+        fresh = Record(task, "running", marker=_name(marker))
+        try:
+            listing = locations.stamps(self.landing.source(task))
+        except DataError as error:
+            return self.landing.write(replace(fresh, state="refused", reasons=[str(error)]))
+        signature = locations.signature(listing)
+        same_marker = record is not None and record.marker == fresh.marker
+
+        if record and record.signature == signature:
+            if same_marker:
+                return self._run(record)
+            if record.version:  # These very files have their version already.
+                self.landing.write(replace(record, marker=fresh.marker))
+                return None
+        elif same_marker or any(each.modified > marker.modified for each in listing):
+            return self.landing.write(replace(fresh, state="incomplete", reasons=[STALE_MARKER]))
+        return self._run(replace(fresh, signature=signature))
+
+    def _run(self, record: Record) -> Record:
+        if record.failures >= MOST_FAILURES:
+            return self.landing.write(
+                replace(record, state="failed", reasons=[GAVE_UP, *record.reasons])
+            )
+        progress.stage(f"Learning {record.task}")
+        request = record.request or uuid.uuid4().hex
+        record = replace(record, state="running", request=request, attempts=record.attempts + 1)
+        # Counted beforehand, so that a task that gets its watcher killed cannot do so for ever.
+        failed = self.landing.write(replace(record, failures=record.failures + 1))
+        try:
+            outcome = self.learn(record)
+        except (OutageError, NoRoomError) as error:
+            ended = _for_retry(record, error)
+        except (DataError, SettingError) as error:
+            ended = replace(record, state="refused", reasons=str(error).splitlines())
+        except Exception as error:  # One task's failure must not stop the others.
+            if not isinstance(error, ExpertbankError | OSError):
+                traceback.print_exc()
+            ended = _for_retry(failed, error)
+        else:
+            state, reasons = STATES[outcome.verdict], outcome.reasons + outcome.warnings
+            ended = replace(record, state=state, reasons=reasons, version=outcome.version)
+        return self.landing.write(ended)
+
+
+def delay(attempts: int) -> float:
+    return float(min(FIRST_DELAY * 2 ** (attempts - 1), LONGEST_DELAY))
+
+
+def _for_retry(record: Record, error: Exception) -> Record:
+    retry_at = time.time() + delay(record.attempts)
+    return replace(record, state="retrying", reasons=str(error).splitlines(), retry_at=retry_at)
+
+
+def _name(marker: locations.Stamp) -> str:
+    return f"{marker.modified}/{marker.version}"
