@@ -16,13 +16,12 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import expertbank
-from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
 from expertbank.bank.routing.noise_region import NORMALISATIONS, NoiseRegion
 from expertbank.data.dataset import Dataset
 from expertbank.data.sources.listing import Selection
 from expertbank.evaluation import scoring
-from expertbank.registry import references
+from expertbank.registry.references import load_model
 from expertbank.settings import Settings
 
 DATA = harness.data_folder()
@@ -64,12 +63,12 @@ def report_confidence(figures: harness.Figures, name: str, score: scoring.Evalua
 def at_the_papers_region(bank: Bank, folder: Path) -> float:
     """Accuracy on five images at α = 0.25 and β = 0.75, under the normalisation that suits best."""
     dataset = ingest(PATHMNIST, Selection(splits=("test",)), folder)
-    evidence = prediction.look(bank, dataset.pixels(dataset.images))
+    evidence = scoring.run_networks(bank, bank.embed(dataset.pixels(dataset.images)))
     accuracies = []
     for normalisation in NORMALISATIONS:
         region = NoiseRegion(normalisation=normalisation)
         fixed = {n: replace(each, region=region) for n, each in bank.routing.calibration.items()}
-        variant = Bank(bank.trunk, bank.experts, fixed, bank.density)
+        variant = bank.with_calibration(fixed)
         score = scoring.score(variant, evidence, dataset.images.label.tolist())
         accuracies.append(score.of("noise-region", 5).accuracy)
     return 100 * max(accuracies)
@@ -107,7 +106,7 @@ def main(seed: int, folder: Path) -> None:
     costs = learn(PATHMNIST, PATHMNIST_TASKS, seed, home.parent)
     figures.add("One PathMNIST task, peak memory, GB", max(c.gigabytes for c in costs), most=2)
 
-    bank = references.load("champion", "expertbank", home, folder)
+    bank = load_model("champion", "expertbank", home, folder)
     score = expertbank.evaluate(PATHMNIST, home=home)
     report(figures, "PathMNIST", score, least=(90, 96.5))
     paper = at_the_papers_region(bank, folder)
@@ -135,7 +134,7 @@ def main(seed: int, folder: Path) -> None:
     figures.add("One bank: points that OCT loses", 100 * loss, most=2)
     report(figures, "One bank: PathMNIST", expertbank.evaluate(PATHMNIST, home=home))
 
-    bank = references.load("champion", "expertbank", home, folder)
+    bank = load_model("champion", "expertbank", home, folder)
     for name, source, tasks in (("PathMNIST", PATHMNIST, PATHMNIST_TASKS), ("OCT", OCT, OCT_TASKS)):
         worst = max(membership_auc(bank, task, source, folder) for task in tasks)
         figures.add(f"{name}, membership AUC of the worst task", worst, most=0.85)
@@ -144,7 +143,7 @@ def main(seed: int, folder: Path) -> None:
     lungs = expertbank.evaluate(LUNGS, home=folder / "lungs" / "home")
     figures.add("Lung ultrasound, single frames", 100 * lungs.of().accuracy)
     report_confidence(figures, "Lung ultrasound", lungs)
-    bank = references.load("champion", "expertbank", folder / "lungs" / "home", folder)
+    bank = load_model("champion", "expertbank", folder / "lungs" / "home", folder)
     figures.add(
         "Lung ultrasound, membership AUC", membership_auc(bank, "lungs", LUNGS, folder), most=0.85
     )

@@ -53,7 +53,7 @@ def main() -> None:
         registry = Registry(home="home")
         file = registry.client.download_artifacts(outcome.run_id, "evaluation/assessment.json")
         seen = json.loads(Path(file).read_text())["comparison"]
-        separation = min((each["separation"] for each in seen["likenesses"]), default=None)
+        separation = min((each["separation"] for each in seen["nearest_classes"]), default=None)
         gain = max((each["gain"] for each in seen["swaps"]), default=None)
         rows.append([task, seen["skill"], separation, gain, outcome.verdict])
     print(

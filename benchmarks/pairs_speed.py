@@ -12,12 +12,15 @@ import harness
 import torch
 
 from expertbank.bank import images
-from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.experts.smoother import AuxiliaryNetwork
+from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.classifier import Classifier
+from expertbank.bank.finetuning.job import Design
+from expertbank.bank.recipes import Paper
 from expertbank.data.decoding import media
-from expertbank.settings import PAPER_AUXILIARIES, PAPER_BACKBONE
+from expertbank.settings import PAPER_AUXILIARIES
 from expertbank.video.adaptify import Adaptify
-from expertbank.video.auxiliary import Network
+from expertbank.video.auxiliary import NetworkAuxiliary
 from expertbank.video.frames import Frames
 
 VIDEO = harness.data_folder() / "lung-ultrasound" / "videos" / "test-00.mp4"
@@ -47,9 +50,9 @@ def literal(main: Classifier, auxiliary: Classifier, frames: list) -> list[int]:
     return labels
 
 
-def ours(main: Classifier, auxiliary: Network, frames: list) -> list[int]:
+def ours(main: Classifier, auxiliary: NetworkAuxiliary, frames: list) -> list[int]:
     seen = Frames(main.logits(frames).double().softmax(dim=1).numpy(), torch.empty(0), frames)
-    return Adaptify(auxiliary, **PARAMETERS).label(seen).tolist()
+    return Adaptify(auxiliary, **PARAMETERS, guard=0).label(seen).tolist()
 
 
 def timed(run, main: Classifier, make, frames: list) -> tuple[float, list[int]]:
@@ -62,7 +65,7 @@ def timed(run, main: Classifier, make, frames: list) -> tuple[float, list[int]]:
 
 def compare(name: str, main: Classifier, frames: list, figures: harness.Figures) -> None:
     trained = pretrained(name)
-    network = Network(trained, sharpness=1)
+    network = NetworkAuxiliary(AuxiliaryNetwork(trained, inverse_temperature=1))
     slow, expected = timed(literal, main, trained.build, frames)
     fast, given = timed(ours, main, lambda: network, frames)
     same = sum(a == b for a, b in zip(given, expected, strict=True)) / len(frames)
@@ -77,7 +80,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=500)
     decoded = [each.pixels() for each in islice(media.read_file(VIDEO), parser.parse_args().frames)]
-    table, resnet = harness.Figures(), pretrained(PAPER_BACKBONE).build()
+    table, resnet = harness.Figures(), pretrained(Paper.network).build()
     for each in PAPER_AUXILIARIES:
         compare(each, resnet, decoded, table)
     table.show()

@@ -45,7 +45,7 @@ def accuracy(scores: torch.Tensor, labels: torch.Tensor, size: int) -> float:
     """A continuum goes to the task whose best scores sum highest, and each image gets its class."""
     by_task = []
     for task in range(3):
-        images = scoring.deal((labels // 3 == task).nonzero()[:, 0], size, seed=0)
+        images = scoring.draw_continua((labels // 3 == task).nonzero()[:, 0], size, seed=0)
         best, within = scores[images].unflatten(2, (3, 3)).max(dim=3)
         chosen = best.sum(dim=1).argmax(dim=1)[:, None, None].expand(-1, size, 1)
         given = (3 * chosen + within.gather(2, chosen))[..., 0]

@@ -17,11 +17,12 @@ import torch
 from sklearn.model_selection import StratifiedGroupKFold
 
 from expertbank.bank import images
-from expertbank.bank.calibration import routers
-from expertbank.bank.calibration.routers import Sample
+from expertbank.bank.calibration.expert import calibrate_expert
 from expertbank.bank.experts import network
-from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.input_size import Scale
+from expertbank.bank.task import Task
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data.dataset import Dataset
 from expertbank.data.sources.listing import Selection
@@ -40,6 +41,7 @@ numpy.save("features", session.run(None, {"images": numpy.load("images.npy")})[0
 def cross_validated(features: torch.Tensor, targets: torch.Tensor, groups: np.ndarray) -> float:
     """Of one expert for all classes. One fold calibrates it, and the next scores it."""
     settings, accuracies = ExpertSettings(), []
+    task = Task("all", tuple(map(str, targets.unique().tolist())), "", Scale(SIZE, SIZE), {})
     for seed in range(REPEATS):
         splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
         folds = [fold for _, fold in splitter.split(targets, targets, groups)]
@@ -47,8 +49,8 @@ def cross_validated(features: torch.Tensor, targets: torch.Tensor, groups: np.nd
             train = np.setdiff1d(range(len(targets)), [*val, *test])
             x, y, patients = features[train], targets[train], len(set(groups[train]))
             statistics = ClassStatistics.fit(x, y, settings.images_per_direction, patients)
-            expert = Expert(None, network.fit(x, y, settings, seed), statistics)
-            expert = routers.calibrate_expert(expert, Sample(features[val], targets[val]))
+            expert = Expert(task, network.fit(x, y, settings, seed), statistics)
+            expert = calibrate_expert(expert, Sample(features[val], targets[val]))
             right = expert.probabilities(features[test]).argmax(dim=1) == targets[test]
             accuracies.append(float(right.double().mean()))
     return 100 * fmean(accuracies)

@@ -1,4 +1,4 @@
-"""One KFP component a step. Each body calls the step of the same name, and holds no logic.
+"""One KFP component for each step. Its body calls the step of that name, and holds no logic.
 
 Images, features and file names stay in the run's workspace. Artifacts hold none of them.
 """

@@ -9,6 +9,7 @@ def checkout(request: str, parent: Output[Model]) -> None:
     from pathlib import Path
 
     from expertbank.steps import checkout, failure
+    from expertbank.steps.request import Request
 
-    with failure.reported(request) as asked:
+    with failure.reported(Request, request) as asked:
         checkout.checkout(asked, Path(parent.path))

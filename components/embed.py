@@ -6,8 +6,8 @@ def embed(request: str, workspace: str, part: str) -> None:
     """Computes the features of the held-out splits, or of one shard of the training split."""
     from expertbank.steps import failure
     from expertbank.steps.learn import embed
+    from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
-    with failure.reported(request) as asked:
-        work = Workspace.of(workspace, asked.task)
-        embed.embed(work.dataset, work.features, part)
+    with failure.reported(LearnRequest, request) as asked:
+        embed.embed(Workspace.of(workspace, asked.task), part)

@@ -16,8 +16,9 @@ def evaluate(
 
     from expertbank.steps import failure
     from expertbank.steps.learn import evaluate
+    from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
-    with failure.reported(request) as asked:
+    with failure.reported(LearnRequest, request) as asked:
         work = Workspace.of(workspace, asked.task)
-        evaluate.evaluate(asked, Path(parent.path), Path(bank.path), work, Path(evaluation.path))
+        evaluate.evaluate(asked, Path(parent.path), work, Path(bank.path), Path(evaluation.path))

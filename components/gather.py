@@ -4,7 +4,7 @@ from expertbank.components import component
 
 
 @component
-def gather(folder: str, findings: Input[Artifact], newcomer: Input[Model]) -> None:
+def gather(folder: str, findings: Input[Artifact], new_expert: Input[Model]) -> None:
     """Leaves a trained task in the workspace, where the end of a backfill finds it."""
     import shutil
 
@@ -12,4 +12,4 @@ def gather(folder: str, findings: Input[Artifact], newcomer: Input[Model]) -> No
 
     work = Workspace(folder)
     shutil.copytree(findings.path, work.findings, dirs_exist_ok=True)
-    shutil.copytree(newcomer.path, work.newcomer, dirs_exist_ok=True)
+    shutil.copytree(new_expert.path, work.new_expert, dirs_exist_ok=True)

@@ -9,18 +9,19 @@ def plan(
     workspace: str,
     parent: Input[Model],
     folder: OutputPath(str),  # type: ignore[valid-type]
-    content: OutputPath(str),  # type: ignore[valid-type]
+    cache_key: OutputPath(str),  # type: ignore[valid-type]
 ) -> list[str]:
-    """Settles the trunk and the input size. Returns the parts whose features to compute."""
+    """Decides the trunk and the input size. Returns the parts whose features to compute."""
     from pathlib import Path
 
     from expertbank.steps import failure
     from expertbank.steps.learn import embed, plan
+    from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
-    with failure.reported(request) as asked:
+    with failure.reported(LearnRequest, request) as asked:
         work = Workspace.of(workspace, asked.task)
-        planned = plan.plan(asked, work.dataset, Path(parent.path), work.features)
+        planned = plan.plan(asked, Path(parent.path), work)
         Path(folder).write_text(str(work.folder))
-        Path(content).write_text(planned.content)
+        Path(cache_key).write_text(planned.cache_key)
         return embed.parts(planned)

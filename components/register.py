@@ -10,7 +10,7 @@ def register(
     run_id: str,
     findings: Input[Artifact],
     parent: Input[Model],
-    newcomer: Input[Model],
+    new_expert: Input[Model],
     bank: Input[Model],
     evaluation: Input[Artifact],
     mlflow_run: Output[Markdown],
@@ -18,13 +18,15 @@ def register(
     """Logs the run, registers the new version, and lets the gate decide on it."""
     from pathlib import Path
 
-    from expertbank.steps import failure, links
+    from expertbank.steps import checkout, failure, links
     from expertbank.steps.learn import register
+    from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
-    with failure.reported(request) as asked:
+    with failure.reported(LearnRequest, request) as asked:
         work = Workspace.of(workspace, asked.task)
-        arrival = register.Arrival(asked, Path(findings.path), Path(newcomer.path), work)
-        candidate = register.Candidate(Path(parent.path), Path(bank.path), [Path(evaluation.path)])
-        version = register.register([arrival], candidate, links.tags(asked, run_id))
+        task = register.TrainedTask(asked, work, Path(findings.path), Path(new_expert.path))
+        number = checkout.version_of(Path(parent.path))
+        candidate = register.Candidate(number, Path(bank.path), [Path(evaluation.path)])
+        version = register.register([task], candidate, links.tags(asked, run_id))
         links.write(asked, version, Path(mlflow_run.path))

@@ -12,9 +12,9 @@ def register_all(
 
     from expertbank.steps import failure, links
     from expertbank.steps.learn import register
-    from expertbank.steps.request import Request
+    from expertbank.steps.request import LearnRequest
 
-    with failure.reported(requests[0]) as first:
-        arrivals = register.gathered(map(Request.from_json, requests), workspace)
-        version = register.register(arrivals, None, links.tags(first, run_id)) if arrivals else None
+    with failure.reported(LearnRequest, requests[0]) as first:
+        tasks = register.find_trained(map(LearnRequest.from_json, requests), workspace)
+        version = register.register(tasks, None, links.tags(first, run_id)) if tasks else None
         links.write(first, version, Path(mlflow_run.path))

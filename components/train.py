@@ -4,8 +4,8 @@ from expertbank.components import component
 
 
 @component
-def train(folder: str, content: str, newcomer: Output[Model]) -> None:
-    """Trains the task's DisMax expert. `content` is there to be the key of KFP's cache."""
+def train(folder: str, cache_key: str, new_expert: Output[Model]) -> None:
+    """Trains the task's DisMax expert. Only KFP's cache reads `cache_key`."""
     from pathlib import Path
 
     from expertbank.steps import failure
@@ -14,5 +14,5 @@ def train(folder: str, content: str, newcomer: Output[Model]) -> None:
     from expertbank.steps.workspace import Workspace
 
     work = Workspace(folder)
-    with failure.reported_to(Plan.read(work.features).error_file):
-        train.train(work.dataset, work.features, Path(newcomer.path))
+    with failure.reported_to(Plan.read(work).error_file):
+        train.train(work, Path(new_expert.path))

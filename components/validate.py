@@ -12,8 +12,9 @@ def validate(
 
     from expertbank.steps import failure
     from expertbank.steps.learn import validate
+    from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
-    with failure.reported(request) as asked:
+    with failure.reported(LearnRequest, request) as asked:
         work = Workspace.of(workspace, asked.task)
-        return validate.validate(asked, work.dataset, Path(parent.path), Path(findings.path))
+        return validate.validate(asked, Path(parent.path), work, Path(findings.path))

@@ -1,19 +1,9 @@
 # PIPELINE DEFINITION
 # Name: expertbank-adaptify
-# Description: Tries Adaptify's auxiliary models side by side on videos, and registers the choice.
+# Description: Tries the smoothers side by side on videos, and registers the best one.
 # Inputs:
 #    request: str
 components:
-  comp-adaptify:
-    executorLabel: exec-adaptify
-    inputDefinitions:
-      parameters:
-        method:
-          parameterType: STRING
-        request:
-          parameterType: STRING
-        workspace:
-          parameterType: STRING
   comp-checkout:
     executorLabel: exec-checkout
     inputDefinitions:
@@ -54,27 +44,47 @@ components:
           componentRef:
             name: comp-for-loop-2
           dependentTasks:
-          - screen
+          - prepare-videos
           inputs:
             parameters:
-              pipelinechannel--request:
-                componentInputParameter: pipelinechannel--request
-              pipelinechannel--screen-Output:
+              pipelinechannel--prepare-videos-Output:
                 taskOutputParameter:
                   outputParameterKey: Output
-                  producerTask: screen
+                  producerTask: prepare-videos
+              pipelinechannel--request:
+                componentInputParameter: pipelinechannel--request
           iteratorPolicy:
             parallelismLimit: 8
           parameterIterator:
-            itemInput: pipelinechannel--screen-Output-loop-item
+            itemInput: pipelinechannel--prepare-videos-Output-loop-item
             items:
-              inputParameter: pipelinechannel--screen-Output
+              inputParameter: pipelinechannel--prepare-videos-Output
           taskInfo:
             name: for-loop-2
-        register-choice:
+        prepare-videos:
           cachingOptions: {}
           componentRef:
-            name: comp-register-choice
+            name: comp-prepare-videos
+          dependentTasks:
+          - checkout
+          inputs:
+            artifacts:
+              parent:
+                taskOutputArtifact:
+                  outputArtifactKey: parent
+                  producerTask: checkout
+            parameters:
+              request:
+                componentInputParameter: pipelinechannel--request
+              workspace:
+                runtimeValue:
+                  constant: '{{$.workspace_path}}'
+          taskInfo:
+            name: prepare-videos
+        register-smoother:
+          cachingOptions: {}
+          componentRef:
+            name: comp-register-smoother
           dependentTasks:
           - for-loop-2
           inputs:
@@ -93,27 +103,7 @@ components:
             backoffMaxDuration: 3600s
             maxRetryCount: 2
           taskInfo:
-            name: register-choice
-        screen:
-          cachingOptions: {}
-          componentRef:
-            name: comp-screen
-          dependentTasks:
-          - checkout
-          inputs:
-            artifacts:
-              parent:
-                taskOutputArtifact:
-                  outputArtifactKey: parent
-                  producerTask: checkout
-            parameters:
-              request:
-                componentInputParameter: pipelinechannel--request
-              workspace:
-                runtimeValue:
-                  constant: '{{$.workspace_path}}'
-          taskInfo:
-            name: screen
+            name: register-smoother
     inputDefinitions:
       parameters:
         pipelinechannel--request:
@@ -121,14 +111,14 @@ components:
   comp-for-loop-2:
     dag:
       tasks:
-        adaptify:
+        try-smoother:
           cachingOptions: {}
           componentRef:
-            name: comp-adaptify
+            name: comp-try-smoother
           inputs:
             parameters:
-              method:
-                componentInputParameter: pipelinechannel--screen-Output-loop-item
+              name:
+                componentInputParameter: pipelinechannel--prepare-videos-Output-loop-item
               request:
                 componentInputParameter: pipelinechannel--request
               workspace:
@@ -140,33 +130,17 @@ components:
             backoffMaxDuration: 3600s
             maxRetryCount: 2
           taskInfo:
-            name: adaptify
+            name: try-smoother
     inputDefinitions:
       parameters:
+        pipelinechannel--prepare-videos-Output:
+          parameterType: LIST
+        pipelinechannel--prepare-videos-Output-loop-item:
+          parameterType: STRING
         pipelinechannel--request:
           parameterType: STRING
-        pipelinechannel--screen-Output:
-          parameterType: LIST
-        pipelinechannel--screen-Output-loop-item:
-          parameterType: STRING
-  comp-register-choice:
-    executorLabel: exec-register-choice
-    inputDefinitions:
-      parameters:
-        request:
-          parameterType: STRING
-        run_id:
-          parameterType: STRING
-        workspace:
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        mlflow_run:
-          artifactType:
-            schemaTitle: system.Markdown
-            schemaVersion: 0.0.1
-  comp-screen:
-    executorLabel: exec-screen
+  comp-prepare-videos:
+    executorLabel: exec-prepare-videos
     inputDefinitions:
       artifacts:
         parent:
@@ -182,47 +156,34 @@ components:
       parameters:
         Output:
           parameterType: LIST
+  comp-register-smoother:
+    executorLabel: exec-register-smoother
+    inputDefinitions:
+      parameters:
+        request:
+          parameterType: STRING
+        run_id:
+          parameterType: STRING
+        workspace:
+          parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        mlflow_run:
+          artifactType:
+            schemaTitle: system.Markdown
+            schemaVersion: 0.0.1
+  comp-try-smoother:
+    executorLabel: exec-try-smoother
+    inputDefinitions:
+      parameters:
+        name:
+          parameterType: STRING
+        request:
+          parameterType: STRING
+        workspace:
+          parameterType: STRING
 deploymentSpec:
   executors:
-    exec-adaptify:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - adaptify
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef adaptify(request: str, workspace: str, method: str) -> None:\n\
-          \    \"\"\"Trains one auxiliary model, or takes one filter, and tunes and\
-          \ tests it on the videos.\"\"\"\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.video import try_smoother\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     try_smoother.adaptify(asked, Workspace.of(workspace, asked.task),\
-          \ method)\n\n"
-        env:
-        - name: OMP_NUM_THREADS
-          value: '2'
-        image: expertbank:0.1.0
-        resources:
-          cpuLimit: 2.0
-          cpuRequest: 2.0
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
     exec-checkout:
       container:
         args:
@@ -244,9 +205,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef checkout(request: str, parent: Output[Model]) -> None:\n    \"\
           \"\"Pins the champion that the run builds on.\"\"\"\n    from pathlib import\
-          \ Path\n\n    from expertbank.steps import checkout, failure\n\n    with\
-          \ failure.reported(request) as asked:\n        checkout.checkout(asked,\
-          \ Path(parent.path))\n\n"
+          \ Path\n\n    from expertbank.steps import checkout, failure\n    from expertbank.steps.request\
+          \ import Request\n\n    with failure.reported(Request, request) as asked:\n\
+          \        checkout.checkout(asked, Path(parent.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -296,13 +257,13 @@ deploymentSpec:
           resourceCpuRequest: '2'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 4Gi
-    exec-register-choice:
+    exec-prepare-videos:
       container:
         args:
         - --executor_input
         - '{{$}}'
         - --function_to_execute
-        - register_choice
+        - prepare_videos
         command:
         - sh
         - -ec
@@ -315,15 +276,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef register_choice(\n    request: str, workspace: str, run_id: str,\
-          \ mlflow_run: Output[Markdown]\n) -> None:\n    \"\"\"Chooses among the\
-          \ methods, logs their figures, and registers the choice with its expert.\"\
-          \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure,\
-          \ links\n    from expertbank.steps.video import register_smoother\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work, tags = Workspace.of(workspace, asked.task), links.tags(asked,\
-          \ run_id)\n        links.write(\n            asked, register_smoother.register_choice(asked,\
-          \ work, tags), Path(mlflow_run.path)\n        )\n\n"
+          \ *\n\ndef prepare_videos(request: str, workspace: str, parent: Input[Model])\
+          \ -> list[str]:\n    \"\"\"Checks the held-out videos, and runs the main\
+          \ model on them. Returns the smoothers to try.\"\"\"\n    from pathlib import\
+          \ Path\n\n    from expertbank.steps import failure\n    from expertbank.steps.request\
+          \ import VideoRequest\n    from expertbank.steps.video.prepare_videos import\
+          \ prepare_videos\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(VideoRequest, request) as asked:\n        return\
+          \ prepare_videos(asked, Path(parent.path), Workspace.of(workspace, asked.task))\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -337,13 +298,13 @@ deploymentSpec:
           resourceCpuRequest: '2'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 4Gi
-    exec-screen:
+    exec-register-smoother:
       container:
         args:
         - --executor_input
         - '{{$}}'
         - --function_to_execute
-        - screen
+        - register_smoother
         command:
         - sh
         - -ec
@@ -356,13 +317,57 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef screen(request: str, workspace: str, parent: Input[Model]) ->\
-          \ list[str]:\n    \"\"\"Checks the held-out videos, and runs the main model\
-          \ on them. Returns the methods to try.\"\"\"\n    from pathlib import Path\n\
-          \n    from expertbank.steps import failure\n    from expertbank.steps.video\
-          \ import prepare_videos\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(request) as asked:\n        return prepare_videos.screen(asked,\
-          \ Path(parent.path), Workspace.of(workspace, asked.task))\n\n"
+          \ *\n\ndef register_smoother(\n    request: str, workspace: str, run_id:\
+          \ str, mlflow_run: Output[Markdown]\n) -> None:\n    \"\"\"Chooses among\
+          \ the smoothers, logs their figures, and registers the winner with its expert.\"\
+          \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure,\
+          \ links\n    from expertbank.steps.request import VideoRequest\n    from\
+          \ expertbank.steps.video.choose_smoother import choose_smoother\n    from\
+          \ expertbank.steps.video.register_smoother import register_smoother\n  \
+          \  from expertbank.steps.workspace import Workspace\n\n    with failure.reported(VideoRequest,\
+          \ request) as asked:\n        work, tags = Workspace.of(workspace, asked.task),\
+          \ links.tags(asked, run_id)\n        version = register_smoother(asked,\
+          \ work, *choose_smoother(asked, work), tags)\n        links.write(asked,\
+          \ version, Path(mlflow_run.path))\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '2'
+        image: expertbank:0.1.0
+        resources:
+          cpuLimit: 2.0
+          cpuRequest: 2.0
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: '2'
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
+    exec-try-smoother:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - try_smoother
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef try_smoother(request: str, workspace: str, name: str) -> None:\n\
+          \    \"\"\"Tunes and tests one smoother on the videos, after training any\
+          \ auxiliary model for it.\"\"\"\n    from expertbank.steps import failure\n\
+          \    from expertbank.steps.request import VideoRequest\n    from expertbank.steps.video.try_smoother\
+          \ import try_smoother\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(VideoRequest, request) as asked:\n        try_smoother(asked,\
+          \ Workspace.of(workspace, asked.task), name)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -377,8 +382,8 @@ deploymentSpec:
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 4Gi
 pipelineInfo:
-  description: Tries Adaptify's auxiliary models side by side on videos, and registers
-    the choice.
+  description: Tries the smoothers side by side on videos, and registers the best
+    one.
   name: expertbank-adaptify
 root:
   dag:
@@ -423,36 +428,6 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
-        exec-adaptify:
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: AWS_DEFAULT_REGION
-              secretKey: AWS_DEFAULT_REGION
-            - envVar: MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_URI
-              secretKey: MLFLOW_TRACKING_URI
-            - envVar: AWS_ENDPOINT_URL
-              secretKey: AWS_ENDPOINT_URL
-            - envVar: EXPERTBANK_LOCK
-              secretKey: EXPERTBANK_LOCK
-            optional: true
-            secretName: expertbank
-            secretNameParameter:
-              runtimeValue:
-                constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-checkout:
           secretAsEnv:
           - keyToEnv:
@@ -513,7 +488,7 @@ platforms:
             runAsGroup: '10001'
             runAsNonRoot: true
             runAsUser: '10001'
-        exec-register-choice:
+        exec-prepare-videos:
           secretAsEnv:
           - keyToEnv:
             - envVar: AWS_ACCESS_KEY_ID
@@ -543,7 +518,37 @@ platforms:
             runAsGroup: '10001'
             runAsNonRoot: true
             runAsUser: '10001'
-        exec-screen:
+        exec-register-smoother:
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: AWS_DEFAULT_REGION
+              secretKey: AWS_DEFAULT_REGION
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_URI
+              secretKey: MLFLOW_TRACKING_URI
+            - envVar: AWS_ENDPOINT_URL
+              secretKey: AWS_ENDPOINT_URL
+            - envVar: EXPERTBANK_LOCK
+              secretKey: EXPERTBANK_LOCK
+            optional: true
+            secretName: expertbank
+            secretNameParameter:
+              runtimeValue:
+                constant: expertbank
+          securityContext:
+            runAsGroup: '10001'
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-try-smoother:
           secretAsEnv:
           - keyToEnv:
             - envVar: AWS_ACCESS_KEY_ID

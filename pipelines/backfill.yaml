@@ -59,9 +59,9 @@ components:
             artifacts:
               findings:
                 componentInputArtifact: pipelinechannel--validate-findings
-              newcomer:
+              new_expert:
                 taskOutputArtifact:
-                  outputArtifactKey: newcomer
+                  outputArtifactKey: new_expert
                   producerTask: train
             parameters:
               folder:
@@ -106,9 +106,9 @@ components:
           - plan
           inputs:
             parameters:
-              content:
+              cache_key:
                 taskOutputParameter:
-                  outputParameterKey: content
+                  outputParameterKey: cache_key
                   producerTask: plan
               folder:
                 taskOutputParameter:
@@ -164,12 +164,29 @@ components:
               inputParameter: pipelinechannel--requests
           taskInfo:
             name: for-loop-2
+        for-loop-3:
+          componentRef:
+            name: comp-for-loop-3
+          dependentTasks:
+          - for-loop-2
+          inputs:
+            parameters:
+              pipelinechannel--requests:
+                componentInputParameter: pipelinechannel--requests
+          iteratorPolicy:
+            parallelismLimit: 8
+          parameterIterator:
+            itemInput: pipelinechannel--requests-loop-item
+            items:
+              inputParameter: pipelinechannel--requests
+          taskInfo:
+            name: for-loop-3
         register-all:
           cachingOptions: {}
           componentRef:
             name: comp-register-all
           dependentTasks:
-          - for-loop-2
+          - for-loop-3
           inputs:
             parameters:
               requests:
@@ -194,16 +211,24 @@ components:
   comp-for-loop-2:
     dag:
       tasks:
-        train-task:
+        ingest:
           cachingOptions: {}
           componentRef:
-            name: comp-train-task
+            name: comp-ingest
           inputs:
             parameters:
               request:
                 componentInputParameter: pipelinechannel--requests-loop-item
+              workspace:
+                runtimeValue:
+                  constant: '{{$.workspace_path}}'
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 2
           taskInfo:
-            name: train-task
+            name: ingest
     inputDefinitions:
       parameters:
         pipelinechannel--requests:
@@ -243,6 +268,25 @@ components:
           parameterType: STRING
         pipelinechannel--validate-Output:
           parameterType: BOOLEAN
+  comp-for-loop-3:
+    dag:
+      tasks:
+        train-task:
+          cachingOptions: {}
+          componentRef:
+            name: comp-train-task
+          inputs:
+            parameters:
+              request:
+                componentInputParameter: pipelinechannel--requests-loop-item
+          taskInfo:
+            name: train-task
+    inputDefinitions:
+      parameters:
+        pipelinechannel--requests:
+          parameterType: LIST
+        pipelinechannel--requests-loop-item:
+          parameterType: STRING
   comp-gather:
     executorLabel: exec-gather
     inputDefinitions:
@@ -251,7 +295,7 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-        newcomer:
+        new_expert:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -283,7 +327,7 @@ components:
       parameters:
         Output:
           parameterType: LIST
-        content:
+        cache_key:
           parameterType: STRING
         folder:
           parameterType: STRING
@@ -307,13 +351,13 @@ components:
     executorLabel: exec-train
     inputDefinitions:
       parameters:
-        content:
+        cache_key:
           parameterType: STRING
         folder:
           parameterType: STRING
     outputDefinitions:
       artifacts:
-        newcomer:
+        new_expert:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -363,31 +407,12 @@ components:
           triggerPolicy:
             condition: inputs.parameter_values['pipelinechannel--validate-Output']
               == true
-        ingest:
-          cachingOptions: {}
-          componentRef:
-            name: comp-ingest
-          inputs:
-            parameters:
-              request:
-                componentInputParameter: request
-              workspace:
-                runtimeValue:
-                  constant: '{{$.workspace_path}}'
-          retryPolicy:
-            backoffDuration: 30s
-            backoffFactor: 2.0
-            backoffMaxDuration: 3600s
-            maxRetryCount: 2
-          taskInfo:
-            name: ingest
         validate:
           cachingOptions: {}
           componentRef:
             name: comp-validate
           dependentTasks:
           - checkout
-          - ingest
           inputs:
             artifacts:
               parent:
@@ -451,9 +476,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef checkout(request: str, parent: Output[Model]) -> None:\n    \"\
           \"\"Pins the champion that the run builds on.\"\"\"\n    from pathlib import\
-          \ Path\n\n    from expertbank.steps import checkout, failure\n\n    with\
-          \ failure.reported(request) as asked:\n        checkout.checkout(asked,\
-          \ Path(parent.path))\n\n"
+          \ Path\n\n    from expertbank.steps import checkout, failure\n    from expertbank.steps.request\
+          \ import Request\n\n    with failure.reported(Request, request) as asked:\n\
+          \        checkout.checkout(asked, Path(parent.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -525,10 +550,10 @@ deploymentSpec:
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
           \ \"\"\"Computes the features of the held-out splits, or of one shard of\
           \ the training split.\"\"\"\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.learn import embed\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     work = Workspace.of(workspace, asked.task)\n        embed.embed(work.dataset,\
-          \ work.features, part)\n\n"
+          \    from expertbank.steps.learn import embed\n    from expertbank.steps.request\
+          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(LearnRequest, request) as asked:\n        embed.embed(Workspace.of(workspace,\
+          \ asked.task), part)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -561,12 +586,12 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef gather(folder: str, findings: Input[Artifact], newcomer: Input[Model])\
+          \ *\n\ndef gather(folder: str, findings: Input[Artifact], new_expert: Input[Model])\
           \ -> None:\n    \"\"\"Leaves a trained task in the workspace, where the\
           \ end of a backfill finds it.\"\"\"\n    import shutil\n\n    from expertbank.steps.workspace\
           \ import Workspace\n\n    work = Workspace(folder)\n    shutil.copytree(findings.path,\
-          \ work.findings, dirs_exist_ok=True)\n    shutil.copytree(newcomer.path,\
-          \ work.newcomer, dirs_exist_ok=True)\n\n"
+          \ work.findings, dirs_exist_ok=True)\n    shutil.copytree(new_expert.path,\
+          \ work.new_expert, dirs_exist_ok=True)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -602,9 +627,10 @@ deploymentSpec:
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
           \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
           \ import failure\n    from expertbank.steps.learn import ingest\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  ingest.ingest(asked, work.dataset)\n\n"
+          \ expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        ingest.ingest(asked, Workspace.of(workspace, asked.task))\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -638,16 +664,17 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef plan(\n    request: str,\n    workspace: str,\n    parent: Input[Model],\n\
-          \    folder: OutputPath(str),  # type: ignore[valid-type]\n    content:\
+          \    folder: OutputPath(str),  # type: ignore[valid-type]\n    cache_key:\
           \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
-          \"Settles the trunk and the input size. Returns the parts whose features\
+          \"Decides the trunk and the input size. Returns the parts whose features\
           \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
           \ import failure\n    from expertbank.steps.learn import embed, plan\n \
-          \   from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  planned = plan.plan(asked, work.dataset, Path(parent.path), work.features)\n\
-          \        Path(folder).write_text(str(work.folder))\n        Path(content).write_text(planned.content)\n\
-          \        return embed.parts(planned)\n\n"
+          \   from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        work = Workspace.of(workspace, asked.task)\n        planned\
+          \ = plan.plan(asked, Path(parent.path), work)\n        Path(folder).write_text(str(work.folder))\n\
+          \        Path(cache_key).write_text(planned.cache_key)\n        return embed.parts(planned)\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -685,11 +712,11 @@ deploymentSpec:
           \ expert to the champion, and registers one version.\"\"\"\n    from pathlib\
           \ import Path\n\n    from expertbank.steps import failure, links\n    from\
           \ expertbank.steps.learn import register\n    from expertbank.steps.request\
-          \ import Request\n\n    with failure.reported(requests[0]) as first:\n \
-          \       arrivals = register.gathered(map(Request.from_json, requests), workspace)\n\
-          \        version = register.register(arrivals, None, links.tags(first, run_id))\
-          \ if arrivals else None\n        links.write(first, version, Path(mlflow_run.path))\n\
-          \n"
+          \ import LearnRequest\n\n    with failure.reported(LearnRequest, requests[0])\
+          \ as first:\n        tasks = register.find_trained(map(LearnRequest.from_json,\
+          \ requests), workspace)\n        version = register.register(tasks, None,\
+          \ links.tags(first, run_id)) if tasks else None\n        links.write(first,\
+          \ version, Path(mlflow_run.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -722,14 +749,13 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(folder: str, content: str, newcomer: Output[Model]) ->\
-          \ None:\n    \"\"\"Trains the task's DisMax expert. `content` is there to\
-          \ be the key of KFP's cache.\"\"\"\n    from pathlib import Path\n\n   \
-          \ from expertbank.steps import failure\n    from expertbank.steps.learn\
-          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
-          \    with failure.reported_to(Plan.read(work.features).error_file):\n  \
-          \      train.train(work.dataset, work.features, Path(newcomer.path))\n\n"
+          \ *\n\ndef train(folder: str, cache_key: str, new_expert: Output[Model])\
+          \ -> None:\n    \"\"\"Trains the task's DisMax expert. Only KFP's cache\
+          \ reads `cache_key`.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
+          \ import failure\n    from expertbank.steps.learn import train\n    from\
+          \ expertbank.steps.learn.plan import Plan\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    work = Workspace(folder)\n    with failure.reported_to(Plan.read(work).error_file):\n\
+          \        train.train(work, Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -766,10 +792,11 @@ deploymentSpec:
           \ findings: Output[Artifact]\n) -> bool:\n    \"\"\"Runs the Great Expectations\
           \ suite. Returns whether there is anything new to learn.\"\"\"\n    from\
           \ pathlib import Path\n\n    from expertbank.steps import failure\n    from\
-          \ expertbank.steps.learn import validate\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     work = Workspace.of(workspace, asked.task)\n        return validate.validate(asked,\
-          \ work.dataset, Path(parent.path), Path(findings.path))\n\n"
+          \ expertbank.steps.learn import validate\n    from expertbank.steps.request\
+          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(LearnRequest, request) as asked:\n        work\
+          \ = Workspace.of(workspace, asked.task)\n        return validate.validate(asked,\
+          \ Path(parent.path), work, Path(findings.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

@@ -1,7 +1,7 @@
 """`learn` takes one task to a registered version. `backfill` takes several to one version.
 
 A request is JSON, such as {"source": "s3://landing/retina", "task": "retina"}.
-`adaptify` steadies a task's labels on video, and its request also has an "adaptation".
+`adaptify` smooths a task's labels on video, and its request also has an "adaptation".
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,6 @@ from kfp import dsl
 from kfp.dsl import Input, Model
 
 from expertbank.cluster import Cluster
-from expertbank.components.adaptify import adaptify
 from expertbank.components.calibrate import calibrate
 from expertbank.components.checkout import checkout
 from expertbank.components.clean_up import clean_up
@@ -21,23 +20,24 @@ from expertbank.components.evaluate import evaluate
 from expertbank.components.gather import gather
 from expertbank.components.ingest import ingest
 from expertbank.components.plan import plan
+from expertbank.components.prepare_videos import prepare_videos
 from expertbank.components.register import register
 from expertbank.components.register_all import register_all
-from expertbank.components.register_choice import register_choice
-from expertbank.components.screen import screen
+from expertbank.components.register_smoother import register_smoother
 from expertbank.components.train import train
+from expertbank.components.try_smoother import try_smoother
 from expertbank.components.validate import validate
 from expertbank.pipelines.pods import Pods
-from expertbank.steps.request import Request
+from expertbank.steps.request import Request, VideoRequest
 
 WORKSPACE = dsl.WORKSPACE_PATH_PLACEHOLDER
 RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
 
 
 def graph_for(requests: Sequence[Request], cluster: Cluster | None) -> tuple[Any, dict[str, Any]]:
-    """The pipeline that runs these requests, and its arguments."""
+    """Return the pipeline that runs these requests, and its arguments."""
     texts, pods = [request.to_json() for request in requests], Pods(cluster)
-    if requests[0].adaptation:
+    if isinstance(requests[0], VideoRequest):
         return adaptify_graph(pods), {"request": texts[0]}
     if len(texts) == 1:
         return learn_graph(pods), {"request": texts[0]}
@@ -50,11 +50,18 @@ def learn_graph(pod: Pods) -> Any:
         """Learns one task, and registers the bank that holds it."""
         with dsl.ExitHandler(pod(clean_up(workspace=WORKSPACE))):
             parent = pod(checkout(request=request)).outputs["parent"]
-            with _if_new(pod, request, parent) as trained:
+            ingested = pod(ingest(request=request, workspace=WORKSPACE))
+            with _if_new(pod, request, parent, ingested) as trained:
                 run = {"request": request, "workspace": WORKSPACE, "parent": parent}
-                bank = pod(calibrate(**run, newcomer=trained.newcomer), gpu=True).outputs["bank"]
+                bank = pod(calibrate(**run, new_expert=trained.new_expert), gpu=True).outputs[
+                    "bank"
+                ]
                 evaluation = pod(evaluate(**run, bank=bank), gpu=True).outputs["evaluation"]
-                made = {"findings": trained.findings, "newcomer": trained.newcomer, "bank": bank}
+                made = {
+                    "findings": trained.findings,
+                    "new_expert": trained.new_expert,
+                    "bank": bank,
+                }
                 pod(register(**run, **made, evaluation=evaluation, run_id=RUN_ID))
 
     return learn
@@ -71,8 +78,11 @@ def backfill_graph(pod: Pods) -> Any:
     def backfill(requests: list[str]) -> None:
         """Trains several tasks side by side, and registers them as one version."""
         with dsl.ExitHandler(pod(clean_up(workspace=WORKSPACE))):
+            # All are ingested first, as a task's input size depends on the tasks before it.
             with dsl.ParallelFor(requests, parallelism=pod.parallelism) as request:
-                trained = train_task(request=request).set_caching_options(False)
+                ingested = pod(ingest(request=request, workspace=WORKSPACE))
+            with dsl.ParallelFor(requests, parallelism=pod.parallelism) as request:
+                trained = train_task(request=request).set_caching_options(False).after(ingested)
             pod(register_all(requests=requests, workspace=WORKSPACE, run_id=RUN_ID)).after(trained)
 
     return backfill
@@ -80,36 +90,35 @@ def backfill_graph(pod: Pods) -> Any:
 
 def adaptify_graph(pod: Pods) -> Any:
     @dsl.pipeline(name="expertbank-adaptify", pipeline_config=pod.config())
-    def steady(request: str) -> None:
-        """Tries Adaptify's auxiliary models side by side on videos, and registers the choice."""
+    def adaptify(request: str) -> None:
+        """Tries the smoothers side by side on videos, and registers the best one."""
         with dsl.ExitHandler(pod(clean_up(workspace=WORKSPACE))):
             run = {"request": request, "workspace": WORKSPACE}
             parent = pod(checkout(request=request)).outputs["parent"]
-            screened = pod(screen(**run, parent=parent), gpu=True, retry=False)
-            with dsl.ParallelFor(screened.output, parallelism=pod.parallelism) as method:
-                tried = pod(adaptify(**run, method=method), gpu=True)
-            pod(register_choice(**run, run_id=RUN_ID)).after(tried)
+            prepared = pod(prepare_videos(**run, parent=parent), gpu=True, retry=False)
+            with dsl.ParallelFor(prepared.output, parallelism=pod.parallelism) as name:
+                tried = pod(try_smoother(**run, name=name), gpu=True)
+            pod(register_smoother(**run, run_id=RUN_ID)).after(tried)
 
-    return steady
+    return adaptify
 
 
 class _Trained(NamedTuple):
     folder: Any
     findings: Any
-    newcomer: Any
+    new_expert: Any
 
 
 @contextmanager
-def _if_new(pod: Pods, request: Any, parent: Input[Model]) -> Iterator[_Trained]:
-    """Ingest and validate. Unless the champion has the task, train it, and go on with the body."""
+def _if_new(pod: Pods, request: Any, parent: Input[Model], *ingested: Any) -> Iterator[_Trained]:
+    """Validate the task. Unless the champion has it already, train it and go on with the body."""
     run = {"request": request, "workspace": WORKSPACE}
-    ingested = pod(ingest(**run))
-    validated = pod(validate(**run, parent=parent), retry=False).after(ingested)
+    validated = pod(validate(**run, parent=parent), retry=False).after(*ingested)
     with dsl.If(validated.outputs["Output"] == True, name="is-new"):  # noqa: E712
         planned = pod(plan(**run, parent=parent)).outputs
         with dsl.ParallelFor(planned["Output"], parallelism=pod.parallelism) as part:
-            # Not planned["folder"]: in a loop, the local runner swaps any output for the item.
+            # In a loop, the local runner would swap planned["folder"] for the loop's item.
             embedded = pod(embed(**run, part=part), gpu=True)
-        training = train(folder=planned["folder"], content=planned["content"])
-        newcomer = pod(training, gpu=True, cache=True).after(embedded).outputs["newcomer"]
-        yield _Trained(planned["folder"], validated.outputs["findings"], newcomer)
+        training = train(folder=planned["folder"], cache_key=planned["cache_key"])
+        new_expert = pod(training, gpu=True, cache=True).after(embedded).outputs["new_expert"]
+        yield _Trained(planned["folder"], validated.outputs["findings"], new_expert)

@@ -8,7 +8,7 @@ components:
     executorLabel: exec-calibrate
     inputDefinitions:
       artifacts:
-        newcomer:
+        new_expert:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -56,9 +56,9 @@ components:
           - train
           inputs:
             artifacts:
-              newcomer:
+              new_expert:
                 taskOutputArtifact:
-                  outputArtifactKey: newcomer
+                  outputArtifactKey: new_expert
                   producerTask: train
               parent:
                 componentInputArtifact: pipelinechannel--checkout-parent
@@ -166,9 +166,9 @@ components:
                   producerTask: evaluate
               findings:
                 componentInputArtifact: pipelinechannel--validate-findings
-              newcomer:
+              new_expert:
                 taskOutputArtifact:
-                  outputArtifactKey: newcomer
+                  outputArtifactKey: new_expert
                   producerTask: train
               parent:
                 componentInputArtifact: pipelinechannel--checkout-parent
@@ -198,9 +198,9 @@ components:
           - plan
           inputs:
             parameters:
-              content:
+              cache_key:
                 taskOutputParameter:
-                  outputParameterKey: content
+                  outputParameterKey: cache_key
                   producerTask: plan
               folder:
                 taskOutputParameter:
@@ -408,7 +408,7 @@ components:
       parameters:
         Output:
           parameterType: LIST
-        content:
+        cache_key:
           parameterType: STRING
         folder:
           parameterType: STRING
@@ -428,7 +428,7 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-        newcomer:
+        new_expert:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -453,13 +453,13 @@ components:
     executorLabel: exec-train
     inputDefinitions:
       parameters:
-        content:
+        cache_key:
           parameterType: STRING
         folder:
           parameterType: STRING
     outputDefinitions:
       artifacts:
-        newcomer:
+        new_expert:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -506,14 +506,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef calibrate(\n    request: str, workspace: str, parent: Input[Model],\
-          \ newcomer: Input[Model], bank: Output[Model]\n) -> None:\n    \"\"\"Adds\
-          \ the expert to the bank, and calibrates the noise region, the density and\
-          \ their blend.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import failure\n    from expertbank.steps.learn import calibrate\n   \
-          \ from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  calibrate.calibrate(asked, Path(parent.path), Path(newcomer.path), work,\
+          \ *\n\ndef calibrate(\n    request: str,\n    workspace: str,\n    parent:\
+          \ Input[Model],\n    new_expert: Input[Model],\n    bank: Output[Model],\n\
+          ) -> None:\n    \"\"\"Adds the expert to the bank, and calibrates the noise\
+          \ region, the density and their blend.\"\"\"\n    from pathlib import Path\n\
+          \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
+          \ import calibrate\n    from expertbank.steps.request import LearnRequest\n\
+          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(LearnRequest,\
+          \ request) as asked:\n        work = Workspace.of(workspace, asked.task)\n\
+          \        calibrate.calibrate(asked, Path(parent.path), work, Path(new_expert.path),\
           \ Path(bank.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
@@ -549,9 +550,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef checkout(request: str, parent: Output[Model]) -> None:\n    \"\
           \"\"Pins the champion that the run builds on.\"\"\"\n    from pathlib import\
-          \ Path\n\n    from expertbank.steps import checkout, failure\n\n    with\
-          \ failure.reported(request) as asked:\n        checkout.checkout(asked,\
-          \ Path(parent.path))\n\n"
+          \ Path\n\n    from expertbank.steps import checkout, failure\n    from expertbank.steps.request\
+          \ import Request\n\n    with failure.reported(Request, request) as asked:\n\
+          \        checkout.checkout(asked, Path(parent.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -623,10 +624,10 @@ deploymentSpec:
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
           \ \"\"\"Computes the features of the held-out splits, or of one shard of\
           \ the training split.\"\"\"\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.learn import embed\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     work = Workspace.of(workspace, asked.task)\n        embed.embed(work.dataset,\
-          \ work.features, part)\n\n"
+          \    from expertbank.steps.learn import embed\n    from expertbank.steps.request\
+          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(LearnRequest, request) as asked:\n        embed.embed(Workspace.of(workspace,\
+          \ asked.task), part)\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -663,10 +664,11 @@ deploymentSpec:
           \ Input[Model],\n    bank: Input[Model],\n    evaluation: Output[Artifact],\n\
           ) -> None:\n    \"\"\"Measures the new bank, and draws the run's plots.\"\
           \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.learn import evaluate\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     work = Workspace.of(workspace, asked.task)\n        evaluate.evaluate(asked,\
-          \ Path(parent.path), Path(bank.path), work, Path(evaluation.path))\n\n"
+          \    from expertbank.steps.learn import evaluate\n    from expertbank.steps.request\
+          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(LearnRequest, request) as asked:\n        work\
+          \ = Workspace.of(workspace, asked.task)\n        evaluate.evaluate(asked,\
+          \ Path(parent.path), work, Path(bank.path), Path(evaluation.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -702,9 +704,10 @@ deploymentSpec:
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
           \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
           \ import failure\n    from expertbank.steps.learn import ingest\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  ingest.ingest(asked, work.dataset)\n\n"
+          \ expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        ingest.ingest(asked, Workspace.of(workspace, asked.task))\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -738,16 +741,17 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef plan(\n    request: str,\n    workspace: str,\n    parent: Input[Model],\n\
-          \    folder: OutputPath(str),  # type: ignore[valid-type]\n    content:\
+          \    folder: OutputPath(str),  # type: ignore[valid-type]\n    cache_key:\
           \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
-          \"Settles the trunk and the input size. Returns the parts whose features\
+          \"Decides the trunk and the input size. Returns the parts whose features\
           \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
           \ import failure\n    from expertbank.steps.learn import embed, plan\n \
-          \   from expertbank.steps.workspace import Workspace\n\n    with failure.reported(request)\
-          \ as asked:\n        work = Workspace.of(workspace, asked.task)\n      \
-          \  planned = plan.plan(asked, work.dataset, Path(parent.path), work.features)\n\
-          \        Path(folder).write_text(str(work.folder))\n        Path(content).write_text(planned.content)\n\
-          \        return embed.parts(planned)\n\n"
+          \   from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        work = Workspace.of(workspace, asked.task)\n        planned\
+          \ = plan.plan(asked, Path(parent.path), work)\n        Path(folder).write_text(str(work.folder))\n\
+          \        Path(cache_key).write_text(planned.cache_key)\n        return embed.parts(planned)\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -781,18 +785,21 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    request: str,\n    workspace: str,\n    run_id:\
-          \ str,\n    findings: Input[Artifact],\n    parent: Input[Model],\n    newcomer:\
+          \ str,\n    findings: Input[Artifact],\n    parent: Input[Model],\n    new_expert:\
           \ Input[Model],\n    bank: Input[Model],\n    evaluation: Input[Artifact],\n\
           \    mlflow_run: Output[Markdown],\n) -> None:\n    \"\"\"Logs the run,\
           \ registers the new version, and lets the gate decide on it.\"\"\"\n   \
-          \ from pathlib import Path\n\n    from expertbank.steps import failure,\
-          \ links\n    from expertbank.steps.learn import register\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     work = Workspace.of(workspace, asked.task)\n        arrival = register.Arrival(asked,\
-          \ Path(findings.path), Path(newcomer.path), work)\n        candidate = register.Candidate(Path(parent.path),\
-          \ Path(bank.path), [Path(evaluation.path)])\n        version = register.register([arrival],\
-          \ candidate, links.tags(asked, run_id))\n        links.write(asked, version,\
-          \ Path(mlflow_run.path))\n\n"
+          \ from pathlib import Path\n\n    from expertbank.steps import checkout,\
+          \ failure, links\n    from expertbank.steps.learn import register\n    from\
+          \ expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        work = Workspace.of(workspace, asked.task)\n        task\
+          \ = register.TrainedTask(asked, work, Path(findings.path), Path(new_expert.path))\n\
+          \        number = checkout.version_of(Path(parent.path))\n        candidate\
+          \ = register.Candidate(number, Path(bank.path), [Path(evaluation.path)])\n\
+          \        version = register.register([task], candidate, links.tags(asked,\
+          \ run_id))\n        links.write(asked, version, Path(mlflow_run.path))\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -825,14 +832,13 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(folder: str, content: str, newcomer: Output[Model]) ->\
-          \ None:\n    \"\"\"Trains the task's DisMax expert. `content` is there to\
-          \ be the key of KFP's cache.\"\"\"\n    from pathlib import Path\n\n   \
-          \ from expertbank.steps import failure\n    from expertbank.steps.learn\
-          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
-          \    with failure.reported_to(Plan.read(work.features).error_file):\n  \
-          \      train.train(work.dataset, work.features, Path(newcomer.path))\n\n"
+          \ *\n\ndef train(folder: str, cache_key: str, new_expert: Output[Model])\
+          \ -> None:\n    \"\"\"Trains the task's DisMax expert. Only KFP's cache\
+          \ reads `cache_key`.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
+          \ import failure\n    from expertbank.steps.learn import train\n    from\
+          \ expertbank.steps.learn.plan import Plan\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    work = Workspace(folder)\n    with failure.reported_to(Plan.read(work).error_file):\n\
+          \        train.train(work, Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -869,10 +875,11 @@ deploymentSpec:
           \ findings: Output[Artifact]\n) -> bool:\n    \"\"\"Runs the Great Expectations\
           \ suite. Returns whether there is anything new to learn.\"\"\"\n    from\
           \ pathlib import Path\n\n    from expertbank.steps import failure\n    from\
-          \ expertbank.steps.learn import validate\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(request) as asked:\n   \
-          \     work = Workspace.of(workspace, asked.task)\n        return validate.validate(asked,\
-          \ work.dataset, Path(parent.path), Path(findings.path))\n\n"
+          \ expertbank.steps.learn import validate\n    from expertbank.steps.request\
+          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(LearnRequest, request) as asked:\n        work\
+          \ = Workspace.of(workspace, asked.task)\n        return validate.validate(asked,\
+          \ Path(parent.path), work, Path(findings.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

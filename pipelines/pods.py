@@ -32,7 +32,7 @@ class Pods:
     def __call__(
         self, task: dsl.PipelineTask, *, retry: bool = True, gpu: bool = False, cache: bool = False
     ) -> dsl.PipelineTask:
-        """Caching is off by default: KFP's key sees neither the registry nor the workspace."""
+        """Configure a task. Caching is opt-in, as KFP's key covers no registry or workspace."""
         task.set_caching_options(cache)
         if (cluster := self.cluster) is None:
             return task

@@ -3,14 +3,16 @@
 import torch
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration import routers
-from expertbank.bank.calibration.routers import Sample
+from expertbank.bank.calibration.expert import calibrate_expert
+from expertbank.bank.calibration.routing import calibrate_routing
 from expertbank.bank.experts import network
-from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.input_size import Scale
-from expertbank.bank.prediction import answer
-from expertbank.bank.storage.manifest import Task
+from expertbank.bank.prediction import predict
+from expertbank.bank.routing.routing import seems_mixed
+from expertbank.bank.task import Task
+from expertbank.evaluation import scoring
 from expertbank.settings import ExpertSettings
 
 DIMENSIONS = 64
@@ -33,16 +35,22 @@ def expert(classes, count=200, seed=0, gap=5.0, name=None):
         network.fit(training.features, training.targets, SETTINGS, seed),
         ClassStatistics.fit(training.features, training.targets, SETTINGS.images_per_direction),
     )
-    return routers.calibrate_expert(made, sample(classes, 50, seed + 1, gap))
+    return calibrate_expert(made, sample(classes, 50, seed + 1, gap))
 
 
 def bank(*experts):
-    return routers.calibrate_routing(Bank(None, experts), {}, seed=0)
+    return calibrate_routing(Bank(None, experts), {}, seed=0)
 
 
 def answers(of, features, continuum=False, router="blend"):
-    names = ["folder" if continuum else None] * len(features)
-    return answer(of, of.weigh(features), names, router)
+    """Each image's prediction, and whether they seem to mix tasks."""
+    names = ["folder"] * len(features) if continuum else ()
+    batch = predict(of, features=features, continua=names, router=router)
+    return batch.by_image(of), seems_mixed(batch.routes.disagrees)
+
+
+def score(of, features, classes):
+    return scoring.score(of, scoring.run_networks(of, features), classes)
 
 
 def accuracy(of, classes, gap=5.0, **options):

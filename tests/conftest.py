@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +11,13 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     AWS_EC2_METADATA_DISABLED="true",
 )
-for name in ("MLFLOW_TRACKING_URI", "EXPERTBANK_HOME", "AWS_PROFILE", "AWS_ENDPOINT_URL_S3"):
+for name in (
+    "MLFLOW_TRACKING_URI",
+    "EXPERTBANK_HOME",
+    "EXPERTBANK_POLICY",
+    "AWS_PROFILE",
+    "AWS_ENDPOINT_URL_S3",
+):
     os.environ.pop(name, None)
 
 import hypothesis  # noqa: E402
@@ -38,6 +45,21 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"Must not be skipped: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _warm_up(request):
+    """SeaweedFS stalls writes for its first 15 seconds, so it starts while other tests run."""
+    if shutil.which("weed") and any(
+        "seaweed" in each.fixturenames for each in request.session.items
+    ):
+        request.getfixturevalue("seaweed")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _spare_the_collector():
+    """The libraries hold millions of objects, which every full collection would walk again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,8 @@
 import shutil
 from random import Random
 
+from PIL import Image
+
 from expertbank.data import synthetic
 
 
@@ -14,6 +16,16 @@ def shuffled(task, folder):
         (folder / f"pile-{index % 3}").mkdir(parents=True, exist_ok=True)
         shutil.copy(file, folder / f"pile-{index % 3}" / f"{index}.png")
     return folder
+
+
+def of_two_sides(folder, tiny):
+    """Tasks that would each get another input size alone, and settings that leave the size open."""
+    settings = folder / "unsized.yaml"
+    settings.write_text(tiny.read_text().replace(", size: 64", "").split("backbone:")[0])
+    for task, patterns, side in (("a", ("stripes", "clouds"), 12), ("b", ("checks", "dots"), 20)):
+        for file in synthetic.write_task(folder / task, patterns, 80).rglob("*.png"):
+            Image.open(file).resize((side, side)).save(file)
+    return {task: folder / task for task in "ab"}, settings
 
 
 def stored_bytes(folder):

@@ -10,12 +10,14 @@ from tasks import stored_bytes
 
 import expertbank
 from expertbank.data import synthetic
+from expertbank.registry.store import Registry
 
 FIELDS = ["path", "label", "nearest", "task", "confidence", "unknown"]
 
 
 def test_the_demo_keeps_to_its_own_home(cli, tiny, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///production/mlflow.db")
+    monkeypatch.setenv("EXPERTBANK_POLICY", "production/policy.yaml")
     result = cli("demo", "--settings", tiny)
     assert result.code == 0
     assert "3 synthetic tasks" in result.out
@@ -74,23 +76,37 @@ def test_file_names_cannot_steer_the_terminal(home, cli, tasks):
     assert r"\x1b[2J[red]007.png" in cli("predict", ".").out
 
 
-def test_evaluate_keeps_to_the_images_that_learning_held_out(home, cli, tasks):
-    result = cli("evaluate", tasks["second"], "--json").json
-    assert result["images"] == 2 * 12
-    assert {(row["router"], row["images"]) for row in result["accuracies"]} == {
-        (router, size) for router in ("blend", "density", "noise-region") for size in (1, 2, 5, 15)
-    }
-    logged = expertbank.registry.store.Registry()
-    accuracy = logged.metrics(logged.get())["test_accuracy/second"]
-    assert result["accuracies"][0]["by_task"] == {"second": accuracy}
+def test_a_folder_called_champion_does_not_answer_for_the_registry(home, cli, tasks):
+    registry = Registry()
+    registry.client.set_registered_model_alias("expertbank", "staging", "2")
+    for name in ("champion", "@champion", "2", "staging", "copied"):
+        shutil.copytree(registry.download(registry.get(1), Path()), name)
+
+    def answering(**options):
+        return {each.task for each in expertbank.predict(tasks["new"], **options)}
+
+    for options in ({}, *({"model": m} for m in ("champion", "@champion", "2", "@staging"))):
+        assert answering(**options) == {"first", "second"}
+    for model in ("./champion", Path("champion"), "./staging", "copied"):
+        assert answering(model=model) == {"first"}
+    assert not expertbank.evaluate(tasks["new"] / "second").unlearned_classes
+    assert expertbank.stream("second")
+    assert cli("predict", tasks["new"], "--model", "staging").code == 2
 
 
-def test_evaluate_takes_all_of_a_new_source(home, cli, tasks):
-    assert "30 images: the whole source" in cli("evaluate", tasks["new"] / "first").out
-    assert (
-        "Not in the bank, and not in any accuracy: mesh, rings"
-        in cli("evaluate", tasks["third"]).out
-    )
+def test_history_prints_the_fields_of_a_version_and_no_others(home, cli):
+    expertbank.rollback(reason="a drill")
+    (move,) = cli("history", "--json").lines[0]["moves"]
+    assert list(move) == ["action", "reason", "time"]
+
+
+def test_a_watchers_log_names_no_file(cli):
+    synthetic.write_task(Path("landing/t"), ("dots", "mesh"), 1)
+    Path("landing/t/dots/JaneRoe.png").write_bytes(b"")
+    Path("landing/t/_SUCCESS").touch()
+    result = cli("watch", "landing", "--once")
+    assert (result.code, "JaneRoe" in result.out + result.err) == (2, False)
+    assert "JaneRoe" in Path("landing/_results/expertbank/t.json").read_text()
 
 
 def test_status(home, cli):

@@ -14,18 +14,23 @@ predicted for `frames.tif`. The bank `paper` has two versions, and the default b
 """
 
 import json
-import subprocess
-import sys
+import re
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
+import mlflow.pyfunc
+import pandas as pd
 import pytest
 from tasks import renamed
 
 import expertbank
+from expertbank.bank.input_size import Scale
 from expertbank.bank.storage import manifest
+from expertbank.bank.task import Task
 from expertbank.registry.store import Registry
-from expertbank.settings import Policy
+from expertbank.sections import Section
+from expertbank.settings import DataSettings, Policy, Settings
 from expertbank.trigger.landing import Landing
 
 RELEASED = Path(__file__).parent / "formats" / "0.1.0"
@@ -87,13 +92,72 @@ def test_the_champion_rolls_back_and_retires_a_task():
 
 
 def test_a_version_is_served_by_this_release():
-    script = f"""
-import expertbank, mlflow.pyfunc, pandas
-model = mlflow.pyfunc.load_model({Registry().get().source!r})
-print(model.predict(pandas.DataFrame({{"image": [open({str(FRAMES)!r}, "rb").read()]}})).task.to_json(orient="values"))
-"""
-    tasks = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    source = Registry().get().source
+    served = mlflow.pyfunc.load_model(source)
+    tasks = served.predict(pd.DataFrame({"image": [FRAMES.read_bytes()]})).task.tolist()
     assert tasks == [task for _, task, _ in ANSWERS["smoothed"]["answers"]]
+
+
+def fresh_report():
+    """Return the champion's report, made again from the registry, without its pictures' bytes."""
+    for file in Path(".expertbank").rglob("artifacts/report.html"):
+        file.unlink()
+    return re.sub(r"base64,[^\"]+", "", Path(expertbank.report()).read_text(encoding="utf-8"))
+
+
+def test_edits_in_mlflows_pages_break_no_version():
+    before, versions = fresh_report(), expertbank.history()
+    assert all(part in before for part in ("task “rounds”", "“lines” on video", "“grids” on video"))
+    registry = Registry()
+    client, name = registry.client, registry.name
+    for version in versions:
+        client.update_model_version(name, str(version.number), "Reviewed")
+        client.update_run(version.run_id, name="renamed")
+    client.rename_experiment(registry.experiment(), "archive")
+    client.delete_model_version_tag(name, "2", "verdict")
+    client.set_model_version_tag(name, "3", "tasks", "lines and grids")
+    client.set_model_version_tag(name, "6", "move/note", "to the other site")
+    client.create_model_version(name, "s3://elsewhere/model")
+
+    assert expertbank.history() == [replace(each, title="Reviewed") for each in versions]
+    for version in versions:
+        before = before.replace(version.title, "Reviewed")
+    assert fresh_report() == before
+
+
+def dropped_keys(section, stored):
+    """Yield each stored key that today's section would drop."""
+    for key, value in stored.items():
+        name = section.FORMER_NAMES.get(key, key)
+        if name not in vars(section):
+            yield key
+        elif isinstance(getattr(section, name), Section):
+            yield from dropped_keys(getattr(section, name), value)
+
+
+def test_every_released_setting_is_still_read():
+    """If this fails after a rename, add the old key to its section's `FORMER_NAMES`."""
+    policy = json.loads(Registry().client.get_model_version("expertbank", "3").tags["policy"])
+    assert not list(dropped_keys(Policy(), policy))
+    for entry in stored_experts(6):
+        assert not list(dropped_keys(Settings(), entry["task"]["settings"]))
+
+
+def test_a_stored_policy_survives_renamed_dropped_and_tightened_settings(monkeypatch):
+    monkeypatch.setattr(Policy, "FORMER_NAMES", {"approval": "manual_approval"})
+    stored = {"approval": True, "dropped": 1, "min_skill": 7}
+    Registry().client.set_model_version_tag("expertbank", "3", "policy", json.dumps(stored))
+    policy = expertbank.history()[2].policy
+    assert (policy.manual_approval, policy.min_skill, policy.warn_skill) == (True, 7, 0.65)
+
+
+def test_a_task_is_recognised_by_settings_that_were_stored_under_other_names(monkeypatch):
+    monkeypatch.setattr(DataSettings, "FORMER_NAMES", {"held_back": "test_share"})
+    stored = {"seed": 3, "data": {"held_back": 0.3, "dropped": 1}, "gone": {"key": 1}}
+    task = Task("t", ("a", "b"), "digest", Scale(32, 64), stored)
+    assert task.restored_settings() == Settings(seed=3, data=DataSettings(test_share=0.3))
+    assert task.was_learned_from("digest", {"seed": 3, "data": {"test_share": 0.3}})
+    assert not task.was_learned_from("digest", {"seed": 3})
 
 
 def test_the_watcher_record():

@@ -8,7 +8,7 @@ from torch import tensor
 
 import expertbank
 from expertbank.errors import ExpertbankError
-from expertbank.evaluation.comparison import Comparison, Likeness, separation
+from expertbank.evaluation.comparison import Comparison, NearestClass, separation
 from expertbank.registry import gate
 from expertbank.settings import Policy, Settings
 
@@ -26,7 +26,9 @@ def test_separation():
 
 def test_a_second_site_may_send_one_of_two_classes_that_were_always_alike():
     def verdict(from_namesake):
-        return gate.judge([Comparison("t", 0.9, [Likeness("a", "b", 2, from_namesake)])], Policy())
+        return gate.judge(
+            [Comparison("t", 0.9, [NearestClass("a", "b", 2, from_namesake)])], Policy()
+        )
 
     assert [verdict(each).outcome for each in (1, 50, None)] == ["passed", "refused", "refused"]
 

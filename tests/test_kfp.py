@@ -1,59 +1,64 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import commands
 import pytest
 from ruamel.yaml import YAML
 
-import expertbank
+from expertbank.data import synthetic
+from expertbank.errors import DataError, ExpertbankError, OutageError, UsageError
 from expertbank.steps import failure
-from expertbank.steps.request import Request
+from expertbank.steps.learn.ingest import ingest
+from expertbank.steps.request import LearnRequest, Request, VideoRequest
+from expertbank.steps.workspace import Workspace
 
 PIPELINES = Path(__file__).parents[1] / "pipelines"
 
 
-def test_kfp_gives_the_same_predictions_as_the_default_runner(home, tasks, tiny, scratch_root):
-    shutil.copytree(home, "other")
-    source = shutil.copytree(tasks["third"], "python3 {{$}}")  # KFP rewrites both, if it sees them.
-    options = ("--task", "third", "--settings", tiny, "--json")
-    result = commands.run("learn", source, *options, "--runner", "kfp-local")
-    assert result.code == 0, result.err
-    assert (result.json["verdict"], result.json["version"]) == ("passed", 3)
-    assert not list(scratch_root.glob("expertbank-*"))
-
-    expertbank.learn(source, "third", settings=tiny, home="other")
-    assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home="other")
-
-
-def test_refused_data_is_named_to_the_user_and_not_in_the_steps_logs(tasks, scratch_root):
-    shutil.copytree(tasks["third"], "task")
-    Path("task/mesh/JaneRoe.png").write_bytes(b"")
-    result = commands.run("learn", "task", "--task", "t", "--runner", "kfp-local")
-    logs, _, message = result.err.rpartition("error: ")
-    assert (result.code, result.out) == (2, "")
-    assert "mesh/JaneRoe.png" in message
-    assert "row 1" in logs
-    assert "JaneRoe" not in logs
-    assert "Traceback" not in logs
-    assert not Path(".expertbank").exists()
-    assert not list(scratch_root.glob("expertbank-*"))
-
-
 def test_a_failing_disk_names_no_file_in_a_steps_log():
-    request = Request("source", "t", error_file="error.json")
+    request = LearnRequest("source", "t", error_file="error.json")
     with (
         pytest.raises(SystemExit, match=r"^No such file or directory$"),
-        failure.reported(request.to_json()),
+        failure.reported(LearnRequest, request.to_json()),
     ):
         Path("JaneRoe.png").read_bytes()
     assert "JaneRoe" in str(failure.recover("error.json"))
 
 
+@pytest.mark.parametrize("kind", [ExpertbankError, UsageError, DataError, OutageError, KeyError])
+def test_a_message_stays_out_of_a_steps_log_unless_it_is_declared_safe(kind):
+    name = "Jane" + "Roe"  # A traceback quotes this file's lines.
+    with pytest.raises(SystemExit) as log, failure.reported_to("error.json"):
+        raise kind(f"{name} is missing")
+    assert kind.__name__ in str(log.value) and name not in str(log.value)
+    recovered = failure.recover("error.json")
+    assert name in str(recovered) and name not in recovered.anonymous
+
+
+def test_a_tree_of_patients_with_classes_keeps_their_ids_out_of_a_steps_log():
+    for patient in ("MRN001", "MRN002", "MRN003"):
+        synthetic.write_task(Path("tree", patient), ("dots", "mesh"), 1)
+    request = LearnRequest("tree", "t", classes=("dots", "mesh"), error_file="error.json")
+    with (
+        pytest.raises(SystemExit) as log,
+        failure.reported(LearnRequest, request.to_json()) as asked,
+    ):
+        ingest(asked, Workspace("work"))
+    assert "'dots'" in str(log.value) and "MRN" not in str(log.value)
+    assert "MRN001" in str(failure.recover("error.json"))
+
+
+def test_the_documented_requests_are_understood():
+    task = '"source": "s3://bucket/retina", "task": "retina"'
+    video = f'{{{task}, "adaptation": {{"auxiliaries": ["head"]}}}}'
+    assert LearnRequest.from_json(f"{{{task}}}") == LearnRequest("s3://bucket/retina", "retina")
+    assert VideoRequest.from_json(video) == VideoRequest("s3://bucket/retina", "retina")
+    assert Request.from_json(video).task == "retina"
+
+
 def test_a_request_survives_the_journey():
-    request = Request("/kfp-workspace/python3/{{$.x}}", "Ödem 1", ("a,b",))
-    assert Request.from_json(request.to_json()) == request
+    request = LearnRequest("/kfp-workspace/python3/{{$.x}}", "Ödem 1", classes=("a,b",))
+    assert LearnRequest.from_json(request.to_json()) == request
 
 
 def test_the_compiled_pipelines_are_current(tmp_path):

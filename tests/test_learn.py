@@ -10,6 +10,7 @@ from pathlib import Path
 
 import commands
 import pytest
+import safetensors.torch
 from tasks import shuffled, stored_bytes
 
 import expertbank
@@ -17,7 +18,7 @@ from expertbank.bank.storage import manifest, serialization
 from expertbank.data import synthetic
 from expertbank.errors import DamagedBankError, UsageError
 from expertbank.registry.store import Registry
-from expertbank.settings import Settings, TrunkSettings
+from expertbank.settings import Settings
 
 
 def bank_folder(version):
@@ -150,19 +151,32 @@ def test_a_damaged_file_is_caught_by_its_digest(home, pattern):
         data.replace(b"dots", b"dogs") if pattern == "bank.json" else data[:-1] + b"\x7f"
     )
     with pytest.raises(DamagedBankError, match=file.name):
-        serialization.load(bank_folder(2))
+        serialization.load_bank(bank_folder(2))
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "bank.json").write_text('{"format": 99}')
     with pytest.raises(DamagedBankError, match="Upgrade"):
-        serialization.load(tmp_path)
+        serialization.load_bank(tmp_path)
 
 
-def test_the_trunk_is_fixed_by_the_first_task(home, tasks, tiny):
-    other = replace(Settings.read(tiny), trunk=TrunkSettings("resnet50"))
-    with pytest.raises(UsageError, match="trunk is test_resnet"):
-        expertbank.learn(tasks["third"], "third", settings=other)
+@pytest.mark.parametrize("task", ["second", "third"])
+@pytest.mark.parametrize(
+    "change", [{"name": "resnet50"}, {"precision": "int8"}, {"weights": "other.safetensors"}]
+)
+def test_another_trunk_is_refused_whether_or_not_the_task_is_new(home, tasks, tiny, task, change):
+    settings = Settings.read(tiny)
+    weights = safetensors.torch.load_file(settings.trunk.weights)
+    safetensors.torch.save_file({key: 2 * weights[key] for key in weights}, "other.safetensors")
+    other = replace(settings, trunk=replace(settings.trunk, **change))
+    with pytest.raises(UsageError, match="The bank's trunk"):
+        expertbank.learn(tasks[task], task, settings=other)
+
+
+def test_the_trunks_weights_file_may_be_gone_after_the_first_task(home, tasks, tiny):
+    settings = Settings.read(tiny)
+    gone = replace(settings, trunk=replace(settings.trunk, weights="gone.safetensors"))
+    assert expertbank.learn(tasks["second"], "second", settings=gone).verdict == "skipped"
 
 
 def test_no_dependency_reports_usage():

@@ -13,7 +13,7 @@ from expertbank.errors import OutageError
 @pytest.fixture
 def location(bucket, monkeypatch):
     monkeypatch.setenv("EXPERTBANK_LOCK_SECONDS", "1")
-    return s3.Location(bucket.name, "lock")
+    return s3.Address(bucket.name, "lock")
 
 
 def test_of_many_racers_one_wins(location, monkeypatch):

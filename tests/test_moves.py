@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tasks import renamed, shuffled
+from tasks import of_two_sides, renamed, shuffled
 
 import expertbank
 from expertbank.bank.storage import manifest
@@ -123,15 +123,23 @@ def test_after_retiring_a_task_the_bank_routes_as_one_that_never_saw_it(home, cl
     assert [cli("retire", task).code for task in ("first", "fog")] == [2, 2]
 
 
-def test_a_backfill_is_one_version_with_the_bank_that_single_runs_make(
-    cli, tasks, tiny, learned_home
-):
-    sources = [f"{task}={tasks[task]}" for task in ("first", "second")]
-    outcome = cli("backfill", *sources, "--settings", tiny, "--json").json
-    assert (outcome["version"], outcome["learned"]) == (1, ["first", "second"])
-    assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home=learned_home)
-    assert cli("backfill", *sources, "--settings", tiny, "--json").json["verdict"] == "skipped"
-    assert cli("backfill", sources[0], sources[0]).code == 2
+def test_a_backfill_is_one_version_with_the_bank_that_single_runs_make(cli, tiny, tmp_path):
+    sources, settings = of_two_sides(tmp_path, tiny)
+    Path("policy.yaml").write_text("{min_skill: -1, min_separation: -100}")
+    named = [f"{task}={source}" for task, source in sources.items()]
+    command = ("backfill", *named, "--settings", settings, "--policy", "policy.yaml", "--json")
+    outcome = cli(*command).json
+    assert (outcome["version"], outcome["learned"]) == (1, ["a", "b"])
+    for task, source in sources.items():
+        expertbank.learn(source, task, settings=settings, policy="policy.yaml", home="singly")
+    together, singly = (
+        manifest.read(each.download(each.get(), Path()))
+        for each in (Registry(), Registry(home="singly"))
+    )
+    assert [entry["task"]["scale"]["size"] for entry in together["experts"]] == [48, 48]
+    assert together == singly
+    assert cli(*command).json["verdict"] == "skipped"
+    assert cli("backfill", named[0], named[0]).code == 2
 
 
 def test_a_version_names_its_commits_and_its_data(tasks, tiny, monkeypatch):

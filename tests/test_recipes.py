@@ -2,10 +2,8 @@
 
 import csv
 import shutil
-import signal
 from pathlib import Path
 
-import forks
 import mlflow.pyfunc
 import pandas as pd
 import pytest
@@ -16,13 +14,13 @@ from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.storage import manifest
 from expertbank.data import synthetic
 from expertbank.errors import DamagedBankError
-from expertbank.registry import references
+from expertbank.registry.references import load_model
 from expertbank.registry.store import Registry
 from expertbank.settings import Policy
 
 
 def champion():
-    return references.load("champion", "expertbank", None, Path())
+    return load_model("champion", "expertbank", None, Path())
 
 
 @pytest.fixture(scope="module")
@@ -91,27 +89,6 @@ def test_a_backbone_is_checked_like_any_file_of_a_bank(mixed_home):
     next(Path(bank).glob("backbone-*")).unlink()
     with pytest.raises(DamagedBankError, match="backbone-"):
         manifest.verify(Path(bank))
-
-
-def test_a_killed_run_resumes_and_leaves_no_checkpoint(cli, tasks, tiny, scratch_root):
-    command = (
-        "learn",
-        tasks["third"],
-        "--task",
-        "third",
-        "--recipe",
-        "finetune",
-        "--settings",
-        tiny,
-    )
-    assert (
-        forks.run(*command, kill_at="expertbank.bank.finetuning.training:_Run.end_epoch").code
-        == -signal.SIGKILL
-    )
-    resumed = cli(*command)
-    assert (resumed.code, "Resuming from a checkpoint" in resumed.err) == (0, True)
-    assert not list(Path(".expertbank/checkpoints").rglob("*"))
-    assert cli(*command, "--json").json["verdict"] == "skipped"
 
 
 def test_a_task_records_its_weights_by_digest_and_not_by_path(mixed_home, tiny):

@@ -62,8 +62,12 @@ def test_moves_and_video_keep_what_still_holds(home, tasks, tiny):
     videos = synthetic.write_videos(Path("videos"), ("stripes", "dots", "clouds"), 2)
     expertbank.adaptify(tasks["first"], "first", videos=videos)
     expertbank.promote(waiting.version)
+    registry = Registry()
+    for version in expertbank.history():
+        registry.client.update_model_version(registry.name, str(version.number), "Reviewed")
     expertbank.retire("second")
     page, _ = text()
+    assert "promote version 3" in page
     assert "The task “third”" in page and f"in version {waiting.version}." in page
     assert "“first” on video" in page and "labels along a test video" in page
     assert "checks" not in page.partition("The task")[0]

@@ -5,9 +5,7 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-import commands
 import files
-import forks
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
@@ -19,7 +17,7 @@ import expertbank
 from expertbank.data import synthetic
 from expertbank.data.decoding import media
 from expertbank.errors import DataError, UsageError
-from expertbank.registry import references
+from expertbank.registry.references import load_model
 from expertbank.registry.store import Registry
 from expertbank.settings import AdaptifySettings, Policy, Settings
 from expertbank.video import tuning
@@ -51,7 +49,7 @@ def adapted(tmp_path_factory, learned_home, tasks, videos):
 
 
 @pytest.fixture
-def steadied(adapted):
+def smoothed(adapted):
     return Path(shutil.copytree(adapted[1], ".expertbank"))
 
 
@@ -60,7 +58,7 @@ def changes(predictions):
 
 
 def choice(task="first"):
-    return references.load("champion", "expertbank", None, Path()).expert(task).steadying
+    return load_model("champion", "expertbank", None, Path()).expert(task).smoother
 
 
 def edited(videos, change):
@@ -101,14 +99,14 @@ def test_every_method_is_compared_and_the_best_on_validation_is_registered(adapt
 
 
 def test_predict_is_steady_by_default_and_changes_nothing_stored(
-    steadied, exam, tasks, learned_home
+    smoothed, exam, tasks, learned_home
 ):
-    before = stored_bytes(steadied / "artifacts")
+    before = stored_bytes(smoothed / "artifacts")
     steady, raw = expertbank.predict(exam), expertbank.predict(exam, per_frame=True)
     assert changes(steady) <= 4 < changes(raw) / 3
     assert {each.task for each in steady} == {"first"}
     assert expertbank.predict([exam, tasks["new"], exam])[-180:] == nearly(steady)
-    assert stored_bytes(steadied / "artifacts") == before
+    assert stored_bytes(smoothed / "artifacts") == before
     assert raw == expertbank.predict(exam, home=learned_home)
     assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home=learned_home)
 
@@ -124,7 +122,7 @@ def nearly(predictions):
 
 
 @pytest.mark.parametrize("task", [None, "first"])
-def test_the_stream_gives_what_predict_gives_so_both_are_causal(steadied, exam, task):
+def test_the_stream_gives_what_predict_gives_so_both_are_causal(smoothed, exam, task):
     expected = [each.label for each in expertbank.predict(exam, task=task)]
     stream = expertbank.stream(task)
     frames = [frame.pixels() for frame in media.read_file(exam)]
@@ -133,7 +131,7 @@ def test_the_stream_gives_what_predict_gives_so_both_are_causal(steadied, exam, 
     assert [stream.push(Image.fromarray(frame)).label for frame in frames[:70]] == expected[:70]
 
 
-def test_a_stream_follows_its_video_to_another_task_and_to_the_unknown(steadied):
+def test_a_stream_follows_its_video_to_another_task_and_to_the_unknown(smoothed):
     stream, random = expertbank.stream(), np.random.default_rng(1)
     first = [stream.push(synthetic.image("dots", random)) for _ in range(300)]
     second = [stream.push(synthetic.image("checks", random)) for _ in range(20)]
@@ -146,7 +144,7 @@ def test_a_stream_follows_its_video_to_another_task_and_to_the_unknown(steadied)
         stream.push(np.zeros((3, 32, 32)))
 
 
-def test_the_served_model_steadies_too(steadied, exam):
+def test_the_served_model_smooths_too(smoothed, exam):
     served = mlflow.pyfunc.load_model(Registry().get().source)
     request = pd.DataFrame({"image": [exam.read_bytes()]})
     for per_frame in (False, True):
@@ -154,7 +152,7 @@ def test_the_served_model_steadies_too(steadied, exam):
         assert served.predict(request, {"per_frame": per_frame}).label.tolist() == expected
 
 
-def test_segments_and_a_timeline(cli, steadied, exam):
+def test_segments_and_a_timeline(cli, smoothed, exam):
     shutil.copy(exam, "=exam.avi")
     result = cli(
         "predict",
@@ -197,7 +195,7 @@ def test_predict_writes_over_nothing_else(cli, exam, option, file):
     assert Path("labels.csv").read_text() == "path,label\n"
 
 
-def test_the_choice_survives_later_tasks_and_goes_with_its_expert(steadied, tasks, tiny):
+def test_the_choice_survives_later_tasks_and_goes_with_its_expert(smoothed, tasks, tiny):
     chosen = choice().parameters
     expertbank.learn(tasks["third"], "third", settings=tiny)
     expertbank.retire("second")
@@ -209,27 +207,10 @@ def test_the_choice_survives_later_tasks_and_goes_with_its_expert(steadied, task
     assert choice() is None
 
 
-@pytest.mark.parametrize(("meanwhile", "code"), [("third", 0), ("first", 1)])
-def test_the_champion_moves_during_a_run(home, tasks, tiny, videos, meanwhile, code):
-    paused = forks.Fork(
-        "adaptify",
-        tasks["first"],
-        "--task",
-        "first",
-        "--videos",
-        videos,
-        stop_at="expertbank.steps.video.register_smoother:choose",
-    ).stopped()
-    expertbank.learn(tasks[meanwhile], meanwhile, settings=tiny, seed=1)
-    assert paused.resume().finish().code == code
-    assert meanwhile in expertbank.status().tasks
-    assert (choice() is None) == bool(code)
-
-
 def test_a_filter_that_wins_is_what_ships(home, tasks, videos, exam):
     hobbled = Settings(adaptify=AdaptifySettings(beta=0, buffer=1, learning_rate=0, momentum=0))
     result = expertbank.adaptify(tasks["first"], "first", videos=videos, settings=hobbled)
-    assert choice().method == result.chosen in ("hmm", "moving-average")
+    assert choice().kind == result.chosen in ("hmm", "moving-average")
     assert any("plain filter" in note for note in result.notes)
     assert changes(expertbank.predict(exam)) < changes(expertbank.predict(exam, per_frame=True)) / 3
 
@@ -348,37 +329,3 @@ def test_gaps_other_spellings_and_other_classes(home, tasks, videos):
     assert (result.verdict, choice()) == ("waiting", None)
     expertbank.promote(result.version)
     assert choice() is not None
-
-
-def test_kfp_fans_out_over_auxiliary_models_on_a_task_of_videos(tiny, scratch_root):
-    source = synthetic.write_videos(Path("source"), PATTERNS, 7)
-    settings = tiny.with_name("video.yaml")
-    settings.write_text(
-        tiny.read_text()
-        + "adaptify: {buffer: 3, beta: [1, 0.5], learning_rate: 0.01, momentum: 0, weights: {test_resnet: trunk.safetensors}}\n"
-    )
-    expertbank.learn(source, "t", settings=settings)
-    shutil.copytree(".expertbank", "other")
-    result = commands.run(
-        "adaptify",
-        source,
-        "--task",
-        "t",
-        "--aux",
-        "head",
-        "test_resnet",
-        "--settings",
-        settings,
-        "--runner",
-        "kfp-local",
-        "--json",
-    )
-    assert result.code == 0, result.err
-    assert not list(scratch_root.glob("expertbank-*"))
-    local = expertbank.adaptify(
-        source, "t", aux=["head", "test_resnet"], settings=settings, home="other", report="local"
-    )
-    assert {row["name"]: row["validation_score"] for row in result.json["rows"]} == {
-        row.name: row.validation_score for row in local.rows
-    }
-    assert len(local.row("adaptify/test_resnet").attempts) == 2

@@ -1,15 +1,26 @@
 """Failures that a user can act on. Each names its fix and carries the command's exit code."""
 
+from typing import Literal
+
 
 class ExpertbankError(Exception):
-    """An expected failure: the command line prints its message, without a traceback."""
+    """An expected failure: the command line prints its message, without a traceback.
+
+    A message may quote file names and patient ids, so a log that outlives the run gets `anonymous`
+    instead. Pass a text that quotes none, or True if the message itself never can. By default, the
+    log learns only what kind of error it was.
+    """
 
     exit_code = 1
 
-    def __init__(self, message: str, *, anonymous: str | None = None) -> None:
+    def __init__(self, message: str, *, anonymous: str | Literal[True] | None = None) -> None:
         super().__init__(message)
-        self.anonymous = anonymous or message
-        """The message without file names or patient ids, for logs that outlive the run."""
+        self.anonymous = message if anonymous is True else anonymous or withheld(self)
+
+
+def withheld(error: BaseException) -> str:
+    """Return what a log says in place of a message that might name a file or a patient."""
+    return f"{type(error).__name__}: its message is withheld, as it may name files or patients."
 
 
 class UsageError(ExpertbankError):
@@ -33,7 +44,7 @@ class DataError(ExpertbankError):
 
 
 class NoRoomError(DataError):
-    """The data would not fit in scratch space. It may, later or elsewhere."""
+    """The data does not fit in scratch space. It may fit later, or on another disk."""
 
 
 class GateError(ExpertbankError):

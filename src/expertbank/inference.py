@@ -1,59 +1,80 @@
-"""From files to predictions. The command line, Python and the served model all use this."""
+"""From files to predictions. The command line, Python and the served model all use this.
 
-import tempfile
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+Files are decoded on all cores while the bank predicts. Each batch of images goes one of three
+ways: single images are predicted at once, a video's frames go through its smoother, and the images
+of a continuum wait until all files have been read.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from torch import Tensor
+import torch
 
-from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import Answer
-from expertbank.bank.routing.routing import Evidence
-from expertbank.data.decoding.frames import Frame, NotAnImageError, Pixels, UnreadableError
-from expertbank.data.packs import Spool
+from expertbank.bank.prediction import BATCH, Prediction, predict
+from expertbank.bank.routing.routing import seems_mixed
+from expertbank.data import packs
+from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
 from expertbank.data.sources.listing import Item
 from expertbank.errors import UsageError
-from expertbank.parallel import ahead, batches
+from expertbank.parallel import batches, map_ahead
+from expertbank.pixels import Pixels
+from expertbank.scratch import scratch
 from expertbank.settings import ROUTERS, Router
-from expertbank.video.predictor import Follower
+from expertbank.video.predictor import VideoPredictor
 
 K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True, slots=True)
 class Input(Generic[K]):
+    """One file, and the key by which the caller knows it."""
+
     key: K
     item: Item
     continuum: Hashable | None = None
 
 
-class Place(NamedTuple):
+class Origin(NamedTuple):
     """Where an image came from."""
 
+    position: int
     key: Hashable
     continuum: Hashable | None
     frame: int | None
     time: float | None
 
 
+class _Image(NamedTuple):
+    origin: Origin
+    pixels: Pixels
+
+
 @dataclass
-class Labels(Generic[K]):
-    answers: list[tuple[Place, Answer]] = field(default_factory=list)
+class FileResults(Generic[K]):
+    predictions: list[tuple[Origin, Prediction]] = field(default_factory=list)
     unreadable: dict[K, str] = field(default_factory=dict)
+    """Why each of these files could not be read. A video that broke off gets no predictions."""
     passed_over: list[K] = field(default_factory=list)
+    """The files that were only found in a folder, and are not images."""
     mixed: list[Hashable] = field(default_factory=list)
+    """The continua that seem to hold several tasks."""
 
 
-def narrowed(bank: Bank, task: str | None, router: Router) -> Bank:
+def restrict(bank: Bank, task: str | None, router: Router) -> Bank:
+    """Check a caller's options, and return the part of the bank that they ask for."""
     if router not in ROUTERS:
         raise UsageError(f"The router {router!r} is none of {', '.join(ROUTERS)}.")
     return bank.only(task) if task else bank
 
 
-def label(
+def predict_files(
     bank: Bank,
     inputs: Iterable[Input[K]],
     router: Router = "blend",
@@ -61,114 +82,124 @@ def label(
     *,
     per_frame: bool = False,
     most_images: int | None = None,
-) -> Labels[K]:
-    """Label every image and frame. Files are decoded on all cores while the trunk runs.
+) -> FileResults[K]:
+    """Predict every image and every frame, in the order of the inputs."""
+    bank = restrict(bank, task, router)
+    smooths = not per_frame and any(expert.smoother for expert in bank.experts)
+    video = VideoPredictor(bank, router)
+    results: FileResults[K] = FileResults()
+    found: dict[Origin, Prediction] = {}
 
-    Only the images of a continuum wait for the end. All others are answered with their batch.
+    with _Continua(bank) as continua:
+        for batch in batches(_decode(inputs, results, most_images), BATCH):
+            frames = [each for each in batch if smooths and each.origin.frame is not None]
+            found.update(_predict_videos(video, frames))
+            rest = [each for each in batch if each.origin not in found]
+            alone = [each for each in rest if each.origin.continuum is None]
+            found.update(_predict_alone(bank, alone, router))
+            continua.add([each for each in rest if each.origin.continuum is not None])
+        together, results.mixed = continua.predict(router, leave_out=results.unreadable)
+        found.update(together)
+
+    in_order = (origin for origin in sorted(found) if origin.key not in results.unreadable)
+    results.predictions = [(origin, found[origin]) for origin in in_order]
+    return results
+
+
+def _predict_alone(
+    bank: Bank, images: Sequence[_Image], router: Router
+) -> Iterable[tuple[Origin, Prediction]]:
+    if not images:
+        return ()
+    origins, pixels = zip(*images, strict=True)
+    return zip(origins, predict(bank, pixels, router=router).by_image(bank), strict=True)
+
+
+def _predict_videos(
+    video: VideoPredictor, frames: Sequence[_Image]
+) -> Iterator[tuple[Origin, Prediction]]:
+    """Predict frames that may continue the previous batch's last video, and may start others.
+
+    A frame that was not smoothed is left for its continuum, if it has one.
     """
-    bank = narrowed(bank, task, router)
-    steadies = not per_frame and any(expert.steadying for expert in bank.experts)
-    follower = Follower(bank, router) if steadies else None
-    labels: Labels[K] = Labels()
-    places: list[Place] = []
-    answers: list[Answer | None] = []
-    waiting = []
-    with tempfile.TemporaryFile() as file:  # It has no name, so it goes with the process.
-        kept = Spool(file)
-        for batch in batches(_images(inputs, labels, most_images), prediction.BATCH):
-            at, images = [place for place, _ in batch], [pixels for _, pixels in batch]
-            given, evidence = _label_batch(bank, follower, at, images, router)
-            if rest := _unanswered(given):
-                waiting.append(evidence[rest])
-            for index in rest if prediction.needs_second_look(bank) else ():
-                kept.keep(images[index])
-            places += at
-            answers += given
-
-        if rest := _unanswered(answers):
-            # A video that broke off has no say, and gets no answer.
-            continua = [
-                None if places[i].key in labels.unreadable else places[i].continuum for i in rest
-            ]
-            late, labels.mixed = prediction.answer(
-                bank, Evidence.join(waiting), continua, router, kept
-            )
-            _fill(answers, rest, late)
-    pairs = zip(places, answers, strict=True)
-    labels.answers = [(at, a) for at, a in pairs if a and at.key not in labels.unreadable]
-    return labels
+    for _, run in groupby(frames, lambda each: each.origin.position - (each.origin.frame or 0)):
+        origins, pixels = zip(*run, strict=True)
+        if origins[0].frame == 0:
+            video.reset()
+        for origin, frame in zip(origins, video.predict(pixels), strict=True):
+            if frame.is_smoothed or origin.continuum is None:
+                yield origin, frame.prediction
 
 
-def _label_batch(
-    bank: Bank,
-    follower: Follower | None,
-    places: Sequence[Place],
-    images: Sequence[Pixels],
-    router: Router,
-) -> tuple[list[Answer | None], Evidence]:
-    """None stands for an image that waits for the rest of its continuum."""
-    alone = router != "noise-region" and all(
-        place.continuum is None and (place.frame is None or not follower) for place in places
-    )
-    features, evidence = prediction.glance(bank, images, alone=alone)
-    answers = _follow(follower, places, images, features, evidence)
-    if singles := [index for index in _unanswered(answers) if places[index].continuum is None]:
-        seen, continua = [images[index] for index in singles], [None] * len(singles)
-        _fill(
-            answers, singles, prediction.answer(bank, evidence[singles], continua, router, seen)[0]
+class _Continua(ExitStack):
+    """Keeps the features of the images that wait for their continuum, on disk.
+
+    Their pixels are kept too if the bank has backbones, which read pixels.
+    """
+
+    def __init__(self, bank: Bank) -> None:
+        super().__init__()
+        self._bank = bank
+        self._origins: list[Origin] = []
+        self._slots: list[packs.Slot] = []
+
+    def add(self, images: Sequence[_Image]) -> None:
+        if not images:
+            return
+        origins, pixels = zip(*images, strict=True)
+        self._origins += origins
+        with open(self._folder / "features", "ab") as file:
+            file.write(self._bank.embed(pixels).numpy().tobytes())
+        if self._bank.has_backbones:
+            self._slots += [packs.append(self._folder, "pixels", each) for each in pixels]
+
+    def predict(
+        self, router: Router, leave_out: Container[Hashable]
+    ) -> tuple[Iterable[tuple[Origin, Prediction]], list[Hashable]]:
+        """Return the images' predictions, and the continua that seem to mix tasks."""
+        if not self._origins:
+            return (), []
+        bank, count = self._bank, len(self._origins)
+        features = torch.from_file(str(self._folder / "features"), size=count * bank.trunk.width)
+        names = [None if each.key in leave_out else each.continuum for each in self._origins]
+        images = packs.PackedImages(self._folder, self._slots)
+        batch = predict(
+            bank, images, features=features.view(count, -1), continua=names, router=router
         )
-    return answers, evidence
+        members = defaultdict(list)
+        for row, name in enumerate(names):
+            members[name].append(row)
+        members.pop(None, None)
+        mixed = [name for name in members if seems_mixed(batch.routes.disagrees[members[name]])]
+        return zip(self._origins, batch.by_image(bank), strict=True), mixed
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self.enter_context(scratch())
 
 
-def _unanswered(answers: Sequence[Answer | None]) -> list[int]:
-    return [index for index, answer in enumerate(answers) if answer is None]
-
-
-def _fill(answers: list[Answer | None], indices: Sequence[int], given: Sequence[Answer]) -> None:
-    for index, answer in zip(indices, given, strict=True):
-        answers[index] = answer
-
-
-def _follow(
-    follower: Follower | None,
-    places: Sequence[Place],
-    images: Sequence[Pixels],
-    features: Tensor,
-    evidence: Evidence,
-) -> list[Answer | None]:
-    """The answers to a batch's steadied frames, and None for its other images."""
-    answers: list[Answer | None] = [None] * len(places)
-    starts = [index for index, place in enumerate(places) if index == 0 or not place.frame]
-    for start, stop in pairwise([*starts, len(places)]):
-        if follower and places[start].frame is not None:
-            if places[start].frame == 0:
-                follower.reset()
-            run = slice(start, stop)
-            answers[run] = follower.follow(images[run], features[run], evidence[run])
-    return answers
-
-
-def _images(
-    inputs: Iterable[Input[K]], labels: Labels[K], most: int | None
-) -> Iterator[tuple[Place, Pixels]]:
-    """Files that give none are noted in `labels`."""
-    count = 0
-    for source, opened in ahead(_open, inputs, batch=8):
+def _decode(
+    inputs: Iterable[Input[K]], results: FileResults[K], most: int | None
+) -> Iterator[_Image]:
+    """Yield every image and frame in order. Files that fail are noted in `results`."""
+    position = 0
+    for source, opened in map_ahead(_open, inputs, batch=8):
         try:
             for frame, pixels in _frames(source.item, opened):
-                if count == most:
+                if position == most:
                     raise UsageError(f"A request may hold {most:,} images or frames.")
-                count += 1
-                yield Place(source.key, source.continuum, frame.index, frame.time), pixels
+                origin = Origin(position, source.key, source.continuum, frame.index, frame.time)
+                yield _Image(origin, pixels)
+                position += 1
         except UnreadableError as error:
             if isinstance(error, NotAnImageError) and not source.item.named:
-                labels.passed_over.append(source.key)
+                results.passed_over.append(source.key)
             else:
-                labels.unreadable[source.key] = str(error)
+                results.unreadable[source.key] = str(error)
 
 
 def _open(source: Input[K]) -> tuple[Input[K], Frame | UnreadableError | None]:
-    """Decodes a still image. A video is too large to hold, and is left for its turn."""
+    """Decode a still image. A video gives None: it is too large to hold, so it is read later."""
     try:
         first = next(source.item.frames())
     except UnreadableError as error:
@@ -181,4 +212,4 @@ def _frames(item: Item, opened: Frame | UnreadableError | None) -> Iterable[tupl
         raise opened
     if opened:
         return [(opened, opened.pixels())]
-    return ahead(lambda frame: (frame, frame.pixels()), item.frames())
+    return map_ahead(lambda frame: (frame, frame.pixels()), item.frames())

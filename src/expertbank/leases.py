@@ -1,4 +1,4 @@
-"""Locks that a killed holder cannot keep: on a file, or by expiring conditional writes to S3."""
+"""Locks that a killed process cannot keep: a lock on a file, or a lease in S3 that expires."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from expertbank.data.sources import s3
 from expertbank.errors import ExpertbankError, OutageError
 
 Confirm = Callable[[], None]
-"""Raises unless the lock is still held."""
+"""A function that raises an error unless the lock is still held."""
 
 SECONDS = 30
 RENEWALS = 6
@@ -31,7 +31,7 @@ class BusyError(Exception):
 
 
 def hold(location: str, *, wait: bool = True) -> AbstractContextManager[Confirm]:
-    return _on_s3(location, wait) if s3.names(location) else _on_file(Path(location), wait)
+    return _on_s3(location, wait) if s3.is_s3_uri(location) else _on_file(Path(location), wait)
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def _on_file(path: Path, wait: bool) -> Iterator[Confirm]:
     lock = FileLock(path)
     _acquire(lambda: _try_file(lock), wait)
     try:
-        yield lambda: None  # The kernel takes it from nobody who lives.
+        yield lambda: None  # A file lock cannot be lost while its process runs.
     finally:
         lock.release()
 
@@ -54,7 +54,7 @@ def _try_file(lock: FileLock) -> bool:
 
 @contextmanager
 def _on_s3(location: str, wait: bool) -> Iterator[Confirm]:
-    lease = Lease(s3.Location.parse(location))
+    lease = Lease(s3.Address.parse(location))
     _acquire(lease.take, wait)
     released = threading.Event()
 
@@ -70,7 +70,7 @@ def _on_s3(location: str, wait: bool) -> Iterator[Confirm]:
     finally:
         released.set()
         keeper.join()
-        with suppress(ExpertbankError):  # It will expire.
+        with suppress(ExpertbankError):  # If this fails, the lease expires by itself.
             lease.release()
 
 
@@ -79,19 +79,20 @@ def _acquire(take: Callable[[], bool], wait: bool) -> None:
         return
     if not wait:
         raise BusyError
-    progress.stage("Waiting for another run's lock")
+    progress.announce("Waiting for another run's lock")
     while not take():
         time.sleep(POLL_SECONDS)
 
 
 class Lease:
-    """One object names the holder. Every write requires that the object is as it was last seen.
+    """A lock in one S3 object, which names its holder.
 
-    Its age comes from the store's own clock. It is released by a write, as some stores ignore
-    conditions on a delete.
+    Every write is conditional on the object being as it was last read. The lease's age comes
+    from the store's own clock. It is released by a write, as some stores ignore conditions on a
+    delete.
     """
 
-    def __init__(self, location: s3.Location) -> None:
+    def __init__(self, location: s3.Address) -> None:
         self.seconds = float(os.environ.get("EXPERTBANK_LOCK_SECONDS") or SECONDS)
         self._location = location
         self._address = {"Bucket": location.bucket, "Key": location.key}
@@ -105,7 +106,9 @@ class Lease:
 
     def confirm(self) -> None:
         if not self._pass_to(self._name):
-            raise OutageError("This run's lock expired, and another run took it. Run it again.")
+            raise OutageError(
+                "This run's lock expired, and another run took it. Run it again.", anonymous=True
+            )
 
     def release(self) -> None:
         self._pass_to(None)
@@ -116,8 +119,8 @@ class Lease:
             return holder == self._name and self._write(successor, tag)
 
     def _read(self) -> tuple[str | None, bool, str | None]:
-        """The holder, whether its time is up, and the object's ETag."""
-        with s3.explained(self._location):
+        """Return the holder, whether its time is up, and the object's ETag."""
+        with s3.explain_errors(self._location):
             try:
                 response = self._client.get_object(**self._address)
             except self._client.exceptions.NoSuchKey:
@@ -131,11 +134,12 @@ class Lease:
         # The nonce gives each write an ETag of its own.
         body = json.dumps({"holder": holder, "seconds": self.seconds, "nonce": uuid.uuid4().hex})
         condition = {"IfMatch": seen} if seen else {"IfNoneMatch": "*"}
-        with s3.explained(self._location):
+        with s3.explain_errors(self._location):
             try:
                 self._client.put_object(**self._address, Body=body, **condition)
             except ClientError as error:
                 if error.response["ResponseMetadata"]["HTTPStatusCode"] not in LOST_RACE:
                     raise
-                return self._read()[0] == holder  # A retry loses to its own first attempt.
+                # If boto3 retried the write, its own first attempt may be the winner.
+                return self._read()[0] == holder
         return True

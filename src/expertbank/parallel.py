@@ -1,4 +1,4 @@
-"""Work on long streams in bounded memory."""
+"""Works through long streams on all cores, in bounded memory."""
 
 import os
 import signal
@@ -23,15 +23,18 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def ahead(
+def map_ahead(
     work: Callable[[T], R], items: Iterable[T], pool: Executor | None = None, batch: int = 1
 ) -> Iterator[R]:
-    """`map`, in order, on a pool that stays a few batches ahead. By default, a thread a core."""
+    """Like `map`, but a pool works a few batches ahead of the caller. Results keep their order.
+
+    The default pool has one thread for each core.
+    """
     pending: deque[Future[list[R]]] = deque()
     with pool or ThreadPoolExecutor(CORES) as workers:
         try:
             for some in batches(items, batch):
-                pending.append(workers.submit(_each, work, some))
+                pending.append(workers.submit(_map_batch, work, some))
                 if len(pending) > BATCHES_AHEAD:
                     yield from pending.popleft().result()
             while pending:
@@ -41,22 +44,27 @@ def ahead(
                 future.cancel()
 
 
-def processes() -> Executor:
-    """For work that holds the interpreter's lock. Unlike multiprocessing's, these processes
-    neither copy the caller nor run its script again."""
+def process_pool() -> Executor:
+    """Return a pool of processes, for work that holds the interpreter's lock.
+
+    Unlike multiprocessing's, these processes neither copy the caller nor run its script again.
+    """
     from loky import ProcessPoolExecutor
 
     pool: Executor = ProcessPoolExecutor(
-        CORES, initializer=_follow, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
+        CORES,
+        initializer=_end_with_parent,
+        initargs=(os.getpid(),),
+        env={"OPENBLAS_NUM_THREADS": "1"},
     )
     return pool
 
 
-def _each(work: Callable[[T], R], items: list[T]) -> list[R]:
+def _map_batch(work: Callable[[T], R], items: list[T]) -> list[R]:
     return list(map(work, items))
 
 
-def _follow(parent: int) -> None:
+def _end_with_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end with it if it is killed."""
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, and one line a stage in a log."""
+"""Shows progress on standard error: as a bar on a terminal, and as plain lines in a log."""
 
 import sys
 import threading
@@ -12,10 +12,10 @@ from rich.console import Console
 T = TypeVar("T")
 
 OUTPUT = threading.RLock()
-"""Held while standard output is redirected."""
+"""This lock is held while standard output is redirected."""
 
 
-def stage(description: str) -> None:
+def announce(description: str) -> None:
     print(description, file=sys.stderr, flush=True)
 
 
@@ -28,7 +28,7 @@ def quiet_output() -> Iterator[None]:
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     if not sys.stderr.isatty():
-        stage(f"{description} ({total:,})")
+        announce(f"{description} ({total:,})")
         yield from items
         return
     columns = (

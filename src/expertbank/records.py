@@ -1,4 +1,4 @@
-"""Dataclasses as JSON files, which is how steps hand each other anything but tensors."""
+"""Stores dataclasses as JSON files. Steps pass each other everything but tensors in this way."""
 
 import hashlib
 import json

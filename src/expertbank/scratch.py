@@ -15,7 +15,10 @@ PREFIX = "expertbank-run-"
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """Its lock is held while the run lives, which tells a killed run's folder from a busy one."""
+    """Make a folder that only its owner can read, and remove it afterwards.
+
+    The run holds a lock on it, so that `sweep` can tell a killed run's folder from a busy one.
+    """
     sweep()
     folder = Path(tempfile.gettempdir(), PREFIX + uuid.uuid4().hex)
     with _lock(folder):

@@ -1,5 +1,6 @@
 """Dataclasses that users write as YAML. Importing this module needs only the standard library."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -9,11 +10,16 @@ T = TypeVar("T")
 
 
 class Section:
+    """The base of a frozen dataclass whose fields are the keys of a YAML mapping."""
+
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
+
+    FORMER_NAMES: ClassVar[Mapping[str, str]] = {}
+    """Maps each key that a release stored under another name to the name that it has now."""
 
     @classmethod
     def read(cls, path: Path | str) -> Self:
-        """From a YAML file, refusing unknown keys and keys given twice."""
+        """Read a user's YAML file, refusing unknown keys and keys that are given twice."""
         from ruamel.yaml import YAML
         from ruamel.yaml.error import YAMLError
 
@@ -23,31 +29,48 @@ class Section:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
         except YAMLError as error:
             raise UsageError(f"{path} is not valid YAML in UTF-8: {error}") from error
-        return parse(cls, values or {}, origin=str(path))._beside(Path(path).parent)
+        return parse(cls, values or {}, origin=str(path)).relative_to(Path(path).parent)
 
     @classmethod
     def of(cls, given: Self | Path | str | None) -> Self:
-        """From whatever a verb was passed: the object itself, its file, or nothing."""
-        return (
-            cls() if given is None else cls.read(given) if isinstance(given, Path | str) else given
-        )
+        """Return the section for an argument that is the section itself, its file, or None."""
+        if given is None:
+            return cls()
+        return cls.read(given) if isinstance(given, Path | str) else given
 
-    def _beside(self, folder: Path) -> Self:
-        """With its paths taken from the folder of the file that it was read from."""
+    @classmethod
+    def restore(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild a section from what some release stored in a bank or in the registry.
+
+        The values were checked when a user gave them, and today's rules must not refuse them. A
+        key that no longer exists is dropped, and one that did not exist yet gets its default.
+        """
+        section = cls()
+        values = vars(section)  # Writing here goes around the checks of `__post_init__`.
+        for key, value in stored.items():
+            name = cls.FORMER_NAMES.get(key, key)
+            if isinstance(values.get(name), Section):
+                values[name] = values[name].restore(value)
+            elif name in values:
+                values[name] = tuple(value) if isinstance(value, list) else value
+        return section
+
+    def relative_to(self, folder: Path) -> Self:
+        """Return a copy whose relative paths start at `folder`, which holds the YAML file."""
         return self
+
+    def values(self, name: str) -> tuple[float, ...]:
+        """Return the numbers of a key that may hold one number, several, or none."""
+        value = getattr(self, name)
+        if value is None:
+            return ()
+        return tuple(value) if isinstance(value, tuple | list) else (value,)
 
     def _require(self, name: str, low: float, high: float = float("inf")) -> None:
         for value in self.values(name):
             if not low <= value <= high:
                 bounds = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
-                raise SettingError(f"{name} must be {bounds}, not {value}")
-
-    def values(self, name: str) -> tuple[float, ...]:
-        """Of a key that holds a number, several, or none."""
-        value = getattr(self, name)
-        return (
-            () if value is None else tuple(value) if isinstance(value, tuple | list) else (value,)
-        )
+                raise SettingError(f"{name} must be {bounds}, not {value}", anonymous=True)
 
 
 def parse(kind: type[T], values: object, origin: str) -> T:

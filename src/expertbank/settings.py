@@ -1,17 +1,16 @@
 """Every setting, in one frozen object. Importing this module needs only the standard library."""
 
-import hashlib
+import os
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
-from expertbank.errors import SettingError, UsageError
+from expertbank.errors import SettingError
 from expertbank.sections import Section
 
-Recipe = Literal["fast", "finetune", "paper", "paper-ce"]
-RECIPES: tuple[Recipe, ...] = get_args(Recipe)
-PAPER_RECIPES = ("paper", "paper-ce")
+RecipeName = Literal["fast", "finetune", "paper", "paper-ce"]
+RECIPE_NAMES: tuple[RecipeName, ...] = get_args(RecipeName)
 Augmentation = Literal["crop", "colour", "mirror", "turn"]
 Precision = Literal["int8", "float32"]
 Router = Literal["blend", "density", "noise-region"]
@@ -19,9 +18,11 @@ ROUTERS: tuple[Router, ...] = get_args(Router)
 RUNNERS = ("local", "kfp-local", "kfp")
 CONTINUUM_SIZES = (1, 2, 5, 15)
 DEFAULT_BANK = "expertbank"
+CHAMPION, CHALLENGER = "champion", "challenger"
+"""The aliases of the version in use, and of one that was refused or waits for approval."""
 REPORTS = Path("expertbank-reports")
 DEFAULT_TRUNK = "resnet18.a1_in1k"
-FINETUNE_BACKBONE, PAPER_BACKBONE = "resnet18.a1_in1k", "resnet50.a1_in1k"
+
 PAPER_AUXILIARIES = ("resnet18", "mobilenetv2_100", "efficientnet_b3")
 HEAD = "head"
 """The name of Adaptify's default auxiliary model."""
@@ -61,26 +62,15 @@ class ExpertSettings(Section):
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """How a whole network is trained."""
-
-    epochs: int
-    patience: int
-    learning_rate: float
-    batch: int
-    augmentation: tuple[Augmentation, ...]
-
-
-@dataclass(frozen=True)
 class BackboneSettings(Section):
-    """The network that every recipe but `fast` fine-tunes. What is None follows the recipe."""
+    """The network that every recipe but `fast` fine-tunes. The recipe fills in what is None."""
 
     name: str | None = None
     weights: str | None = None
     size: int | None = None
     epochs: int | None = None
     patience: int | None = None
-    """Epochs without a lower validation loss, after which training stops. 0 never stops it."""
+    """Training stops after this many epochs without a lower validation loss, or never if 0."""
     learning_rate: float = 1e-3
     batch: int = 32
     augmentation: tuple[Augmentation, ...] = ("crop", "colour")
@@ -92,31 +82,8 @@ class BackboneSettings(Section):
         self._require("learning_rate", 1e-8)
         self._require("batch", 2)
 
-    def _beside(self, folder: Path) -> Self:
-        return replace(self, weights=_from(folder, self.weights))
-
-    def network(self, recipe: Recipe) -> str:
-        return self.name or (PAPER_BACKBONE if recipe in PAPER_RECIPES else FINETUNE_BACKBONE)
-
-    def schedule(self, recipe: Recipe) -> Schedule:
-        epochs, patience = (64, 0) if recipe in PAPER_RECIPES else (12, 4)
-        return Schedule(
-            self.epochs or epochs,
-            patience if self.patience is None else self.patience,
-            self.learning_rate,
-            self.batch,
-            self.augmentation,
-        )
-
-    def recorded(self) -> dict[str, Any]:
-        """With a weights file's digest in place of its path, and as JSON would give it back."""
-        weights = None
-        if self.weights:
-            if not Path(self.weights).is_file():
-                raise UsageError(f"backbone.weights {self.weights!r} is not a file.")
-            with open(self.weights, "rb") as file:
-                weights = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
-        return asdict(self) | {"weights": weights, "augmentation": list(self.augmentation)}
+    def relative_to(self, folder: Path) -> Self:
+        return replace(self, weights=_resolve(folder, self.weights))
 
 
 @dataclass(frozen=True)
@@ -124,7 +91,7 @@ class AdaptifySettings(Section):
     """The values that tuning tries, starting from the first. None keeps the model's own grid."""
 
     buffer: int | tuple[int, ...] | None = None
-    """The paper's K."""
+    """The number of auxiliary outputs that are summed, which the paper calls K."""
     alpha: float | tuple[float, ...] | None = None
     beta: float | tuple[float, ...] | None = None
     learning_rate: float | tuple[float, ...] | None = None
@@ -133,7 +100,7 @@ class AdaptifySettings(Section):
     stride: int = 25
     """The paper's protocol evaluates one frame in this many."""
     weights: dict[str, str] | None = None
-    """An auxiliary network's name -> a local copy of its pretrained weights."""
+    """Local copies of pretrained weights, by the auxiliary network's name."""
 
     def __post_init__(self) -> None:
         for name in ("buffer", "stride"):
@@ -142,8 +109,8 @@ class AdaptifySettings(Section):
             self._require(name, 0)
         self._require("momentum", 0, 0.999)
 
-    def _beside(self, folder: Path) -> Self:
-        weights = {name: str(_from(folder, file)) for name, file in (self.weights or {}).items()}
+    def relative_to(self, folder: Path) -> Self:
+        weights = {name: str(_resolve(folder, file)) for name, file in (self.weights or {}).items()}
         return replace(self, weights=weights or None)
 
 
@@ -168,7 +135,7 @@ class Settings(Section):
     """All that decides what a run learns from its data."""
 
     seed: int = 0
-    recipe: Recipe = "fast"
+    recipe: RecipeName = "fast"
     trunk: TrunkSettings = TrunkSettings()
     expert: ExpertSettings = ExpertSettings()
     data: DataSettings = DataSettings()
@@ -178,16 +145,10 @@ class Settings(Section):
     def __post_init__(self) -> None:
         self._require("seed", 0, 2**32 - 1)
 
-    def _beside(self, folder: Path) -> Self:
-        trunk = replace(self.trunk, weights=_from(folder, self.trunk.weights))
-        backbone, adaptify = self.backbone._beside(folder), self.adaptify._beside(folder)
+    def relative_to(self, folder: Path) -> Self:
+        trunk = replace(self.trunk, weights=_resolve(folder, self.trunk.weights))
+        backbone, adaptify = self.backbone.relative_to(folder), self.adaptify.relative_to(folder)
         return replace(self, trunk=trunk, backbone=backbone, adaptify=adaptify)
-
-    def of_task(self) -> dict[str, Any]:
-        """What a bank records with a task: all that decides its expert, but the shared trunk."""
-        own = {"seed": self.seed, "recipe": self.recipe, "trunk": {"size": self.trunk.size}}
-        own |= {"expert": asdict(self.expert), "data": asdict(self.data)}
-        return own if self.recipe == "fast" else own | {"backbone": self.backbone.recorded()}
 
 
 @dataclass(frozen=True)
@@ -213,20 +174,26 @@ class Policy(Section):
         ):
             self._require(share, -1, 1)
 
-    def _beside(self, folder: Path) -> Self:
-        return replace(self, regression_set=_from(folder, self.regression_set))
+    def relative_to(self, folder: Path) -> Self:
+        return replace(self, regression_set=_resolve(folder, self.regression_set))
+
+    @classmethod
+    def in_force(cls, given: Self | Path | str | None, fallback: Self | None = None) -> Self:
+        """Return the policy that was given, or else `EXPERTBANK_POLICY`'s, or else `fallback`."""
+        return cls.of(given or os.environ.get("EXPERTBANK_POLICY") or fallback)
 
 
-def _from(folder: Path, path: str | None) -> str | None:
+def _resolve(folder: Path, path: str | None) -> str | None:
     is_local = path and not re.match(r"s3://|medmnist:", path)
     return str(folder / Path(str(path)).expanduser()) if is_local else path
 
 
 def require_name(kind: str, name: str) -> str:
-    """Names of tasks and banks become MLflow keys and file names."""
+    """Refuse a task's or a bank's name unless it is fit for MLflow's keys and for file names."""
     if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name):
         raise SettingError(
             f"The {kind} name {name!r} must be up to 64 letters, digits and underscores, with "
-            "any spaces, dots and hyphens between them"
+            "any spaces, dots and hyphens between them",
+            anonymous=True,
         )
     return name

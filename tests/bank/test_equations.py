@@ -11,12 +11,13 @@ from pytest import approx
 from torch import tensor
 
 from expertbank.bank import dismax
-from expertbank.bank.calibration import routers
+from expertbank.bank.calibration.expert import unknown_threshold
+from expertbank.bank.calibration.temperatures import fit_weights
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.routing import noise_region
 from expertbank.bank.routing.density import Density
 from expertbank.bank.routing.noise_region import NoiseRegion
-from expertbank.evaluation import scoring
+from expertbank.evaluation import metrics
 
 
 def test_dismax_logits():
@@ -44,37 +45,40 @@ def test_the_papers_percentiles():
 
 def test_algorithm_1_counts_both_ends():
     logits = tensor([[0.0, 0.2, 0.5, 0.8, 1.0]])
-    assert noise_region.confidence(logits, tensor([[0.2]]), tensor([[0.8]])).item() == 3 / 5
+    assert noise_region.noise_share(logits, tensor([[0.2]]), tensor([[0.8]])).item() == 3 / 5
 
 
-def opinions(*experts):
-    return noise_region.Opinions(torch.cat(experts, dim=2), [each.shape[2] for each in experts])
+def side_by_side(*experts):
+    counts = [each.shape[2] for each in experts]
+    return noise_region.ExpertLogits(torch.cat(experts, dim=2), counts, torch.empty(0))
 
 
 def test_the_expert_with_the_fewest_noisy_logits_wins():
     # Pooled: 0 1 4 5 6 9. α = β = 0.5 gives the quartiles, 1.75 and 5.75.
-    sure_and_unsure = opinions(tensor([[[9.0, 0, 1]]]), tensor([[[4.0, 5, 6]]]))
+    sure_and_unsure = side_by_side(tensor([[[9.0, 0, 1]]]), tensor([[[4.0, 5, 6]]]))
     region = NoiseRegion(0.5, 0.5, "raw")
     assert region.shares(sure_and_unsure).tolist() == [[0, approx(2 / 3)]]
-    assert region.evidence(sure_and_unsure).argmax() == 0
+    assert region.scores(sure_and_unsure).argmax() == 0
 
 
 def test_a_continuum_pools_its_images_and_shares_allow_for_class_counts():
     # Pooled: 0 to 9, and the region is 2.25 to 6.75.
     two, three = tensor([[[0.0, 9], [3, 8]]]), tensor([[[1.0, 4, 5], [2, 6, 7]]])
-    assert NoiseRegion(0.5, 0.5, "raw").shares(opinions(two, three)).tolist() == [[1 / 4, 3 / 6]]
+    assert NoiseRegion(0.5, 0.5, "raw").shares(side_by_side(two, three)).tolist() == [
+        [1 / 4, 3 / 6]
+    ]
 
 
 def test_a_tie_goes_to_the_higher_top_logit():
-    low_and_high = opinions(tensor([[[0.0, 2]]]), tensor([[[1.0, 3]]]))
+    low_and_high = side_by_side(tensor([[[0.0, 2]]]), tensor([[[1.0, 3]]]))
     region = NoiseRegion(0.5, 0.5, "raw")
     assert region.shares(low_and_high).tolist() == [[0.5, 0.5]]
-    assert region.evidence(low_and_high).argmax() == 1
+    assert region.scores(low_and_high).argmax() == 1
 
 
 def test_percentiles_are_taken_class_by_class():
-    usual = noise_region.usual_logits(tensor([[0.0, 100], [1, 300], [2, 200]]))
-    found = noise_region.as_percentiles(tensor([[0.5, 250], [-7, 900]]), usual)
+    quantiles = noise_region.logit_quantiles(tensor([[0.0, 100], [1, 300], [2, 200]]))
+    found = noise_region.as_percentiles(tensor([[0.5, 250], [-7, 900]]), quantiles)
     assert found.flatten().tolist() == approx([0.25, 0.75, 0, 1], abs=1e-5)
 
 
@@ -83,7 +87,7 @@ def test_percentiles_are_blind_to_each_classs_level_and_scale(seed):
     generator = torch.Generator().manual_seed(seed)
     own, new, (level, scale) = (torch.randn(n, 3, generator=generator).double() for n in (50, 9, 2))
     before, after = (
-        noise_region.as_percentiles(new * b + a, noise_region.usual_logits(own * b + a))
+        noise_region.as_percentiles(new * b + a, noise_region.logit_quantiles(own * b + a))
         for a, b in ((0, 1), (level, scale.exp()))
     )
     assert torch.allclose(before, after)
@@ -142,31 +146,31 @@ def test_density_pools_tasks_equally_and_allows_for_noisy_means():
 
 
 @pytest.mark.parametrize(("top", "expected"), [(11, 30), (40, 40), (1e9, 50)])
-def test_reach_is_held_between_three_and_five_medians(top, expected):
-    assert routers.reach(tensor([10.0] * 20 + [top] * 2)) == expected
+def test_the_unknown_threshold_is_held_between_three_and_five_medians(top, expected):
+    assert unknown_threshold(tensor([10.0] * 20 + [top] * 2)) == expected
 
 
 def test_a_temperature_recovers_the_true_odds():
     evidence = tensor([[[1.0], [0.0]]] * 1000, dtype=torch.float64)
     right = tensor([[True, False]] * 900 + [[False, True]] * 100)
-    assert routers.fit_weights(evidence, right, [1.0]) == [approx(log(9), rel=0.01)]
+    assert fit_weights(evidence, right, [1.0]) == [approx(log(9), rel=0.01)]
 
 
 def test_a_temperature_stays_finite_without_errors():
     evidence = tensor([[[500.0], [0.0]], [[0.01], [0.0]]], dtype=torch.float64)
-    (weight,) = routers.fit_weights(evidence, tensor([[True, False]] * 2), [1.0])
+    (weight,) = fit_weights(evidence, tensor([[True, False]] * 2), [1.0])
     assert 1 <= weight < 2
 
 
 def test_expected_calibration_error():
-    bins = scoring.reliability(tensor([0.9, 0.9, 0.9, 0.5]), tensor([True, True, False, True]))
-    assert scoring.expected_calibration_error(bins) == approx(3 / 4 * (0.9 - 2 / 3) + 1 / 4 * 0.5)
+    bins = metrics.reliability(tensor([0.9, 0.9, 0.9, 0.5]), tensor([True, True, False, True]))
+    assert metrics.expected_calibration_error(bins) == approx(3 / 4 * (0.9 - 2 / 3) + 1 / 4 * 0.5)
 
 
 def test_always_naming_the_large_class_shows_no_skill():
     truth = tensor([0] * 9 + [1])
-    assert scoring.cohens_kappa(torch.zeros(10).long(), truth) == approx(0, abs=1e-6)
-    assert scoring.cohens_kappa(truth, truth) == 1
+    assert metrics.cohens_kappa(torch.zeros(10).long(), truth) == approx(0, abs=1e-6)
+    assert metrics.cohens_kappa(truth, truth) == 1
 
 
 @given(st.integers(0, 99), st.sampled_from([1, 3, 100]))
@@ -188,13 +192,13 @@ def test_distances_are_those_of_the_whole_covariance(seed, images_per_direction)
 def test_the_search_scores_each_region_as_routing_would(seed, size):
     generator = torch.Generator().manual_seed(seed)
     logits = torch.randint(6, (30, size, 9), generator=generator).double()  # With many ties
-    seen = noise_region.Opinions(logits, [2, 4, 3], noise_region.usual_logits(logits[:, 0]))
+    seen = noise_region.ExpertLogits(logits, [2, 4, 3], noise_region.logit_quantiles(logits[:, 0]))
     right, regions = (
         torch.rand(30, 3, generator=generator) < 0.5,
         noise_region.candidates()[seed % 13 :: 13],
     )
     expected = {
-        r: float(right.gather(1, r.evidence(seen).argmax(dim=1, keepdim=True)).double().mean())
+        r: float(right.gather(1, r.scores(seen).argmax(dim=1, keepdim=True)).double().mean())
         for r in regions
     }
     assert noise_region.accuracies(regions, seen, right) == approx(expected)

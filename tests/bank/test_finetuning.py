@@ -10,16 +10,19 @@ import torchvision
 
 from expertbank.bank.finetuning import augmentation, training
 from expertbank.bank.finetuning.augmentation import Examples
-from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.classifier import Classifier
+from expertbank.bank.finetuning.job import Design, Job, Schedule
 from expertbank.bank.trunk.moments import Moments
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data import synthetic
 from expertbank.errors import UsageError
 from expertbank.settings import BackboneSettings
 
-SCHEDULE = BackboneSettings(epochs=3, patience=0, batch=8, learning_rate=0.01).schedule("finetune")
+SCHEDULE = Schedule(
+    epochs=3, patience=0, learning_rate=0.01, batch=8, augmentation=("crop", "colour")
+)
 
 
 def examples(seed, count=24):
@@ -29,19 +32,17 @@ def examples(seed, count=24):
         for i in range(count)
     ]
     images[1] = images[1][..., :1].copy()
-    return Examples(images, torch.arange(count) % 2)
+    return Examples(images, [i % 2 for i in range(count)])
 
 
 @pytest.fixture
 def fit(tiny):
     def run(schedule=SCHEDULE, folder="checkpoints", tell=lambda line: None, validation=None):
-        classifier = Classifier.pretrained(
-            Design("test_resnet", 32, 2), str(tiny.with_name("trunk.safetensors")), 0
+        job = Job(
+            Design("test_resnet", 32, 2), str(tiny.with_name("trunk.safetensors")), schedule, 0
         )
         checkpoint = Checkpoint(Path(folder), "key")
-        return training.fit(
-            classifier, examples(0), validation or examples(1), schedule, 0, checkpoint, tell
-        )
+        return training.fine_tune(job, examples(0), validation or examples(1), checkpoint, tell)
 
     return run
 
@@ -63,14 +64,14 @@ def test_training_that_was_broken_off_ends_as_if_it_was_not(fit, monkeypatch, pa
     with pytest.raises(KeyboardInterrupt):
         fit(schedule, tell=break_off)
     assert same(fit(schedule, tell=lines.append), whole)
-    assert "at step 19 of 30" in lines[0]
+    assert "at step 19 of 30" in lines[1]
     assert same(fit(schedule, tell=lines.append), whole)
     assert "Taken from the checkpoint" in lines[-1]
 
 
 def test_it_stops_once_validation_gets_no_better_and_keeps_the_best_epoch(fit):
     lines, sound = [], examples(1)
-    flipped = Examples(sound.images, 1 - sound.targets)
+    flipped = Examples(sound.images, (1 - sound.targets).tolist())
     kept = fit(replace(SCHEDULE, epochs=30, patience=2), tell=lines.append, validation=flipped)
     losses = [float(line.split("loss ")[1].split(",")[0]) for line in lines if "loss" in line]
     assert len(losses) == losses.index(min(losses)) + 3 < 30
@@ -81,7 +82,7 @@ def test_it_stops_once_validation_gets_no_better_and_keeps_the_best_epoch(fit):
 def test_the_time_is_forecast_before_the_first_epoch_ends(fit):
     lines = []
     fit(tell=lines.append)
-    assert "This will take about" in lines[0]
+    assert "This will take about" in lines[1]
     assert [training.duration(s) for s in (90, 600, 9 * 3600, 86_400 * 3)] == [
         "90 seconds",
         "10 minutes",

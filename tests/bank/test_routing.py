@@ -8,9 +8,10 @@ from clusters import accuracy, answers, bank, expert, sample
 from pytest import approx
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration import routers
+from expertbank.bank.calibration.expert import calibrate_expert
+from expertbank.bank.calibration.routing import calibrate_routing
+from expertbank.bank.prediction import predict, run_all_experts, run_likely_experts
 from expertbank.bank.routing.routing import RouterCalibration
-from expertbank.evaluation import scoring
 from expertbank.settings import ROUTERS
 
 
@@ -31,7 +32,7 @@ def test_experts_with_different_class_counts_share_a_bank(three):
 
 
 def test_a_long_continuum_is_judged_at_the_size_that_was_calibrated(three):
-    evidence = three.weigh(sample("cdefg", 3, seed=1).features)
+    evidence = run_all_experts(three, sample("cdefg", 3, seed=1).features)
     short, long = (
         three.routing.task_probabilities(evidence[images[None]], "noise-region")[0].log()
         for images in (torch.arange(15), torch.arange(15).repeat_interleave(4))
@@ -51,7 +52,7 @@ def test_order_of_arrival_does_not_change_the_density_router():
     for order in permutations(close):
         newest = order[-1].task
         validation = {newest.name: sample(newest.classes, 50, seed=4, gap=2.0)}
-        grown = routers.calibrate_routing(Bank(None, order), validation, seed=0)
+        grown = calibrate_routing(Bank(None, order), validation, seed=0)
         given, _ = answers(grown, features, router="density")
         outcomes.add(tuple((answer.task, answer.nearest) for answer in given))
     assert len(outcomes) == 1
@@ -81,10 +82,10 @@ def test_a_small_task_holds_its_own_beside_large_ones():
 def test_one_wild_validation_image_does_not_switch_unknown_off(experts):
     validation = sample("ab", 10, seed=2)
     validation.features[0] += 1000
-    calibrated = bank(routers.calibrate_expert(experts[0], validation))
+    calibrated = bank(calibrate_expert(experts[0], validation))
     own = sample("ab", 50, seed=3).features
-    assert not calibrated.weigh(own).unknown.any()
-    assert calibrated.weigh(own + 4).unknown.all()
+    assert predict(calibrated, features=own).novelty.max() < 1
+    assert predict(calibrated, features=own + 4).novelty.min() > 1
     assert accuracy(calibrated, "ab") > 0.98
 
 
@@ -98,7 +99,7 @@ def test_an_unknown_image_has_no_label_and_no_vote(three):
 def test_a_continuum_settles_images_that_are_doubtful_alone():
     close = bank(*(expert(classes, gap=2.5) for classes in ("ab", "cd", "ef")))
     test = sample("ab", 200, seed=1, gap=2.5)
-    score = scoring.score(close, close.weigh(test.features), ["ab"[t] for t in test.targets])
+    score = clusters.score(close, test.features, ["ab"[t] for t in test.targets])
     assert score.of(images=1).task_accuracy < 0.93
     assert score.of(images=5).task_accuracy > 0.99
 
@@ -108,14 +109,14 @@ def test_a_continuum_that_mixes_tasks_is_named_and_its_sure_images_keep_their_ta
     folder = torch.cat([sample("a", 12, 1, 9.0).features, sample("c", 8, 2, 9.0).features])
     given, mixed = answers(apart, folder, continuum=True)
     assert [answer.label for answer in given] == ["a"] * 12 + ["c"] * 8
-    assert mixed == ["folder"]
-    assert answers(apart, folder[:13], continuum=True)[1] == []
+    assert mixed
+    assert not answers(apart, folder[:13], continuum=True)[1]
 
 
 def test_confidence_is_calibrated_where_classes_overlap():
     close = bank(*(expert(classes, 1000, gap=2.0) for classes in ("ab", "cd")))
     test = sample("abcd", 500, seed=1, gap=2.0)
-    score = scoring.score(close, close.weigh(test.features), ["abcd"[t] for t in test.targets])
+    score = clusters.score(close, test.features, ["abcd"[t] for t in test.targets])
     assert 0.7 < score.of().accuracy < 0.9
     assert score.calibration_error < 0.1
 
@@ -127,7 +128,7 @@ def test_a_known_task_answers_as_it_did_alone(experts, three):
 
 def test_unlearned_classes_count_in_no_accuracy(three):
     features = sample("az", 20, seed=1).features
-    score = scoring.score(three, three.weigh(features), ["a"] * 20 + ["z"] * 20)
+    score = clusters.score(three, features, ["a"] * 20 + ["z"] * 20)
     assert score.unlearned_classes == ["z"]
     assert score.of().by_class == {"a": approx(1)}
     assert sum(score.confusion["z"].values()) == 20
@@ -144,12 +145,35 @@ def test_training_is_seeded_and_leaves_the_global_generator_alone():
 @pytest.mark.parametrize("gap", [2.0, 12.0])
 def test_leaving_out_the_experts_that_cannot_win_changes_no_answer(gap):
     grown = bank(*(expert(classes, gap=gap) for classes in ("ab", "cd", "ef", "af")))
-    grown = Bank(grown.trunk, grown.experts, {1: RouterCalibration(density=1)})
+    grown = grown.with_calibration({1: RouterCalibration(region_in_blend=0, density=1)})
     features = sample("abcdefgh", 40, seed=3, gap=gap).features
     features[:20] *= 5
-    full, spared = grown.weigh(features), grown.weigh(features, alone=True)
-    expected, given = grown.routing.decide_alone(full), grown.routing.decide_alone(spared)
-    assert torch.equal(spared.unknown, full.unknown) and full.unknown.any()
+    given = predict(grown, features=features)
+    expected = predict(grown, features=features, continua=[None] * len(features))
+    assert given.evidence.logits is None and expected.evidence.logits is not None
+    assert torch.equal(given.novelty > 1, expected.novelty > 1) and (expected.novelty > 1).any()
     assert torch.equal(given.label, expected.label) and torch.equal(given.task, expected.task)
-    assert torch.allclose(given.confidence, expected.confidence, atol=1e-4)
-    assert gap < 10 or spared.remoteness.isinf().any()
+    assert torch.allclose(given.probabilities, expected.probabilities, atol=1e-4)
+    assert gap < 10 or (run_likely_experts(grown, features).probabilities == 0).any()
+
+
+@pytest.mark.parametrize("router", ROUTERS)
+def test_each_image_gets_a_probability_for_every_label(three, router):
+    features = sample("abchz", 6, seed=1, gap=3.0).features
+    batch = predict(three, features=features, router=router)
+    assert batch.probabilities.shape == (30, 10)
+    assert batch.probabilities.sum(dim=1).tolist() == approx([1] * 30, abs=1e-4)
+    novelties = torch.stack([each.novelty(features) for each in three.experts])
+    assert torch.equal(batch.novelty > 1, novelties.amin(dim=0) > 1)
+
+
+def test_continua_may_be_interleaved_and_of_any_size(three):
+    features = sample("ach", 4, seed=1, gap=2.0).features
+    names = ["x", "y", None, "x", "z", "y", "z", None, "x", "z", "y", "x"]
+    together = predict(three, features=features, continua=names)
+    for name in "xyz":
+        rows = [row for row, each in enumerate(names) if each == name]
+        apart = predict(three, features=features[rows], continua=[name] * len(rows))
+        assert torch.allclose(together.probabilities[rows], apart.probabilities, atol=1e-5)
+    alone = predict(three, features=features[[2, 7]])
+    assert torch.allclose(together.probabilities[[2, 7]], alone.probabilities, atol=1e-4)

@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from expertbank.data.dataset import arrange, content_digest
-from expertbank.data.sampling import Row
+from expertbank.data.sampling import ImageRecord
 from expertbank.settings import Settings
 
 
 def table(images, seed=0):
     """From (content, label, patient, file, given split)."""
     rows = [
-        Row(row, f"{file}.png", label, split, patient, fingerprint=f"{content:04}", contrast=1.0)
+        ImageRecord(
+            row, f"{file}.png", label, split, patient, fingerprint=f"{content:04}", contrast=1.0
+        )
         for row, (content, label, patient, file, split) in enumerate(images)
     ]
     return arrange(pd.DataFrame(rows), Settings(seed=seed))

@@ -124,4 +124,6 @@ def test_a_real_frame_is_found_again_after_resizing_and_compression(real_data):
     ]
     Image.fromarray(videos[0][7].squeeze()).resize((150, 130)).save("still.jpg", quality=50)
     gallery = near_duplicates.Gallery([*files.read("still.jpg"), *videos[1][::5], *videos[2][::5]])
-    assert gallery.likeness(videos[0]) > near_duplicates.ALIKE > gallery.likeness(videos[3])
+    assert (
+        gallery.similarity(videos[0]) > near_duplicates.SAME_IMAGE > gallery.similarity(videos[3])
+    )

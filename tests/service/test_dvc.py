@@ -120,7 +120,7 @@ def test_a_stage_refuses_data_that_it_was_not_promised(clone, cli, tasks, tiny, 
         table={"source": "data/third/labels.csv"},
     ))  # fmt: skip
     monkeypatch.chdir(clone)
-    assert "params.yaml expects 0000" in cli("stage", "expert", "third").err
+    assert "not the expected 0000" in cli("stage", "expert", "third").err
     assert "not its images" in cli("stage", "expert", "table").err
     assert not Path("outputs").exists()
 

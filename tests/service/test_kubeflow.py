@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 from pathlib import Path
 
 import forks
@@ -7,9 +8,10 @@ import pytest
 from forks import Fork
 from kfp import local
 from kubeflow import TOKEN, Kubeflow
+from tasks import of_two_sides
 
 import expertbank
-from expertbank.api.learn import make_request
+from expertbank.api.options import learn_request
 from expertbank.pipelines.graphs import graph_for
 from expertbank.steps.learn.ingest import ingest
 from expertbank.steps.learn.plan import plan
@@ -98,18 +100,29 @@ def test_what_pods_cannot_reach_is_refused(kubeflow, cli, tasks, options, monkey
     assert not kubeflow.runs
 
 
-def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tasks, tiny):
-    Path("sharded.yaml").write_text(tiny.read_text() + "data: {images_per_shard: 120}\n")
-    sources = {task: tasks[task] for task in ("first", "second")}
+def test_a_host_that_never_answers_is_an_outage(on_server, cli, options, monkeypatch):
+    monkeypatch.setattr("expertbank.api.runners.kubeflow.TIMEOUT_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        host = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        result = cli("learn", "s3://landing/task", "--task", "t", *options, "--kfp-host", host)
+    assert (result.code, f"Cannot reach Kubeflow at {host}" in result.err) == (1, True)
+
+
+def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tiny, tmp_path, monkeypatch):
+    sources, settings = of_two_sides(tmp_path, tiny)
+    Path("sharded.yaml").write_text(settings.read_text() + "data: {images_per_shard: 100}\n")
+    Path("policy.yaml").write_text("{min_skill: -1, min_separation: -100}")
+    monkeypatch.setenv("EXPERTBANK_POLICY", "policy.yaml")
     named = [f"{task}={source}" for task, source in sources.items()]
     result = forks.run(
         "backfill", *named, "--settings", "sharded.yaml", "--runner", "kfp-local", "--json"
     )
     assert result.code == 0, result.err
-    assert (result.json["version"], result.json["tasks"]) == (1, ["first", "second"])
+    assert (result.json["version"], result.json["tasks"]) == (1, ["a", "b"])
     assert "shard 2 of 2" in result.err
     expertbank.backfill(sources, settings="sharded.yaml", home="in-process")
-    assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home="in-process")
+    images = list(sources.values())
+    assert expertbank.predict(images) == expertbank.predict(images, home="in-process")
 
 
 def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_path, capsys):
@@ -121,7 +134,7 @@ def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_pa
             str(tmp_path / "workspace"),
             enable_caching=True,
         )
-        graph, arguments = graph_for([make_request("task", "t", settings=tiny, bank=bank)], None)
+        graph, arguments = graph_for([learn_request("task", "t", settings=tiny, bank=bank)], None)
         graph(**arguments)
         assert expertbank.status(bank=bank).digests == {"t": expertbank.validate("task").digest}
         return "Training the expert" in capsys.readouterr().out
@@ -129,7 +142,7 @@ def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_pa
     shutil.copytree(tasks["third"], "task")
     assert [trains("one"), trains("two")] == [True, False]
     Path("task/mesh/synthetic-0000.png").unlink()
-    request, work = make_request("task", "t", settings=tiny), Workspace("changed")
-    ingest(request, work.dataset)
-    (cached,) = {file.read_text() for file in Path("artifacts").rglob("content")}
-    assert plan(request, work.dataset, Path("no-parent"), work.features).content != cached
+    request, work = learn_request("task", "t", settings=tiny), Workspace("changed")
+    ingest(request, work)
+    (cached,) = {file.read_text() for file in Path("artifacts").rglob("cache_key")}
+    assert plan(request, Path("no-parent"), work).cache_key != cached

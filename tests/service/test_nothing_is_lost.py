@@ -12,13 +12,13 @@ import expertbank
 from expertbank.registry.lock import locked
 from expertbank.registry.store import Registry
 
-BEFORE_THE_LOCK = "expertbank.steps.learn.register:locked"
-UNDER_THE_LOCK = "expertbank.registry.publishing:crown"
+BEFORE_THE_LOCK = "expertbank.registry.transaction:locked"
+UNDER_THE_LOCK = "expertbank.registry.transaction:Transaction.set_champion"
 KILL_POINTS = [
     "expertbank.data.dataset:arrange",
     "expertbank.data.validation.expectations:validate",
     "expertbank.bank.experts.network:fit",
-    "expertbank.bank.calibration.routers:calibrate_routing",
+    "expertbank.held_out.regression:calibrate_routing",
     "expertbank.reports.plots:confusion",
     "mlflow:MlflowClient.log_artifacts",
     "mlflow:MlflowClient.create_model_version",

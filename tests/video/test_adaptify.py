@@ -8,13 +8,15 @@ from hypothesis import strategies as st
 
 from expertbank.bank import images
 from expertbank.bank.experts.network import ExpertNetwork
-from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.experts.smoother import AuxiliaryNetwork
+from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.classifier import Classifier
+from expertbank.bank.finetuning.job import Design
 from expertbank.data import synthetic
 from expertbank.settings import AdaptifySettings
 from expertbank.video import metrics, tuning
 from expertbank.video.adaptify import Adaptify
-from expertbank.video.auxiliary import Head, Network, fit_head
+from expertbank.video.auxiliary import LinearAuxiliary, NetworkAuxiliary, fit_head
 from expertbank.video.filters import ForwardFilter, MovingAverage
 from expertbank.video.frames import Frames
 
@@ -70,7 +72,7 @@ def test_the_head_follows_the_literal_loop(seed, buffer, beta, learning_rate, mo
     )
     model = torch.nn.Linear(DIMENSIONS, 3, bias=False).double()
     model.weight.data = torch.from_numpy(random.normal(size=(3, DIMENSIONS)))
-    head = Head(model.weight.detach().clone(), EXPERT)
+    head = LinearAuxiliary(model.weight.detach().clone(), EXPERT)
     parameters = {
         "buffer": buffer,
         "alpha": 0.9,
@@ -82,7 +84,7 @@ def test_the_head_follows_the_literal_loop(seed, buffer, beta, learning_rate, mo
         main, torch.nn.functional.normalize(features).split(1), model, **parameters
     )
     seen = watched(head)
-    assert Adaptify(head, **parameters).label(Frames(main, features)).tolist() == labels
+    assert Adaptify(head, **parameters, guard=0).label(Frames(main, features)).tolist() == labels
     assert np.allclose(seen, outputs)
 
 
@@ -103,7 +105,9 @@ def test_a_network_follows_the_literal_loop_and_leaves_the_stored_one_alone(tiny
     )
     assert np.ptp(outputs[:, 0]) > 0.05, "The network learns."
 
-    smoother = Adaptify(network := Network(trained, 1.0), **parameters)
+    smoother = Adaptify(
+        network := NetworkAuxiliary(AuxiliaryNetwork(trained, 1.0)), **parameters, guard=0
+    )
     seen = watched(network)
     for again in tuning.run(smoother, [tuning.Video(frames, None)] * 2):
         assert again.tolist() == labels
@@ -125,7 +129,9 @@ def stream(share, seed=0, noise=1.2):
 @pytest.fixture(scope="module")
 def head():
     targets = torch.arange(400) % 2
-    return Head(fit_head(stream(targets.numpy(), seed=1).features, targets, EXPERT), EXPERT)
+    return LinearAuxiliary(
+        fit_head(stream(targets.numpy(), seed=1).features, targets, EXPERT), EXPERT
+    )
 
 
 @pytest.mark.parametrize("before", [200, 5000])
@@ -153,7 +159,7 @@ def test_a_gradual_change_is_followed_without_flicker(head, length):
 
 def test_a_head_that_is_sure_and_wrong_is_overruled_once():
     frames = stream(np.ones(600), noise=0.5)
-    stubborn = Head(torch.tensor([[4.0], [-4.0]]).expand(2, DIMENSIONS), EXPERT)
+    stubborn = LinearAuxiliary(torch.tensor([[4.0], [-4.0]]).expand(2, DIMENSIONS), EXPERT)
     labels = Adaptify(stubborn, **DEFAULTS).label(frames)
     assert [each.label for each in metrics.segments(labels)] == [0, 1]
 
@@ -189,9 +195,7 @@ def test_the_papers_protocol_starts_afresh_before_each_evaluated_frame():
 def test_tuning_leaves_its_start_only_for_a_clear_gain():
     def chosen(truth, noise):
         video = tuning.Video(stream(truth, noise=noise), truth)
-        best, attempts = tuning.tune(
-            lambda p: MovingAverage(**p), tuning.FILTERS["moving-average"], [video]
-        )
+        best, attempts = tuning.tune(MovingAverage, tuning.FILTERS["moving-average"], [video])
         return best.parameters["weight"], max(attempts, key=lambda each: each.score).parameters[
             "weight"
         ]
@@ -200,7 +204,29 @@ def test_tuning_leaves_its_start_only_for_a_clear_gain():
     assert chosen(np.tile(np.repeat([0, 1], 20), 20), noise=0.1) == (0.5, 0.5)
 
 
-def test_a_network_gets_the_papers_grid_and_no_guard():
+def test_a_network_that_locks_onto_a_wrong_label_is_overruled_unless_the_guard_is_off(tiny):
+    weights = str(tiny.with_name("trunk.safetensors"))
+    classifier = Classifier.pretrained(Design("test_resnet", 32, 2, "linear"), weights, 0)
+    classifier.head.bias.data = torch.tensor([20.0, -20.0])
+    stubborn = NetworkAuxiliary(AuxiliaryNetwork(Backbone.of(classifier), 1.0))
+    pixels = [synthetic.image("dots", np.random.default_rng(0))] * 40
+    frames = Frames(np.tile([0.05, 0.95], (40, 1)), torch.zeros(40, 1), pixels)
+
+    def labels(settings):
+        grids = tuning.adaptify_grids(settings, is_head=False)
+        start = {name: values[0] for grid in grids for name, values in grid.items()}
+        return Adaptify(stubborn, **start).label(frames)
+
+    assert labels(AdaptifySettings())[15:].all()
+    assert not labels(AdaptifySettings(guard=0)).any()
+
+
+@pytest.mark.parametrize("is_head", [False, True])
+def test_tuning_never_tries_to_go_without_a_guard(is_head):
+    assert min(tuning.adaptify_grids(AdaptifySettings(), is_head=is_head)[1]["guard"]) > 0
+
+
+def test_a_network_gets_the_papers_grid():
     deciding, _ = tuning.adaptify_grids(AdaptifySettings(), is_head=False)
     assert deciding == {"buffer": (1, 3, 4), "alpha": (1,), "beta": (1, 0.8, 0.5)}
     asked = replace(AdaptifySettings(), buffer=7, momentum=0, guard=0)

@@ -1,1 +1,1 @@
-"""The verbs, and the runners behind `learn`."""
+"""One function for each command, and the runners behind `learn` and `adaptify`."""

@@ -1,18 +1,16 @@
-"""`adaptify`."""
+"""The command `adaptify`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
 from expertbank import records
-from expertbank.api.learn import Options, make_request
-from expertbank.api.runners import local
+from expertbank.api import runners
+from expertbank.api.options import Options, video_request
 from expertbank.cluster import Cluster
-from expertbank.errors import UsageError
 from expertbank.registry.store import Registry
-from expertbank.settings import HEAD, PAPER_AUXILIARIES, REPORTS
-from expertbank.steps.request import Adaptation, Request
+from expertbank.settings import HEAD, REPORTS
 from expertbank.video.results import FOLDER, RESULTS, Results
 
 
@@ -41,8 +39,8 @@ def adaptify(
 
     `source` is the data that the task learned, or None once that is gone.
     """
-    request = adaptation_request(source, task, videos, aux, window, **options)
-    local.run([request], runner, Cluster.of(cluster))
+    request = video_request(source, task, videos, aux, window, **options)
+    runners.run([request], runner, Cluster.of(cluster))
     registry = Registry(request.bank, request.home)
     version = registry.made_by(request.id)
     assert version, "The run registers a version or raises."
@@ -56,19 +54,3 @@ def adaptify(
         run_id=version.run_id,
         report=str(folder),
     )
-
-
-def adaptation_request(
-    source: Path | str | None,
-    task: str,
-    videos: Path | str | None,
-    aux: Sequence[str] | str,
-    window: int | None,
-    **options: Unpack[Options],
-) -> Request:
-    if not source and not videos:
-        raise UsageError("Name the data that the task learned or, once that is gone, --videos.")
-    given = [aux] if isinstance(aux, str) else aux
-    names = (name for each in given for name in (PAPER_AUXILIARIES if each == "paper" else [each]))
-    asked = Adaptation(str(videos) if videos else None, tuple(dict.fromkeys(names)), window)
-    return replace(make_request(source or "", task, **options), adaptation=asked, report=None)

@@ -1,4 +1,4 @@
-"""`demo`: the main job, on synthetic images."""
+"""The command `demo`, which does the main job on synthetic images."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +7,11 @@ from expertbank import progress
 from expertbank.api.adaptify import Adapted, adaptify
 from expertbank.api.evaluate import Result, evaluate
 from expertbank.api.learn import Outcome, learn
+from expertbank.api.options import Options
 from expertbank.api.predict import Predictions, predict
-from expertbank.api.report import report
+from expertbank.api.versions import report
 from expertbank.data import synthetic
-from expertbank.settings import Settings
+from expertbank.settings import Policy, Settings
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,23 @@ def demo(
 ) -> Demo:
     """Learn three synthetic tasks in turn, then evaluate and predict on new images and videos.
 
-    Everything goes into `folder`, whatever registry the environment names.
+    Everything goes into `folder`, whatever registry and policy the environment names.
     """
     folder = Path(folder)
     home, data = folder / "home", folder / "synthetic"
     synthetic.write_tasks(data)
     samples = synthetic.write_task(data / "samples", list(synthetic.PATTERNS), 1, seed=2)
+    options: Options = {"settings": settings, "policy": Policy(), "home": home}
     learned = []
     for task, patterns in synthetic.TASKS.items():
-        progress.stage(f"\nThe synthetic task {task!r} arrives: {', '.join(patterns)}")
+        progress.announce(f"\nThe synthetic task {task!r} arrives: {', '.join(patterns)}")
         page = folder / f"{task}.html"
-        learned.append(learn(data / task, task, settings=settings, report=page, home=home))
+        learned.append(learn(data / task, task, report=page, **options))
 
-    progress.stage("\nSynthetic videos of 'lines' arrive, in which some frames mislead")
-    adapted = adaptify(
-        data / "lines", "lines", videos=data / "videos", settings=settings, report=folder, home=home
-    )
+    progress.announce("\nSynthetic videos of 'lines' arrive, in which some frames mislead")
+    adapted = adaptify(data / "lines", "lines", videos=data / "videos", report=folder, **options)
 
-    progress.stage("\nNew synthetic images arrive, and nothing says which task they belong to")
+    progress.announce("\nNew synthetic images arrive, and nothing says which task they belong to")
     return Demo(
         str(home),
         str(samples),

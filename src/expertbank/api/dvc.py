@@ -1,10 +1,10 @@
-"""The stages of `dvc.yaml`. They read `params.yaml`, write files, and touch no registry."""
+"""The command `stage`, which DVC calls. It reads `params.yaml`, and touches no registry."""
 
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from expertbank import records
+from expertbank import progress, records
 from expertbank.bank.storage import manifest
 from expertbank.data import synthetic
 from expertbank.data.sources import layouts, locations
@@ -20,7 +20,7 @@ SYNTHETIC = Path("data/synthetic")
 EXPERTS, BANK, METRICS, PLOTS, TIMELINES = (
     Path("outputs", name) for name in ("experts", "bank", "metrics", "plots", "videos")
 )
-STEADIED = EXPERTS / ".video"  # No task's name starts with a dot.
+SMOOTHERS = EXPERTS / ".video"  # No task's name starts with a dot.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Source(Section):
 
 
 @dataclass(frozen=True)
-class Entry(Source):
+class TaskParams(Source):
     classes: tuple[str | int, ...] = ()
     digest: str | None = None
     """What the data's digest must be."""
@@ -48,23 +48,23 @@ class Entry(Source):
 
 
 @dataclass(frozen=True)
-class VideoEntry(Source):
+class VideoParams(Source):
     aux: tuple[str, ...] = (HEAD,)
     window: int | None = None
 
 
 @dataclass(frozen=True)
 class Params(Section):
-    tasks: dict[str, Entry]
+    tasks: dict[str, TaskParams]
     held_out: str
-    frozen: dict[str, Entry] = field(default_factory=dict)
-    videos: dict[str, VideoEntry] = field(default_factory=dict)
+    frozen: dict[str, TaskParams] = field(default_factory=dict)
+    videos: dict[str, VideoParams] = field(default_factory=dict)
     settings: Settings = Settings()
     policy: Policy = field(default_factory=Policy)
 
 
 def stage(name: str, task: str | None = None) -> str:
-    """Run one stage, in the folder that holds `params.yaml`. Returns what it wrote."""
+    """Run one stage, in the folder that holds `params.yaml`. Return what it wrote."""
     if name == "synthesize":
         synthetic.write_tasks(SYNTHETIC)
         return str(SYNTHETIC)
@@ -81,30 +81,22 @@ def stage(name: str, task: str | None = None) -> str:
 
 
 def _expert(params: Params, task: str) -> Path:
-    from expertbank.api.learn import make_request
-    from expertbank.api.runners import local
-    from expertbank.data.dataset import Dataset
+    from expertbank.api.options import learn_request
+    from expertbank.api.runners import local, resumable
     from expertbank.registry import gate
-    from expertbank.steps.learn.evaluate import ASSESSMENT, Assessment
-    from expertbank.steps.workspace import Workspace
+    from expertbank.steps.learn.evaluate import Assessment
 
     entry = params.tasks[task]
-    source = entry.labelled
-    asked = make_request(source, task, entry.classes, settings=_settings(params, entry))
-    with scratch() as folder, local.resumable([asked], CHECKPOINTS) as (request,):
-        work, no_parent = Workspace.of(folder, task), folder / "parent"
-        local.admit(request, no_parent, work)
-        digest = Dataset.open(work.dataset).digest
-        if entry.digest not in (None, digest):
-            raise DataError(
-                f"{source} has the digest {digest}, and {PARAMS} expects {entry.digest}."
-            )
-        local.make_expert(request, no_parent, work)
-        local.assess(request, no_parent, work)
-        assessment = records.read(Assessment, work.evaluation / ASSESSMENT)
+    asked = learn_request(
+        entry.labelled, task, entry.classes, settings=_settings(params, entry), policy=params.policy
+    )
+    with scratch() as folder, resumable([replace(asked, digest=entry.digest)], CHECKPOINTS) as one:
+        no_parent = folder / "no-parent"
+        _, candidate = local.learn(local.admit(one, no_parent, folder), no_parent, None, folder)
+        assessment = Assessment.read(candidate.evaluations[0])
         _require_pass(gate.judge([assessment.comparison], params.policy))
         shutil.rmtree(EXPERTS / task, ignore_errors=True)
-        shutil.copytree(work.bank, EXPERTS / task)
+        shutil.copytree(candidate.bank, EXPERTS / task)
     names = ("val_skill", "val_accuracy", "test_accuracy", "test_calibration_error")
     alone = {name: assessment.metrics.get(f"{name}/{task}") for name in names}
     records.write(
@@ -113,8 +105,8 @@ def _expert(params: Params, task: str) -> Path:
     return EXPERTS / task
 
 
-def _settings(params: Params, entry: Entry) -> Settings:
-    """A frozen expert cannot change, so the others take its trunk's precision."""
+def _settings(params: Params, entry: TaskParams) -> Settings:
+    """Return a task's settings. A frozen expert cannot change, so the others take its precision."""
     settings = entry.settings or params.settings
     kept = (EXPERTS / task for task in params.frozen if manifest.holds_bank(EXPERTS / task))
     precision = settings.trunk.precision or next(map(manifest.precision, kept), None)
@@ -122,44 +114,44 @@ def _settings(params: Params, entry: Entry) -> Settings:
 
 
 def _adaptify(params: Params, task: str) -> Path:
-    from expertbank.api.adaptify import adaptation_request
-    from expertbank.api.runners import local
-    from expertbank.bank.storage import serialization
-    from expertbank.steps.video.choose_smoother import choose
+    from expertbank.api.options import video_request
+    from expertbank.api.runners import local, resumable
+    from expertbank.bank.storage.serialization import save_smoother
     from expertbank.steps.workspace import Workspace
 
     videos, entry = params.videos[task], params.tasks.get(task)
-    if entry is None and manifest.holds_bank(STEADIED / task):
-        return STEADIED / task
+    if entry is None and manifest.holds_bank(SMOOTHERS / task):
+        return SMOOTHERS / task
     source = entry.labelled if entry else None
-    asked = adaptation_request(
-        source, task, videos.labelled, videos.aux, videos.window, settings=params.settings
-    )
-    with scratch() as folder, local.resumable([asked], CHECKPOINTS) as (request,):
-        local.try_methods(request, EXPERTS / task, work := Workspace.of(folder, task))
-        steadying, results = choose(request, work)
-        for outdated in (STEADIED / task, TIMELINES / task):
+    asked = video_request(
+        source, task, videos.labelled, videos.aux, videos.window,
+        settings=params.settings, policy=params.policy,
+    )  # fmt: skip
+    with scratch() as folder, resumable([asked], CHECKPOINTS) as (request,):
+        work = Workspace.of(folder, task)
+        smoother, results = local.find_smoother(request, EXPERTS / task, work)
+        for outdated in (SMOOTHERS / task, TIMELINES / task):
             shutil.rmtree(outdated, ignore_errors=True)
-        serialization.save_steadying(steadying, STEADIED / task)
+        save_smoother(smoother, SMOOTHERS / task)
         shutil.copytree(work.evaluation, TIMELINES / task)
-    steady = {k: v for k, v in results.metrics().items() if "frames_per_second" not in k}
-    records.write(steady, METRICS / "videos" / f"{task}.json")
-    return STEADIED / task
+    repeatable = {k: v for k, v in results.metrics().items() if "frames_per_second" not in k}
+    records.write(repeatable, METRICS / "videos" / f"{task}.json")
+    return SMOOTHERS / task
 
 
 def _bank(params: Params) -> Path:
-    from expertbank.bank.storage import serialization
-    from expertbank.steps.learn.merge import graft
+    from expertbank.bank.storage.serialization import load_bank, load_smoother, save_bank
+    from expertbank.steps.learn.merge import merge_experts
 
     if not (tasks := sorted([*params.frozen, *params.tasks])):
         raise UsageError(f"{PARAMS} names no task.")
-    experts = ((serialization.load(EXPERTS / task), task) for task in tasks)
-    bank, verdict = graft(None, experts, params.policy, params.settings.seed)
+    experts = ((load_bank(EXPERTS / task), task) for task in tasks)
+    bank, verdict = merge_experts(None, experts, params.policy, params.settings.seed)
     _require_pass(verdict)
     for task in params.videos:
-        bank = bank.with_steadying(task, serialization.load_steadying(STEADIED / task))
+        bank = bank.with_smoother(task, load_smoother(SMOOTHERS / task))
     shutil.rmtree(BANK, ignore_errors=True)
-    serialization.save(bank, BANK)
+    save_bank(bank, BANK)
     return BANK
 
 
@@ -171,6 +163,8 @@ def _evaluate(params: Params) -> Path:
         raise DataError(
             f"{params.held_out} has none of the bank's classes. Change held_out in {PARAMS}."
         )
+    for warning in result.warnings:
+        progress.announce(f"warning: {warning}")
     metrics = {
         "accuracy": result.of().accuracy,
         "accuracy_5_images": result.of(images=5).accuracy,

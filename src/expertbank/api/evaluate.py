@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The command `evaluate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from pathlib import Path
 from expertbank.data.sources.listing import Selection
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.held_out.images import HeldOut
-from expertbank.registry import references
+from expertbank.registry.references import load_model
 from expertbank.scratch import scratch
-from expertbank.settings import DEFAULT_BANK
+from expertbank.settings import CHAMPION, DEFAULT_BANK
 
 
 @dataclass(frozen=True)
@@ -17,23 +17,24 @@ class Result(Evaluation):
     basis: str
     """Which of the source's images were evaluated."""
     left_out: int
-    """Blank video frames, and copies of one image under two labels."""
+    """The number of blank video frames, and of copies of one image under two labels."""
+    warnings: list[str]
 
 
 def evaluate(
     source: Path | str,
     *,
     classes: Sequence[str | int] = (),
-    model: Path | str | int = "champion",
+    model: Path | str | int = CHAMPION,
     seed: int = 0,
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
 ) -> Result:
     """Score a version on a labelled source, keeping to held-out images where it can tell them."""
     with scratch() as folder:
-        loaded = references.load(model, bank, home, folder)
+        loaded = load_model(model, bank, home, folder)
         selection = Selection(tuple(map(str, classes)), splits=("test",))
         images = HeldOut.ingest(str(source), selection, loaded, folder / "dataset")
-        score = images.score(loaded, seed)
+        score, warnings = images.score(loaded, seed)
     left_out = len(images.dataset.table) - len(images.dataset.images)
-    return Result(**vars(score), basis=images.basis, left_out=left_out)
+    return Result(**vars(score), basis=images.basis, left_out=left_out, warnings=warnings)

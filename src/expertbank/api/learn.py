@@ -1,25 +1,25 @@
-"""`learn`, `backfill` and `validate`."""
+"""The commands `learn`, `backfill`, `validate` and `suite`."""
 
 import re
-import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Unpack
 
-from expertbank.api.runners import local
+from expertbank.api import runners
+from expertbank.api.options import Options, learn_request
 from expertbank.cluster import Cluster
-from expertbank.data.validation.findings import Validation
-from expertbank.data.validation.suite import DEFAULT_SUITE, Suite
+from expertbank.data.findings import Validation
+from expertbank.data.validation.suite import DEFAULT_SUITE
 from expertbank.errors import UsageError
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
-from expertbank.sections import parse
-from expertbank.settings import DEFAULT_BANK, REPORTS, Policy, Recipe, Settings
+from expertbank.settings import REPORTS, Policy
 from expertbank.steps.checkout import checkout
 from expertbank.steps.learn.ingest import ingest
-from expertbank.steps.learn.validate import inspect
-from expertbank.steps.request import Request
+from expertbank.steps.learn.validate import run_suite
+from expertbank.steps.request import LearnRequest
+from expertbank.steps.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,6 @@ class Outcome:
     """The data report, or after a backfill the folder of them."""
 
 
-class Options(TypedDict, total=False):
-    """What `learn`, `backfill`, `validate` and `watch` share. Each section may be its file."""
-
-    settings: Settings | Path | str | None
-    seed: int | None
-    recipe: Recipe | None
-    suite: Suite | Path | str | None
-    policy: Policy | Path | str | None
-    bank: str
-    home: Path | str | None
-
-
 def learn(
     source: Path | str,
     task: str,
@@ -63,9 +51,8 @@ def learn(
 
     Refused data raises `DataError`. A version that the gate refuses is an outcome like any other.
     """
-    return run(
-        [make_request(source, task, classes, report, **options)], runner, Cluster.of(cluster)
-    )
+    request = learn_request(source, task, classes, report, **options)
+    return run([request], runner, Cluster.of(cluster))
 
 
 def backfill(
@@ -78,8 +65,12 @@ def backfill(
     """Learn several tasks, by name, into one version. KFP's runners train them side by side."""
     if not sources:
         raise UsageError("A backfill needs at least one task.")
-    requests = [make_request(source, task, **options) for task, source in sources.items()]
-    return run([replace(each, id=requests[0].id) for each in requests], runner, Cluster.of(cluster))
+    asked = [learn_request(source, task, **options) for task, source in sources.items()]
+    requests = [
+        replace(request, id=asked[0].id, earlier=tuple(sources)[:position])
+        for position, request in enumerate(asked)
+    ]
+    return run(requests, runner, Cluster.of(cluster))
 
 
 def validate(
@@ -92,21 +83,23 @@ def validate(
 ) -> Validation:
     """Ingest and validate, as `learn` would. See the result's `refused` and `findings`."""
     task = task or re.sub(r"\W+", "-", Path(source).resolve().stem)[:64].strip("-") or "task"
-    request = make_request(source, task, classes, report, **options)
+    options["policy"] = Policy()  # No gate is asked, so no policy file is read.
+    request = learn_request(source, task, classes, report, **options)
     with scratch() as folder:
-        checkout(request, folder / "parent")
-        ingest(request, folder / "dataset")
-        return inspect(request, folder / "dataset", folder / "parent")
+        parent, work = folder / "parent", Workspace.of(folder, task)
+        checkout(request, parent)
+        ingest(request, work)
+        return run_suite(request, parent, work)
 
 
 def suite() -> str:
-    """The default Great Expectations suite, as YAML."""
+    """Return the default Great Expectations suite, as YAML."""
     return DEFAULT_SUITE.read_text(encoding="utf-8").rstrip()
 
 
-def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> Outcome:
-    """The outcome is read back from the registry, which is the one place that all runners reach."""
-    local.run(requests, runner, cluster)
+def run(requests: Sequence[LearnRequest], runner: str, cluster: Cluster) -> Outcome:
+    """Run the requests, and read the outcome back from the registry, which all runners reach."""
+    runners.run(requests, runner, cluster)
     first = requests[0]
     registry = Registry(first.bank, first.home)
     report = first.report if len(requests) == 1 else str(REPORTS)
@@ -118,30 +111,3 @@ def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> Outcome:
         version.verdict, version.number, version.tasks, version.learned, version.reasons,
         version.warnings, registry.metrics(version), version.run_id, report,
     )  # fmt: skip
-
-
-def make_request(
-    source: Path | str,
-    task: str,
-    classes: Sequence[str | int] = (),
-    report: Path | str | None = None,
-    **options: Unpack[Options],
-) -> Request:
-    if unknown := options.keys() - Options.__annotations__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    given = {
-        name: options.get(name) for name in ("seed", "recipe") if options.get(name) is not None
-    }
-    home = options.get("home")
-    return Request(
-        source=str(source),
-        task=task,
-        classes=tuple(map(str, classes)),
-        bank=options.get("bank", DEFAULT_BANK),
-        home=str(home) if home else None,
-        settings=parse(Settings, asdict(Settings.of(options.get("settings"))) | given, "Settings"),
-        suite=Suite.of(options.get("suite")),
-        policy=Policy.of(options.get("policy")),
-        report=str(report or REPORTS / f"{task}.html"),
-        id=uuid.uuid4().hex,
-    )

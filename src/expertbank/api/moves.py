@@ -1,33 +1,29 @@
-"""`promote`, `rollback` and `retire`. Each takes the lock that `learn` registers under."""
+"""The commands `promote`, `rollback` and `retire`. Each takes the same lock as `learn`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from expertbank.bank.storage import manifest
 from expertbank.errors import ExpertbankError, GateError, UsageError
-from expertbank.leases import Confirm
-from expertbank.registry import publishing
-from expertbank.registry.lock import locked
 from expertbank.registry.publishing import Release
-from expertbank.registry.store import CHALLENGER, Registry
-from expertbank.registry.version import Move, Verdict, Version
-from expertbank.scratch import scratch
-from expertbank.settings import DEFAULT_BANK, Policy
+from expertbank.registry.store import Registry
+from expertbank.registry.transaction import Transaction, begin
+from expertbank.registry.version import PROMOTED_FROM, Move, Verdict, Version
+from expertbank.settings import CHALLENGER, DEFAULT_BANK, Policy
 
 
 @dataclass(frozen=True)
 class Change:
     version: int
-    """The champion now."""
+    """The version that is the champion now."""
     previous: int | None
     tasks: list[str]
     added: list[str]
     removed: list[str]
     still_held_by: list[int] = field(default_factory=list)
-    """After `retire`: the older versions that hold an expert of that task."""
+    """After `retire`, these older versions still hold an expert of that task."""
 
 
 def promote(
@@ -39,26 +35,30 @@ def promote(
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
 ) -> Change:
-    """Make a version the champion. If that would lose what the champion has learned since, its
-    expert joins the champion's instead, in a new version, under `policy` or else its own."""
+    """Make a version the champion.
+
+    If that would lose what the champion has learned since, the version's experts join the
+    champion's in a new version. The gate judges that under `policy`, or else `EXPERTBANK_POLICY`,
+    or else the version's own policy.
+    """
     if force and not (reason or "").strip():
         raise UsageError("--force needs a --reason, which is recorded with the version.")
-    with _Desk.open(bank, home) as desk:
-        chosen, champion = desk.registry.get(version), desk.champion
+    with _begin(bank, home) as transaction:
+        registry, champion = transaction.registry, transaction.champion
+        chosen = registry.get(version)
         if champion and chosen.number == champion.number:
-            return desk.change(chosen)
+            return _change(champion, chosen)
         if chosen.verdict == "refused" and not force:
             raise _refusal(f"The gate refused version {chosen.number}", chosen.reasons)
         action = "forced" if force else "promoted"
-        if champion is None or desk.in_line(chosen, champion):
-            return desk.crown(chosen, action, reason)
-        if desk.holds_experts_of(chosen, champion):
-            return desk.change(champion)
-        rules = Policy.of(policy or chosen.policy)
-        joined = desk.join(chosen, champion, rules, force)
-        change = desk.crown(joined, action, reason)
-        publishing.note(desk.registry, chosen, Move(f"{action} as version {joined.number}", reason))
-        desk.registry.drop_alias(CHALLENGER, chosen)
+        if champion is None or _is_in_line(registry, chosen, champion):
+            return _set_champion(transaction, chosen, Move(action, reason))
+        if _champion_has_experts_of(transaction, chosen):
+            return _change(champion, champion)
+        joined = _join(transaction, chosen, Policy.in_force(policy, chosen.policy), force)
+        change = _set_champion(transaction, joined, Move(action, reason))
+        transaction.record_move(chosen, Move(f"{action} as version {joined.number}", reason))
+        registry.drop_alias(CHALLENGER, chosen)
         return change
 
 
@@ -66,14 +66,15 @@ def rollback(
     *, reason: str | None = None, bank: str = DEFAULT_BANK, home: Path | str | None = None
 ) -> Change:
     """Make the champion's parent the champion."""
-    with _Desk.open(bank, home) as desk:
-        champion = desk.registry.get()
+    with _begin(bank, home) as transaction:
+        champion = transaction.registry.get()
         if champion.parent is None:
             raise UsageError(
                 f"Version {champion.number} is the first: it has no parent to go back to."
             )
-        parent = desk.registry.get(champion.parent)
-        return desk.crown(parent, f"restored, rolling back version {champion.number}", reason)
+        parent = transaction.registry.get(champion.parent)
+        move = Move(f"restored, rolling back version {champion.number}", reason)
+        return _set_champion(transaction, parent, move)
 
 
 def retire(
@@ -84,115 +85,99 @@ def retire(
     home: Path | str | None = None,
 ) -> Change:
     """Register the champion without one task's expert, as the new champion."""
-    with _Desk.open(bank, home) as desk:
-        champion = desk.registry.get()
+    with _begin(bank, home) as transaction:
+        champion = transaction.registry.get()
         if task not in champion.tasks:
             raise UsageError(
                 f"The bank has no task {task!r}. It holds: {', '.join(champion.tasks)}."
             )
         if champion.tasks == [task]:
             raise UsageError(f"{task} is the bank's only task. Delete the model in MLflow instead.")
-        folder = desk.without(task, champion)
-        release = Release(f"retire {task}", folder, champion.number, Verdict("passed"))
-        change = desk.crown(publishing.record(desk.registry, release), f"retired {task}", reason)
-        holders = [each.number for each in desk.registry.versions() if task in each.tasks]
+        folder = _bank_without(transaction, champion, task)
+        smaller = transaction.log(Release(f"retire {task}", folder, Verdict("passed")))
+        change = _set_champion(transaction, smaller, Move(f"retired {task}", reason))
+        holders = [each.number for each in transaction.registry.versions() if task in each.tasks]
         return replace(change, still_held_by=holders)
 
 
-@dataclass(frozen=True)
-class _Desk:
-    """A locked registry, and the champion that it had when the lock was taken."""
+def _begin(bank: str, home: Path | str | None) -> AbstractContextManager[Transaction]:
+    registry = Registry(bank, home)
+    registry.require_model()
+    return begin(registry)
 
-    registry: Registry
-    champion: Version | None
-    confirm: Confirm
-    folder: Path
 
-    @classmethod
-    @contextmanager
-    def open(cls, bank: str, home: Path | str | None) -> Iterator["_Desk"]:
-        registry = Registry(bank, home)
-        registry.require_model()
-        with locked(registry) as confirm, scratch() as folder:
-            yield cls(registry, registry.find(), confirm, folder)
+def _set_champion(transaction: Transaction, version: Version, move: Move) -> Change:
+    manifest.verify(transaction.bank(version))
+    transaction.set_champion(version, move)
+    return _change(transaction.champion, version)
 
-    def bank(self, version: Version) -> Path:
-        return self.registry.download(version, self.folder / str(version.number))
 
-    def crown(self, version: Version, action: str, reason: str | None) -> Change:
-        manifest.verify(self.bank(version))
-        over = self.champion.number if self.champion else None
-        publishing.crown(self.registry, version, over, self.confirm, Move(action, reason))
-        return self.change(version)
+def _change(previous: Version | None, version: Version) -> Change:
+    number, before = (previous.number, previous.tasks) if previous else (None, [])
+    added = [task for task in version.tasks if task not in before]
+    removed = [task for task in before if task not in version.tasks]
+    return Change(version.number, number, version.tasks, added, removed)
 
-    def change(self, version: Version) -> Change:
-        previous, before = (
-            (self.champion.number, self.champion.tasks) if self.champion else (None, [])
+
+def _ancestors(registry: Registry, version: Version) -> Iterator[Version]:
+    while version.parent and (parent := registry.find(version.parent)):
+        yield (version := parent)
+
+
+def _is_in_line(registry: Registry, chosen: Version, champion: Version) -> bool:
+    """Tell whether moving the alias is enough: it is a step back, or a step forward again."""
+    if chosen.parent == champion.number or chosen in _ancestors(registry, champion):
+        return True
+    return chosen.verdict == "passed" and champion in _ancestors(registry, chosen)
+
+
+def _champion_has_experts_of(transaction: Transaction, chosen: Version) -> bool:
+    held = manifest.tasks(transaction.champion_bank())
+    own = [task for task in manifest.tasks(transaction.bank(chosen)) if task.name in chosen.learned]
+    return bool(own) and all(task in held for task in own)
+
+
+def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool) -> Version:
+    """Log a version that holds the champion's experts and those that `chosen` learned."""
+    from expertbank.bank.storage.serialization import load_bank, save_bank
+    from expertbank.steps.learn.merge import merge_experts
+
+    if not chosen.learned:
+        raise UsageError(
+            f"Version {chosen.number} ({chosen.title}) adds no expert, and the champion has "
+            "moved since. Run that command again."
         )
-        added = [task for task in version.tasks if task not in before]
-        removed = [task for task in before if task not in version.tasks]
-        return Change(version.number, previous, version.tasks, added, removed)
-
-    def ancestors(self, version: Version) -> Iterator[Version]:
-        while version.parent and (parent := self.registry.find(version.parent)):
-            yield (version := parent)
-
-    def in_line(self, chosen: Version, champion: Version) -> bool:
-        """Whether moving the alias is what was meant: a step back, or forward again."""
-        if chosen.parent == champion.number or chosen in self.ancestors(champion):
-            return True
-        return chosen.verdict == "passed" and champion in self.ancestors(chosen)
-
-    def holds_experts_of(self, chosen: Version, champion: Version) -> bool:
-        held = manifest.tasks(self.bank(champion))
-        own = [task for task in manifest.tasks(self.bank(chosen)) if task.name in chosen.learned]
-        return bool(own) and all(task in held for task in own)
-
-    def join(self, chosen: Version, champion: Version, policy: Policy, force: bool) -> Version:
-        from expertbank.bank.storage import serialization
-        from expertbank.steps.learn.merge import graft
-
-        if not chosen.learned:
-            raise UsageError(
-                f"Version {chosen.number} ({chosen.title}) adds no expert, and the champion has "
-                "moved since. Run that command again."
-            )
-        donor, base = serialization.load(self.bank(chosen)), serialization.load(self.bank(champion))
-        grown, verdict = graft(base, [(donor, task) for task in chosen.learned], policy, seed=0)
-        if verdict.outcome == "refused" and not force:
-            raise _refusal(
-                f"Version {chosen.number} does not fit the current champion", verdict.reasons
-            )
-        if chosen.verdict == "refused":
-            verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
-        serialization.save(grown, self.folder / "joined")
-        title = f"promote version {chosen.number}"
-        release = Release(
-            title, self.folder / "joined", champion.number, verdict, chosen.learned, policy
-        )
-        return publishing.record(self.registry, release)
-
-    def without(self, task: str, champion: Version) -> Path:
-        """An ancestor with the very same experts was calibrated on real images, so it is best."""
-        from expertbank.bank.calibration import routers
-        from expertbank.bank.storage import serialization
-
-        folder = self.bank(champion)
-        kept = [each for each in _experts(folder) if each["task"]["name"] != task]
-        names = [name for name in champion.tasks if name != task]
-        for older in (each for each in self.ancestors(champion) if each.tasks == names):
-            with suppress(ExpertbankError):  # It may have been purged, or be damaged.
-                manifest.verify(earlier := self.bank(older))
-                if _experts(earlier) == kept:
-                    return earlier
-        smaller = routers.calibrate_routing(serialization.load(folder).without(task), {}, seed=0)
-        serialization.save(smaller, self.folder / "smaller")
-        return self.folder / "smaller"
+    source, champion = load_bank(transaction.bank(chosen)), load_bank(transaction.champion_bank())
+    grown, verdict = merge_experts(champion, [(source, t) for t in chosen.learned], policy, seed=0)
+    if verdict.outcome == "refused" and not force:
+        headline = f"Version {chosen.number} does not fit the current champion"
+        raise _refusal(headline, verdict.reasons)
+    if chosen.verdict == "refused":
+        verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
+    save_bank(grown, folder := transaction.folder / "joined")
+    title, tags = f"promote version {chosen.number}", {PROMOTED_FROM: str(chosen.number)}
+    return transaction.log(Release(title, folder, verdict, chosen.learned, policy, tags=tags))
 
 
-def _experts(bank: Path) -> list[dict[str, Any]]:
-    """Without their calibration, which follows from the rest, and gains keys between formats."""
-    return [entry | {"calibration": None} for entry in manifest.read(bank)["experts"]]
+def _bank_without(transaction: Transaction, champion: Version, task: str) -> Path:
+    """Return the champion's bank less one task.
+
+    An ancestor that has exactly those experts is preferred, as it was calibrated on real images.
+    """
+    from expertbank.bank.calibration.routing import calibrate_routing
+    from expertbank.bank.storage.serialization import load_bank, save_bank
+
+    folder = transaction.bank(champion)
+    kept = [entry for entry in manifest.read(folder)["experts"] if entry["task"]["name"] != task]
+    names = [name for name in champion.tasks if name != task]
+    for older in (v for v in _ancestors(transaction.registry, champion) if v.tasks == names):
+        with suppress(ExpertbankError):  # It may have been purged, or be damaged.
+            manifest.verify(earlier := transaction.bank(older))
+            if manifest.read(earlier)["experts"] == kept:
+                return earlier
+    smaller = calibrate_routing(load_bank(folder).without(task), {}, seed=0)
+    save_bank(smaller, transaction.folder / "smaller")
+    return transaction.folder / "smaller"
 
 
 def _refusal(headline: str, reasons: list[str]) -> GateError:

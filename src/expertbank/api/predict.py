@@ -1,26 +1,30 @@
-"""`predict`."""
+"""The command `predict`."""
 
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
+from statistics import fmean
 
 from expertbank import inference, progress
 from expertbank.data.sources import layouts, s3
 from expertbank.data.sources.listing import Listing, printable
 from expertbank.errors import DataError, UsageError
-from expertbank.registry import references
-from expertbank.reports import segments as runs
+from expertbank.registry.references import load_model
+from expertbank.reports import segments as segment_files
+from expertbank.reports.segments import PredictedSegment
 from expertbank.scratch import scratch
-from expertbank.settings import DEFAULT_BANK, Router
+from expertbank.settings import CHAMPION, DEFAULT_BANK, Router
 
 
 @dataclass(frozen=True, slots=True)
-class Prediction:
+class FilePrediction:
+    """The prediction for one image file, or for one frame of a video."""
+
     path: str
     label: str | None
-    """None when the image is unknown."""
+    """The class's name, or None when the image is unknown."""
     nearest: str
     task: str
     confidence: float
@@ -29,20 +33,27 @@ class Prediction:
     time: float | None = None
 
 
-class Predictions(list[Prediction]):
-    """One an image or frame, in the order of the paths, with what was not labelled beside them."""
+class Predictions(list[FilePrediction]):
+    """A prediction for each image and frame, in the order of the paths, and what was left out."""
 
     unreadable: dict[str, str]
-    """Path -> why."""
+    """Why each of these paths could not be read."""
     passed_over: list[str]
     """Files that were found in a folder and are not images."""
     mixed: list[str]
     """Folders that were passed as a continuum, and seem to hold several tasks."""
 
     @property
-    def segments(self) -> list[runs.Segment]:
+    def segments(self) -> list[PredictedSegment]:
         """The videos' runs of one label."""
-        return runs.of(self)
+        frames = (each for each in self if each.frame is not None)
+
+        def key(numbered: tuple[int, FilePrediction]) -> tuple[int, str | None, str | None]:
+            # A frame's position in the list, minus its number, changes where another video starts.
+            position, each = numbered
+            return position - (each.frame or 0), each.label, each.label and each.task
+
+        return [_segment([each for _, each in run]) for _, run in groupby(enumerate(frames), key)]
 
 
 def predict(
@@ -54,56 +65,65 @@ def predict(
     per_frame: bool = False,
     segments: Path | str | None = None,
     timeline: Path | str | None = None,
-    model: Path | str | int = "champion",
+    model: Path | str | int = CHAMPION,
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
 ) -> Predictions:
     """Label images, videos and all that folders hold, at any depth.
 
     With `continuum`, the images of one folder are taken to belong to one task. Videos are
-    steadied, unless `per_frame`, for each task that `adaptify` has seen. `segments` and `timeline`
+    smoothed, unless `per_frame`, for each task that `adaptify` has seen. `segments` and `timeline`
     name a CSV file and a picture to write of them.
     """
-    runs.require_writable(segments, timeline)
+    segment_files.require_writable(segments, timeline)
     names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     with scratch() as folder:
         listings = [layouts.unlabelled(layouts.fetch(name, folder)) for name in names]
-        loaded = references.load(model, bank, home, folder)
+        loaded = load_model(model, bank, home, folder)
         inputs = chain.from_iterable(
             _inputs(name, listing, continuum) for name, listing in zip(names, listings, strict=True)
         )
         total = sum(listing.count for listing in listings)
-        labels = inference.label(
+        results = inference.predict_files(
             loaded,
             progress.track(inputs, "Labelling files", total),
             router,
             task,
             per_frame=per_frame,
         )
-    if not labels.answers and not labels.unreadable:
+    if not results.predictions and not results.unreadable:
         raise DataError(f"There is no image or video in {', '.join(names)}.")
 
     predictions = Predictions(
-        Prediction(
-            str(at.key), a.label, a.nearest, a.task, a.confidence, a.unknown, at.frame, at.time
+        FilePrediction(
+            str(at.key), p.label, p.nearest, p.task, p.confidence, p.unknown, at.frame, at.time
         )
-        for at, a in labels.answers
+        for at, p in results.predictions
     )
-    predictions.unreadable = labels.unreadable
-    predictions.passed_over = labels.passed_over
-    predictions.mixed = list(map(str, labels.mixed))
-    if (segments or timeline) and not predictions.segments and not labels.unreadable:
+    predictions.unreadable = results.unreadable
+    predictions.passed_over = results.passed_over
+    predictions.mixed = list(map(str, results.mixed))
+    if (segments or timeline) and not predictions.segments and not results.unreadable:
         raise UsageError(f"There is no video in {', '.join(names)}, to write segments of.")
     if segments:
-        runs.write(predictions.segments, Path(segments))
+        segment_files.write(predictions.segments, Path(segments))
     if timeline:
-        runs.draw(predictions.segments, Path(timeline))
+        segment_files.draw(predictions.segments, Path(timeline))
     return predictions
+
+
+def _segment(frames: Sequence[FilePrediction]) -> PredictedSegment:
+    first, last = frames[0], frames[-1]
+    confidence = round(fmean(each.confidence for each in frames), 4) if first.label else None
+    return PredictedSegment(
+        first.path, first.frame or 0, last.frame or 0, first.label, first.label and first.task,
+        confidence, first.time, last.time,
+    )  # fmt: skip
 
 
 def _inputs(source: str, listing: Listing, continuum: bool) -> Iterator[inference.Input[str]]:
     base = printable(os.path.dirname(source) if layouts.is_table(source) else source)
     for item in listing.items:
         path = os.path.join(base, item.name) if item.name else base
-        folder = os.path.dirname(path if s3.names(source) else os.path.abspath(path))
+        folder = os.path.dirname(path if s3.is_s3_uri(source) else os.path.abspath(path))
         yield inference.Input(path, item, folder if continuum else None)

@@ -1,4 +1,4 @@
-"""`reproduce`: the CTP paper's experiments, on any source."""
+"""The command `reproduce`, which runs the CTP paper's experiments on any source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,20 +7,22 @@ from pathlib import Path
 import pandas as pd
 
 from expertbank import records
-from expertbank.api.learn import make_request
+from expertbank.api.options import learn_request
 from expertbank.bank import input_size
+from expertbank.bank.finetuning.job import Schedule
+from expertbank.bank.recipes import Paper
 from expertbank.data.dataset import Dataset
-from expertbank.data.sources import medmnist
-from expertbank.data.sources.listing import tidy
+from expertbank.data.sources import layouts
 from expertbank.data.validation.suite import Suite
 from expertbank.errors import DataError, UsageError
 from expertbank.reproduction import experiments, figures
 from expertbank.reproduction.baselines import Baselines
 from expertbank.reproduction.experiments import Trial
 from expertbank.scratch import scratch
-from expertbank.settings import Schedule, Settings
+from expertbank.settings import Policy, Settings
 from expertbank.steps.learn.ingest import ingest
-from expertbank.steps.learn.validate import inspect
+from expertbank.steps.learn.validate import run_suite
+from expertbank.steps.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Reproduction:
     size: int
     schedule: Schedule
     training_images: int
-    table: list[figures.Row]
+    table: list[figures.MethodAccuracy]
     trials: list[Trial]
 
 
@@ -55,24 +57,26 @@ def reproduce(
         raise UsageError("Ask for at least one seed, and at least two images a class.")
     folder, classes = Path(folder), [name for task in tasks for name in task]
     report = folder / "data.html"
-    request = make_request(source, "reproduction", classes, report, settings=settings, suite=suite)
-    asked, first_seed = request.settings.backbone, request.settings.seed
+    request = learn_request(
+        source, "reproduction", classes, report, settings=settings, suite=suite, policy=Policy()
+    )
+    asked, first_seed, trials = request.settings.backbone, request.settings.seed, []
     with scratch() as private:
-        ingest(request, private / "dataset")
-        if (validation := inspect(request, private / "dataset", private / "parent")).refused:
+        ingest(request, work := Workspace(private))
+        if (validation := run_suite(request, private / "no-parent", work)).refused:
             raise DataError(validation.refusal())
-        data = Dataset.open(private / "dataset")
+        data = Dataset.open(work.dataset)
         named = _named(tasks, data, str(source))
-        side = input_size.side_of(data.images.height.median(), data.images.width.median())
-        size, trials = asked.size or input_size.choose(side, []).size, []
+        size = input_size.choose(input_size.side_of(*data.median_shape), []).size
         for seed in range(first_seed, first_seed + seeds):
             rows = _thinned(data.images, images_per_class, seed)
-            baselines = Baselines(data, rows, named, asked, size, seed, folder / "networks")
+            job = Paper().job(asked, size, len(classes), seed, "linear")
+            baselines = Baselines(data, rows, named, job, asked, folder / "networks")
             trials.append(experiments.trial(*baselines.outputs(), seed))
 
     figures.write(trials, folder)
     result = Reproduction(
-        str(folder), named, asked.network("paper"), size, asked.schedule("paper"),
+        str(folder), named, job.design.name, job.design.size, job.schedule,
         int((rows.split == "train").sum()), figures.table(trials), trials,
     )  # fmt: skip
     records.write(replace(result, folder="."), folder / "results.json")
@@ -80,11 +84,9 @@ def reproduce(
 
 
 def _named(tasks: Sequence[Sequence[str | int]], data: Dataset, source: str) -> list[list[str]]:
-    """The classes as the source spells them."""
+    """Return each task's classes as the source spells them."""
     spellings = {name.casefold(): name for name in data.classes}
-    numbers = medmnist.class_names(source)
-    given = [[tidy(numbers.get(str(name), str(name))) for name in task] for task in tasks]
-    named = [[spellings[name.casefold()] for name in task] for task in given]
+    named = [[spellings[key] for key in layouts.class_keys(source, task)] for task in tasks]
     if sum(map(len, named)) > len(data.classes):
         raise UsageError("In the paper's experiments, a class belongs to one task only.")
     for name, counts in data.counts().items():
@@ -94,7 +96,7 @@ def _named(tasks: Sequence[Sequence[str | int]], data: Dataset, source: str) -> 
 
 
 def _thinned(images: pd.DataFrame, per_class: int | None, seed: int) -> pd.DataFrame:
-    """Every held-out image, and a random choice of the training ones."""
+    """Return every held-out image, and a random choice of the training ones."""
     shuffled = images[images.split == "train"].sample(frac=1, random_state=seed)
     kept = shuffled.groupby("label").head(per_class or len(images))
     return images[(images.split != "train") | images.index.isin(kept.index)]

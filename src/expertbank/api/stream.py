@@ -1,4 +1,4 @@
-"""`stream`: labels for a live video."""
+"""The function `stream`, which labels a live video."""
 
 from pathlib import Path
 from typing import Any
@@ -8,54 +8,46 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from expertbank import inference
-from expertbank.bank import prediction
-from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import Answer
+from expertbank.bank.prediction import Prediction
 from expertbank.data.decoding import frames
 from expertbank.errors import UsageError
-from expertbank.registry import references
+from expertbank.pixels import Pixels
+from expertbank.registry.references import load_model
 from expertbank.scratch import scratch
-from expertbank.settings import DEFAULT_BANK, Router
-from expertbank.video.predictor import Follower
+from expertbank.settings import CHAMPION, DEFAULT_BANK, Router
+from expertbank.video.predictor import VideoPredictor
 
 
 class Stream:
-    """Follows one video at a time. It adapts a copy, so the stored model never changes."""
+    """Predicts one video at a time. It adapts a copy, so the stored model never changes."""
 
-    def __init__(self, bank: Bank, router: Router) -> None:
-        self._bank, self._router = bank, router
-        self._follower = Follower(bank, router)
+    def __init__(self, predictor: VideoPredictor) -> None:
+        self._predictor = predictor
 
-    def push(self, frame: NDArray[Any] | Image.Image) -> Answer:
-        """The next frame's label. An array is (height, width), or (height, width, 3) in RGB."""
-        images = [_decoded(frame)]
-        features, evidence = prediction.glance(self._bank, images)
-        (steadied,) = self._follower.follow(images, features, evidence)
-        return (
-            steadied or prediction.answer(self._bank, evidence, [None], self._router, images)[0][0]
-        )
+    def push(self, frame: NDArray[Any] | Image.Image) -> Prediction:
+        """Predict the next frame. An array is (height, width), or (height, width, 3) in RGB."""
+        return self._predictor.predict([_decoded(frame)])[0].prediction
 
     def reset(self) -> None:
-        """Before another video."""
-        self._follower.reset()
+        """Forget the earlier frames, before another video starts."""
+        self._predictor.reset()
 
 
 def stream(
     task: str | None = None,
     *,
     router: Router = "blend",
-    model: Path | str | int = "champion",
+    model: Path | str | int = CHAMPION,
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
 ) -> Stream:
-    """Frames that are pushed in order get the labels that `predict` gives their video."""
+    """Open a stream. Frames pushed in order get the labels that `predict` gives their video."""
     with scratch() as folder:
-        return Stream(
-            inference.narrowed(references.load(model, bank, home, folder), task, router), router
-        )
+        loaded = inference.restrict(load_model(model, bank, home, folder), task, router)
+    return Stream(VideoPredictor(loaded, router))
 
 
-def _decoded(frame: NDArray[Any] | Image.Image) -> frames.Pixels:
+def _decoded(frame: NDArray[Any] | Image.Image) -> Pixels:
     if isinstance(frame, Image.Image):
         return frames.from_image(frame)
     values = np.asarray(frame)

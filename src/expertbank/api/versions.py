@@ -1,13 +1,15 @@
-"""What the registry holds."""
+"""The commands `status`, `history` and `report`, which only read the registry."""
 
+import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 
 from expertbank.bank.storage import manifest
-from expertbank.registry.store import CHALLENGER, Registry
+from expertbank.data.sources import locations
+from expertbank.registry.store import REPORT, Registry
 from expertbank.registry.version import Version
 from expertbank.scratch import scratch
-from expertbank.settings import DEFAULT_BANK
+from expertbank.settings import CHALLENGER, CHAMPION, DEFAULT_BANK, REPORTS
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,14 @@ class Status:
 
 
 def history(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> list[Version]:
-    """Every version with its verdict, oldest first."""
+    """Return every version with its verdict, oldest first."""
     registry = Registry(bank, home)
     registry.require_model()
     return registry.versions()
 
 
 def status(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> Status:
-    """The champion and its tasks."""
+    """Return the champion and its tasks."""
     registry = Registry(bank, home)
     champion, challenger = registry.get(), registry.find(CHALLENGER)
     with scratch() as folder:
@@ -43,3 +45,31 @@ def status(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> Statu
         challenger=challenger.number if challenger else None,
         registry=str(registry),
     )
+
+
+def report(
+    version: int | str = CHAMPION,
+    *,
+    folder: Path | str = REPORTS,
+    browser: bool = False,
+    bank: str = DEFAULT_BANK,
+    home: Path | str | None = None,
+) -> str:
+    """Copy a version's report into `folder`, and return the file. `browser` also opens it.
+
+    A version that was registered without a report gets one from what its run holds.
+    """
+    registry = Registry(bank, home)
+    chosen = registry.get(version)
+    with scratch() as private:
+        if registry.has_artifact(chosen, REPORT):
+            page = registry.download_artifact(chosen, REPORT, private).read_bytes()
+        else:
+            from expertbank.registry import reporting
+
+            page = reporting.render(registry, chosen, registry.download(chosen, private), private)
+    file = Path(folder, f"{bank}-version-{chosen.number}.html")
+    locations.write(str(file), page)
+    if browser:
+        webbrowser.open(file.resolve().as_uri())
+    return str(file)

@@ -8,18 +8,18 @@ ENTROPIC_SCALE = 10.0
 
 
 def isometric_distances(features: Tensor, prototypes: Tensor, scale: Tensor) -> Tensor:
-    """D = |s| √(1 - cos), from (N, D) features to (C, D) prototypes -> (N, C)."""
+    """Equation 1's D = |s| √(1 - cos), as (N, C), between (N, D) features and (C, D) prototypes."""
     cosine = functional.normalize(features) @ functional.normalize(prototypes).T
     return scale.abs() * (1 - cosine).clamp(min=1e-12).sqrt()
 
 
 def enhanced_logits(distances: Tensor) -> Tensor:
-    """L = -(D + mean D). Higher is nearer."""
+    """Equation 1's L = -(D + mean D). Higher is nearer."""
     return -(distances + distances.mean(dim=1, keepdim=True))
 
 
 def loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy at the entropic scale. Inference drops that scale, so entropy stays high."""
+    """Return cross-entropy at the entropic scale. Inference drops it, so entropy stays high."""
     return functional.cross_entropy(ENTROPIC_SCALE * logits, targets)
 
 

@@ -8,7 +8,7 @@ from expertbank.settings import LARGEST_SIDE
 
 ENLARGEMENT = 4
 SMALLEST_SIZE = 32
-APART = 4
+SEPARATE_SIZE_RATIO = 4
 """Tasks share a size unless their sides differ by this factor, as thumbnails and scans do."""
 
 
@@ -21,17 +21,16 @@ class Scale:
 
 
 def choose(side: int, existing: Sequence[Scale]) -> Scale:
-    """The scale for a new task whose images are about `side` pixels across."""
-    if existing and _ratio(side, (closest := nearest(side, existing)).side) < APART:
+    """Return the scale for a new task whose images are about `side` pixels across."""
+    if existing and _ratio(side, (closest := nearest(side, existing)).side) < SEPARATE_SIZE_RATIO:
         return Scale(side, closest.size)
     return Scale(side, min(max(ENLARGEMENT * side, SMALLEST_SIZE), LARGEST_SIDE))
 
 
 def sizes_for(side: int, scales: Sequence[Scale]) -> set[int]:
-    """The sizes of the tasks that an image may well belong to, going by its side."""
-    return {nearest(side, scales).size} | {
-        s.size for s in scales if _ratio(side, s.side) <= APART / 2
-    }
+    """Return the sizes of the tasks that an image may well belong to, judging by its side."""
+    similar = (scale for scale in scales if _ratio(side, scale.side) <= SEPARATE_SIZE_RATIO / 2)
+    return {scale.size for scale in (nearest(side, scales), *similar)}
 
 
 def nearest(side: float, scales: Sequence[Scale]) -> Scale:

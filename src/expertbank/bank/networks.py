@@ -16,7 +16,7 @@ from torch import nn
 from expertbank.errors import OutageError, UsageError
 
 TORCHVISION = "torchvision/"
-MISFITS = (
+LOADING_ERRORS = (
     RuntimeError, ValueError, TypeError, IndexError, AssertionError, EOFError, SafetensorError,
     pickle.UnpicklingError,
 )  # fmt: skip
@@ -31,9 +31,9 @@ class Body(NamedTuple):
 
 
 def body(name: str, size: int, *, pretrained: bool, weights: str | None = None) -> Body:
-    """A name that both libraries know is timm's, unless it starts with `torchvision/`."""
+    """Build a network. A name that both libraries know is timm's, unless it has `torchvision/`."""
     if is_timm(name):
-        sized = {"img_size": size} if needs_its_size(name) else {}
+        sized = {"img_size": size} if has_fixed_input_size(name) else {}
         return from_timm(name, pretrained, weights, num_classes=0, **sized)
     return _from_torchvision(name.removeprefix(TORCHVISION), pretrained, weights)
 
@@ -45,11 +45,11 @@ def is_timm(name: str) -> bool:
 def require_known(name: str) -> None:
     classifiers = torchvision.models.list_models(torchvision.models)
     if not is_timm(name) and name.removeprefix(TORCHVISION) not in classifiers:
-        raise UsageError(f"{name!r} is not a model that timm or torchvision knows.")
+        raise UsageError(f"{name!r} is not a model that timm or torchvision knows.", anonymous=True)
 
 
-def needs_its_size(name: str) -> bool:
-    """As a vision transformer does."""
+def has_fixed_input_size(name: str) -> bool:
+    """Tell whether the network is built for one input size, as a vision transformer is."""
     return bool(getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False))
 
 
@@ -57,7 +57,7 @@ def from_timm(name: str, pretrained: bool, weights: str | None, **options: Any) 
     overlay = {"file": weights} if weights else None
     make = partial(timm.create_model, name, pretrained, pretrained_cfg_overlay=overlay, **options)
     network: Any = make()
-    # timm leaves whatever a file lacks as it was drawn, and a second draw shows what that is.
+    # timm keeps random values for weights that a file lacks. They differ in a second copy.
     for key, values in make().named_parameters() if weights else ():
         if not values.equal(network.get_parameter(key)):
             raise ValueError(f"its weights file lacks {key}")
@@ -65,22 +65,25 @@ def from_timm(name: str, pretrained: bool, weights: str | None, **options: Any) 
 
 
 @contextmanager
-def explained(name: str, weights: str | None, section: str) -> Iterator[None]:
-    """Turns the failures of building a pretrained network into messages."""
+def explain_errors(name: str, weights: str | None, section: str) -> Iterator[None]:
+    """Turn the failures of building a pretrained network into messages."""
     require_known(name)
     if weights and not Path(weights).is_file():
-        raise UsageError(f"{section}.weights {weights!r} is not a file.")
+        raise UsageError(f"{section}.weights {weights!r} is not a file.", anonymous=True)
     try:
         yield
     except OSError as error:
         hub = "huggingface.co" if is_timm(name) else "download.pytorch.org"
         raise OutageError(
             f"The weights of {name} could not be downloaded from {hub}. Check the connection, or "
-            f"name a local copy as {section}.weights, in a file for --settings."
+            f"name a local copy as {section}.weights, in a file for --settings.",
+            anonymous=True,
         ) from error
-    except MISFITS as error:
+    except LOADING_ERRORS as error:
         reason = " ".join(str(error).split())[:300]
-        raise UsageError(f"{name} cannot be used as a {section}: {reason}") from error
+        raise UsageError(
+            f"{name} cannot be used as a {section}: {reason}", anonymous=True
+        ) from error
 
 
 def _from_torchvision(name: str, pretrained: bool, weights: str | None) -> Body:

@@ -1,25 +1,29 @@
-"""Labels for a stream of images, some of which may form continua."""
+"""From images to predictions. `predict` is the whole path, and its steps follow it in order."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from expertbank.bank.bank import CHUNK, Bank
-from expertbank.bank.images import Pixels
-from expertbank.bank.routing.routing import Decision, Evidence, seems_mixed
-from expertbank.parallel import batches
+from expertbank.bank.bank import Bank
+from expertbank.bank.routing.evidence import Evidence, is_unknown
+from expertbank.bank.routing.routing import Routes
+from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
 
 BATCH = 512
+"""Callers that read a long stream of images hold this many in memory at a time."""
+CHUNK = 2048  # The experts work through this many rows of features at a time.
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Prediction:
+    """What users are told about one image."""
+
     label: str | None
-    """None when the image is unknown."""
+    """The class's name, or None when the image is unknown."""
     nearest: str
     task: str
     confidence: float
@@ -27,57 +31,131 @@ class Answer:
     unknown: bool
 
 
-def glance(bank: Bank, images: Sequence[Pixels], *, alone: bool = False) -> tuple[Tensor, Evidence]:
-    """Features and evidence. Backbones that only label wait for `answer` to choose among them."""
-    features = bank.embed(images)
-    if bank.routing.as_published:
-        return features, bank.consult(bank.weigh(features), images)
-    return features, bank.weigh(features, alone=alone)
+@dataclass(frozen=True, eq=False)
+class PredictionBatch:
+    """The predictions for N images, as tensors, with the evidence and the routes behind them."""
+
+    task: Tensor  # (N,): indices into `Bank.tasks`
+    label: Tensor  # (N,): indices into `Bank.classes.labels`
+    probabilities: Tensor  # (N, L): of every label of the bank
+    novelty: Tensor  # (N,): over 1 where the image is unknown
+    evidence: Evidence
+    routes: Routes
+
+    @property
+    def confidence(self) -> Tensor:
+        return self.probabilities.gather(1, self.label[:, None])[:, 0].clamp(max=1)
+
+    def by_image(self, bank: Bank) -> list[Prediction]:
+        labels, tasks = bank.classes.labels, bank.tasks
+        columns = (self.label, self.task, self.confidence, is_unknown(self.novelty))
+        return [
+            Prediction(None if unknown else labels[label], labels[label], tasks[task], p, unknown)
+            for label, task, p, unknown in zip(*(each.tolist() for each in columns), strict=True)
+        ]
 
 
-def look(bank: Bank, images: Iterable[Pixels]) -> Evidence:
-    """From every expert and backbone, as scoring needs. Images are held a batch at a time."""
-    seen = (bank.consult(bank.weigh(bank.embed(each)), each) for each in batches(images, BATCH))
-    return Evidence.join(list(seen))
-
-
-def needs_second_look(bank: Bank) -> bool:
-    """Whether `answer` needs the images again."""
-    return bank.has_backbones and not bank.routing.as_published
-
-
-def answer(
+def predict(
     bank: Bank,
-    evidence: Evidence,
-    continua: Sequence[Hashable | None],
-    router: Router,
     images: Sequence[Pixels] = (),
-) -> tuple[list[Answer], list[Hashable]]:
-    """Each image's answer, and the continua that seem to mix tasks.
+    *,
+    features: Tensor | None = None,
+    continua: Sequence[Hashable | None] = (),
+    router: Router = "blend",
+) -> PredictionBatch:
+    """Predict each image's task, label, probabilities and novelty.
 
+    A caller that has the images' `features` passes them too. Without images, no backbone runs.
     `continua` names each image's continuum, or is None for an image that stands alone.
     """
+    if features is None:
+        features = bank.embed(images)
+
+    if continua or bank.routing.needs_logits(router):
+        evidence = run_all_experts(bank, features, images)
+    else:
+        evidence = run_likely_experts(bank, features, images)
+
+    groups = group_by_continuum(continua or [None] * len(features))
+    routes = Routes.in_order([bank.routing.route(evidence, group, router) for group in groups])
+    evidence = run_backbones(bank, evidence, images, routes.task)
+    return classify(bank, evidence, routes)
+
+
+def run_all_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Evidence:
+    """Run every expert on every image, as the noise region and a continuum need."""
+    parts = []
+    for rows in torch.arange(len(features)).split(CHUNK):
+        chunk, pixels = features[rows], select(images, rows.tolist())
+        outputs = [
+            recipe.before_routing(expert, chunk, pixels)
+            for expert, recipe in zip(bank.experts, bank.recipes, strict=True)
+        ]
+        logits = torch.cat([each.logits for each in outputs], dim=1)
+        probabilities = torch.cat([each.probabilities for each in outputs], dim=1)
+        novelty = torch.stack([each.novelty for each in outputs]).amin(dim=0)
+        log_likelihoods = bank.log_likelihoods(chunk)
+        parts.append(Evidence(log_likelihoods, novelty, probabilities, probabilities, logits))
+    return Evidence.join(parts)
+
+
+def run_likely_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Evidence:
+    """Run each expert only on the images that the density might route to it.
+
+    The classes of an expert that was skipped get no probability. An image that the likely experts
+    find unknown goes through all the others too, so skipping never makes an image unknown.
+    """
+    log_likelihoods = bank.log_likelihoods(features)
+    novelty = log_likelihoods.new_full((len(features),), torch.inf)
+    probabilities = log_likelihoods.new_zeros(len(features), len(bank.classes))
+
+    def run(wanted: Tensor) -> None:
+        for task in wanted.any(dim=0).nonzero()[:, 0].tolist():
+            rows = wanted[:, task].nonzero()[:, 0]
+            output = bank.recipes[task].before_routing(
+                bank.experts[task], features[rows], select(images, rows.tolist())
+            )
+            probabilities[rows, bank.classes.columns(task)] = output.probabilities
+            novelty[rows] = novelty[rows].minimum(output.novelty)
+
+    likely = bank.routing.likely_tasks(log_likelihoods)
+    run(likely)
+    run(~likely & is_unknown(novelty)[:, None])
+    return Evidence(log_likelihoods, novelty, probabilities, probabilities)
+
+
+def group_by_continuum(continua: Sequence[Hashable | None]) -> list[Tensor]:
+    """Return the images' indices as one (G, n) tensor for each size n of continuum."""
     members = defaultdict(list)
-    for image, continuum in enumerate(continua):
-        members[continuum].append(image)
-    alone = torch.tensor(members.pop(None, []), dtype=torch.long)[:, None].split(CHUNK)
-    groups = [*filter(len, alone), *(torch.tensor([each]) for each in members.values())]
-
-    decision = _decide(bank, evidence, groups, router)
-    if needs_second_look(bank):
-        decision = _decide(bank, bank.consult(evidence, images, decision.task), groups, router)
-    columns = (decision.label, decision.task, decision.confidence, evidence.unknown)
-    labels, tasks = bank.routing.labels, bank.tasks
-    answers = [
-        Answer(None if unknown else labels[label], labels[label], tasks[task], confidence, unknown)
-        for label, task, confidence, unknown in zip(*(c.tolist() for c in columns), strict=True)
-    ]
-    return answers, [name for name, each in members.items() if seems_mixed(decision.doubts[each])]
+    for image, name in enumerate(continua):
+        members[name].append(image)
+    alone = [[image] for image in members.pop(None, [])]
+    by_size = defaultdict(list)
+    for continuum in (*alone, *members.values()):
+        by_size[len(continuum)].append(continuum)
+    return [torch.tensor(each) for each in by_size.values()]
 
 
-def _decide(bank: Bank, evidence: Evidence, groups: Sequence[Tensor], router: Router) -> Decision:
-    """For (G, n) groups that hold each image once. The result's fields are (N,), in order."""
-    parts = [vars(bank.routing.decide(evidence, group, router)).values() for group in groups]
-    order = torch.cat([group.flatten() for group in groups]).argsort()
-    fields = zip(*parts, strict=True)
-    return Decision(*(torch.cat([part.flatten() for part in field])[order] for field in fields))
+def run_backbones(
+    bank: Bank, evidence: Evidence, images: Sequence[Pixels], tasks: Tensor | None = None
+) -> Evidence:
+    """Refine the probabilities with the backbone of each image's task (N,), or with all of them."""
+    if not bank.has_backbones:
+        return evidence
+    refined = evidence.probabilities.clone()
+    for task, (expert, recipe) in enumerate(zip(bank.experts, bank.recipes, strict=True)):
+        rows = torch.arange(len(evidence)) if tasks is None else (tasks == task).nonzero()[:, 0]
+        cells = rows, bank.classes.columns(task)
+        refined[cells] = recipe.after_routing(expert, refined[cells], select(images, rows.tolist()))
+    return replace(evidence, refined=refined)
+
+
+def classify(bank: Bank, evidence: Evidence, routes: Routes) -> PredictionBatch:
+    """Give each routed image its label. Only the backbone of its own task counts."""
+    is_own = routes.task[:, None] == bank.classes.task_of
+    given_task = evidence.refined[routes.image].where(is_own, evidence.probabilities[routes.image])
+    probabilities, label, task = bank.classes.choose(
+        given_task, routes.task_probabilities, routes.allowed
+    )
+    novelty = evidence.novelty[routes.image]
+    return PredictionBatch(task, label, probabilities, novelty, evidence, routes)

@@ -1,1 +1,1 @@
-"""The command line: parse, call one verb, print."""
+"""The command line. It parses the arguments, calls one function of the package, and prints."""

@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command, as_json = options.pop("command"), options.pop("json")
         from expertbank.cli import views
 
-        if command == "watch":  # It reports as it goes, for it may never return.
+        if command == "watch":  # It may never return, so it reports as it goes.
             options["on_record"] = partial(views.show_record, as_json=as_json)
         options = _with_cluster(options)
         return views.show(command, getattr(expertbank, command)(**options), as_json)
@@ -45,7 +45,7 @@ def run() -> NoReturn:
 
 
 def _with_cluster(options: dict[str, Any]) -> dict[str, Any]:
-    """Options such as `--image` win over the `--cluster` file."""
+    """Put options such as `--image` into the cluster's settings, in place of its file's values."""
     keys = [key for key in options if key.startswith("cluster.")]
     if given := {key.removeprefix("cluster."): options.pop(key) for key in keys}:
         options["cluster"] = replace(Cluster.of(options.get("cluster")), **given)

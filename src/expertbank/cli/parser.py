@@ -1,14 +1,16 @@
-"""The commands and their options. An option's name is its verb's keyword."""
+"""The commands and their options. Each option is a keyword of the command's function.
+
+Nothing here reads the environment. The functions do, so that Python and the command line agree.
+"""
 
 import argparse
 import csv
-import os
 import sys
 from typing import Any, NoReturn
 
 from expertbank import __version__
 from expertbank.errors import UsageError
-from expertbank.settings import DEFAULT_BANK, RECIPES, ROUTERS, RUNNERS
+from expertbank.settings import DEFAULT_BANK, RECIPE_NAMES, ROUTERS, RUNNERS
 
 SOURCE = (
     "class folders, a label table, a MedMNIST .npz or medmnist:NAME, a .zip or .tar.gz, or s3://..."
@@ -111,7 +113,7 @@ def build() -> Parser:
     predict.add_argument("--timeline", metavar="FILE", help="draw them, as PNG, SVG or PDF")
     _model(predict)
 
-    adaptify = command("adaptify", "Steady a task's labels on video, and register how")
+    adaptify = command("adaptify", "Smooth a task's labels on video, and register how")
     adaptify.add_argument(
         "source",
         metavar="SOURCE",
@@ -195,7 +197,9 @@ def _source(command: Parser) -> None:
 
 
 def _learning(command: Parser) -> None:
-    command.add_argument("--recipe", choices=RECIPES, help="how experts are made (default: fast)")
+    command.add_argument(
+        "--recipe", choices=RECIPE_NAMES, help="how experts are made (default: fast)"
+    )
     _validation(command)
     _policy(command)
     _running(command)
@@ -215,9 +219,8 @@ def _running(command: Parser) -> None:
 
 def _policy(command: Parser) -> None:
     command.add_argument(
-        "--policy", metavar="FILE", default=os.environ.get("EXPERTBANK_POLICY") or None,
-        help="the gate's policy, as YAML (default: $EXPERTBANK_POLICY)",
-    )  # fmt: skip
+        "--policy", metavar="FILE", help="the gate's policy, as YAML (default: $EXPERTBANK_POLICY)"
+    )
 
 
 def _validation(command: Parser) -> None:
@@ -253,7 +256,7 @@ def _model(command: Parser) -> None:
 
 
 def _names(text: str) -> list[str]:
-    """A name that holds a comma goes in double quotes."""
+    """Split names at commas. A name that holds a comma goes in double quotes."""
     names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
     if not any(names):
         raise argparse.ArgumentTypeError("name at least one class")

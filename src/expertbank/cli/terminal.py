@@ -8,17 +8,17 @@ CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def say(text: str = "") -> None:
-    """A result, on standard output."""
+    """Print a result on standard output."""
     print(_harmless(text))
 
 
 def tell(text: str) -> None:
-    """A remark, on standard error."""
+    """Print a remark on standard error."""
     print(_harmless(text), file=sys.stderr)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
-    """Columns after the first `text_columns` hold numbers, and align right."""
+    """Print a table. Columns after the first `text_columns` hold numbers, and align right."""
     from tabulate import tabulate
 
     cells = [[_harmless(str(cell)) for cell in row] for row in rows]

@@ -9,7 +9,7 @@ from expertbank.cli.terminal import say, table
 
 if TYPE_CHECKING:
     from expertbank.api.adaptify import Adapted
-    from expertbank.reports.segments import Segment
+    from expertbank.reports.segments import PredictedSegment
     from expertbank.video.metrics import Figure
 
 COLUMNS = {
@@ -23,7 +23,7 @@ COLUMNS = {
 WITH_INTERVAL = ("accuracy", "changes")
 
 
-def segments(found: list[Segment]) -> None:
+def segments(found: list[PredictedSegment]) -> None:
     rows = (
         [
             each.path,

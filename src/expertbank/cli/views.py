@@ -1,7 +1,8 @@
-"""Prints each verb's result, for people or as JSON, and gives its exit code."""
+"""Prints each command's result, for people or as JSON, and gives its exit code."""
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import shlex
 import sys
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from expertbank.api.learn import Outcome
     from expertbank.api.predict import Predictions
     from expertbank.api.reproduce import Reproduction
-    from expertbank.data.validation.findings import Validation
+    from expertbank.data.findings import Validation
     from expertbank.trigger.landing import Record
     from expertbank.trigger.watch import Records
 
@@ -40,16 +41,23 @@ def show(command: str, result: Any, as_json: bool) -> int:
 
 
 def show_record(record: Record, as_json: bool) -> None:
-    version = f" (version {record.version})" if record.version else ""
-    lines = [f"{record.task}: {record.state}{version}", *record.reasons]
+    """Print what became of a landed task.
+
+    A watcher's output is usually a log. Only the gate's reasons are sure to name no file or
+    patient, so a log is pointed to the task's record for any others.
+    """
+    version, reasons = f" (version {record.version})" if record.version else "", record.reasons
+    if reasons and not record.version and not sys.stdout.isatty():
+        reasons = ["The reasons are in its record, in the landing zone's _results folder."]
+    lines = [f"{record.task}: {record.state}{version}", *reasons]
     with progress.OUTPUT:
         say(json.dumps(record, default=_fields) if as_json else "\n  ".join(lines))
         sys.stdout.flush()
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    """Only a video's predictions have a frame and a time."""
-    fields = {name: getattr(record, name) for name in record.__dataclass_fields__}
+    """Return a dataclass's fields for JSON. Only a video's predictions have a frame and a time."""
+    fields = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
     if fields.get("frame", 0) is None:
         del fields["frame"], fields["time"]
     return fields
@@ -92,6 +100,8 @@ def _predicted(predictions: Predictions) -> None:
 
 def _evaluated(result: Result) -> None:
     say(f"{result.images:,} images: {result.basis}.")
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
     if result.left_out:
         say(f"Left out as blank frames or conflicting copies: {result.left_out:,}")
     if result.unlearned_classes:
@@ -169,7 +179,7 @@ def _after_learn(outcome: Outcome) -> int:
 
 
 def _after_watch(records: Records) -> int:
-    """The gravest of what the tasks' own runs would have given."""
+    """Return the most serious exit code that any task's own run would have given."""
     if records.errors or any(each.state in ("retrying", "failed") for each in records):
         return 1
     refused = [each for each in records if each.state == "refused"]

@@ -1,1 +1,1 @@
-"""From what users send to a validated table of decoded images."""
+"""Turns what users send into a validated table of decoded images."""

@@ -1,40 +1,39 @@
-"""An ingested task: a table with one row an image, and the decoded pixels beside it on disk."""
+"""An ingested task: a table with one row for each image, and the decoded pixels beside it."""
 
 import hashlib
 import json
-import math
-import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from expertbank import progress
 from expertbank.data import splits
-from expertbank.data.decoding.frames import Pixels
-from expertbank.data.sampling import Row, Sampler
+from expertbank.data.findings import Case, refuse
+from expertbank.data.packs import PackedImages, Slot
+from expertbank.data.sampling import ImageRecord, Sampler
 from expertbank.data.sources import layouts
 from expertbank.data.sources.listing import SPLITS, Selection
 from expertbank.errors import DataError
-from expertbank.parallel import ahead, processes
+from expertbank.parallel import map_ahead, process_pool
+from expertbank.pixels import Pixels
 from expertbank.settings import Settings
 
 TABLE, PASSED_OVER = "images.parquet", "passed-over.json"
-MANY_FILES = 1000  # From here on, processes repay the time that they take to start.
+MANY_FILES = 1000  # With this many files, a pool of processes repays the time it takes to start.
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """It holds images, file names and patient ids, so it belongs in scratch space."""
+    """A decoded source. It holds images, file names and patient ids, so keep it in scratch."""
 
     folder: Path
     table: pd.DataFrame
-    """The fields of `Row`, and `conflicting`, `left_out`, `group` and `split`."""
+    """Its columns are those of `ImageRecord`, and `conflicting`, `left_out`, `group`, `split`."""
     passed_over: list[str]
 
     @classmethod
@@ -42,19 +41,19 @@ class Dataset:
         fetched = folder / "fetched"
         fetched.mkdir(parents=True, exist_ok=True)
         listing = layouts.labelled(layouts.fetch(source, fetched), selection)
-        rows: list[Row] = []
+        rows: list[ImageRecord] = []
         passed_over = []
         sampler = Sampler(folder, settings.data.frames_per_second)
         if listing.count < MANY_FILES:
-            decoded = ahead(sampler, listing.items)
+            decoded = map_ahead(sampler, listing.items)
         else:
-            decoded = ahead(sampler, listing.items, processes(), batch=64)
+            decoded = map_ahead(sampler, listing.items, process_pool(), batch=64)
         for name, found in progress.track(decoded, "Reading files", listing.count):
             rows += found
             passed_over += [] if found else [name]
         shutil.rmtree(fetched)
         if not rows:
-            raise DataError(f"{source} holds no images or videos.")
+            raise DataError(f"{source} holds no images or videos.", anonymous=True)
 
         table = arrange(pd.DataFrame(rows), settings)
         table.to_parquet(folder / TABLE)
@@ -68,7 +67,7 @@ class Dataset:
 
     @cached_property
     def images(self) -> pd.DataFrame:
-        """The rows that are used."""
+        """The rows that were not left out."""
         return self.table[self.table.split != ""]
 
     @property
@@ -84,40 +83,43 @@ class Dataset:
     def patients(self) -> int:
         return len(set(self.images.patient.str.casefold()) - {""})
 
+    @property
+    def median_shape(self) -> tuple[float, float]:
+        """The median height and the median width of the images."""
+        return self.images.height.median(), self.images.width.median()
+
     @cached_property
     def digest(self) -> str:
         return content_digest(self.images)
+
+    def require_labelled(self) -> None:
+        """Refuse a source for evaluation if any of its files is unreadable or has no label."""
+        table = self.table
+        faulty = table[(table.fault != "") | (table.label == "")].drop_duplicates(["row", "file"])
+        cases = map(Case, faulty.left_out, faulty.row, faulty.file)
+        refuse("These cannot be evaluated", list(cases))
 
     def split(self, name: str) -> pd.DataFrame:
         return self.images[self.images.split == name]
 
     def targets(self, rows: pd.DataFrame) -> list[int]:
-        """Indices into `classes`."""
+        """Return each row's label as an index into `classes`."""
         return list(map(self.classes.index, rows.label))
 
     def counts(self) -> dict[str, dict[str, int]]:
-        """Class -> split -> images."""
+        """Return the number of images, by class and then by split."""
         sizes = self.images.groupby(["label", "split"]).size()
         return {c: {s: int(sizes.get((c, s), 0)) for s in SPLITS} for c in self.classes}
 
     def pixels(self, rows: pd.DataFrame) -> Sequence[Pixels]:
-        """Each is read from disk when it is asked for."""
-        return _Packed(self.folder, rows)
+        """Return the rows' images. Each is read from disk when it is asked for."""
+        columns = (rows[name].tolist() for name in Slot._fields)
+        return PackedImages(self.folder, map(Slot, *columns))
 
-
-class _Packed(Sequence[Pixels]):
-    def __init__(self, folder: Path, rows: pd.DataFrame) -> None:
-        self._folder, self._packs = folder, rows.pack.tolist()
-        self._places = rows[["offset", "height", "width", "channels"]].to_numpy()
-
-    def __len__(self) -> int:
-        return len(self._packs)
-
-    def __getitem__(self, index: Any) -> Any:
-        offset, *shape = self._places[index].tolist()
-        with open(f"{self._folder}/{self._packs[index]}", "rb", buffering=0) as pack:
-            data = os.pread(pack.fileno(), math.prod(shape), offset)
-        return np.frombuffer(data, np.uint8).reshape(shape)
+    def examples(self, split: str) -> tuple[Sequence[Pixels], list[int]]:
+        """Return a split's images, and their labels as indices into `classes`."""
+        rows = self.split(split)
+        return self.pixels(rows), self.targets(rows)
 
 
 def arrange(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -141,7 +143,7 @@ def arrange(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def content_digest(images: pd.DataFrame) -> str:
-    """Of the pixels, labels, given splits, and which images belong together. Of nothing else."""
+    """Hash the pixels, the labels, the given splits and the groups. Names and order are ignored."""
     columns = (images[name].tolist() for name in ("fingerprint", "label", "given_split", "group"))
     digest = hashlib.sha256()
     for row in sorted(zip(*columns, strict=True)):

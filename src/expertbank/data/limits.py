@@ -19,5 +19,6 @@ def require_room(folder: Path, size: int) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise NoRoomError(
             f"The source needs {size / 2**30:,.1f} GiB of scratch space, and {free / 2**30:,.1f} "
-            "GiB is free. Set TMPDIR to a folder on a larger disk."
+            "GiB is free. Set TMPDIR to a folder on a larger disk.",
+            anonymous=True,
         )

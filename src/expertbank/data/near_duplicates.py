@@ -6,31 +6,31 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from expertbank.data.decoding.frames import Pixels
+from expertbank.pixels import Pixels
 
 SIDE = 32
-ALIKE = 0.95
-"""The likeness from which two images are taken to be one."""
-BLANK = 0.5  # Grey levels between neighbouring pixels of a thumbnail
+SAME_IMAGE = 0.95
+"""Two images with at least this similarity are taken to be one."""
+BLANK = 0.5  # A thumbnail whose neighbouring pixels differ by fewer grey levels is blank.
 
 
 class Gallery:
-    """Compares the edges of thumbnails, less what its images share, such as a machine's overlay."""
+    """Compares images by their thumbnails' edges, ignoring what all share, such as an overlay."""
 
     def __init__(self, images: Iterable[Pixels]) -> None:
         edges = _edges(images)
         self._centre, spread = edges.mean(axis=0), edges.std(axis=0)
         self._spread = spread + spread.mean() + BLANK
-        self._prints = self._standardised(edges)
+        self._descriptors = self._standardised(edges)
 
-    def likeness(self, images: Sequence[Pixels]) -> float:
-        """The highest correlation between any of these and any of the gallery's."""
-        return float((self._standardised(_edges(images)) @ self._prints.T).max(initial=0))
+    def similarity(self, images: Sequence[Pixels]) -> float:
+        """Return the highest correlation between any of these images and any of the gallery's."""
+        return float((self._standardised(_edges(images)) @ self._descriptors.T).max(initial=0))
 
     def _standardised(self, edges: NDArray[np.float32]) -> NDArray[np.float32]:
-        prints = (edges[edges.std(axis=1) > BLANK] - self._centre) / self._spread
-        prints /= np.linalg.norm(prints, axis=1, keepdims=True) + 1e-6
-        return np.asarray(prints, dtype=np.float32)
+        scaled = (edges[edges.std(axis=1) > BLANK] - self._centre) / self._spread
+        scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-6
+        return np.asarray(scaled, dtype=np.float32)
 
 
 def _edges(images: Iterable[Pixels]) -> NDArray[np.float32]:

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expertbank.data.decoding.frames import Frame, NotAnImageError, Pixels, UnreadableError
-from expertbank.data.sources.listing import Entry, Interval, Item
+from expertbank.data import packs
+from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
+from expertbank.data.sources.listing import Annotation, Interval, Item
+from expertbank.pixels import Pixels
 
 TIME_SLACK = 1e-3  # Containers round their timestamps.
 
 
-class Row(NamedTuple):
+class ImageRecord(NamedTuple):
     """One still image, one sampled frame, or one fault."""
 
     row: int
@@ -39,60 +41,62 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampler:
-    """Each thread or process that calls it writes to a pack of its own in `folder`."""
+    """Decodes items, and samples videos. Each thread or process writes its own pack in `folder`."""
 
     folder: Path
     frames_per_second: float
 
-    def __call__(self, item: Item) -> tuple[str, list[Row]]:
-        """The item's name and rows. A README or the like has none."""
+    def __call__(self, item: Item) -> tuple[str, list[ImageRecord]]:
+        """Return the item's name and its records. A file that is no image has no records."""
         try:
             return item.name, list(self._rows(item))
         except UnreadableError as error:
             if isinstance(error, NotAnImageError) and not item.named:
                 return item.name, []
-            return item.name, [_fault(item, e, e.fault or str(error)) for e in item.entries]
+            return item.name, [_fault(item, e, e.fault or str(error)) for e in item.annotations]
 
-    def _rows(self, item: Item) -> Iterator[Row]:
-        faults = {entry.row: entry.fault for entry in item.entries if entry.fault}
-        sound = [entry for entry in item.entries if not entry.fault]
-        due: dict[int, float] = {}  # Entry's row -> the time of its next sample
+    def _rows(self, item: Item) -> Iterator[ImageRecord]:
+        faults = {
+            annotation.row: annotation.fault for annotation in item.annotations if annotation.fault
+        }
+        sound = [annotation for annotation in item.annotations if not annotation.fault]
+        due: dict[int, float] = {}  # The time of each annotation's next sample, by its row
         before = last = None
         for frame in item.frames():
             before, last = last, frame
-            holding = [entry for entry in sound if entry.interval.holds(frame)]
+            holding = [annotation for annotation in sound if annotation.interval.holds(frame)]
             if frame.index is not None and len(holding) > 1:
-                for entry, other in zip(holding, holding[1:] + holding[:1], strict=True):
-                    faults.setdefault(entry.row, f"overlaps row {other.row} at frame {frame.index}")
-            for entry in holding:
+                for annotation, other in zip(holding, holding[1:] + holding[:1], strict=True):
+                    faults.setdefault(
+                        annotation.row, f"overlaps row {other.row} at frame {frame.index}"
+                    )
+            for annotation in holding:
                 time = frame.time
-                if time is None or time + TIME_SLACK >= due.get(entry.row, 0):
-                    due[entry.row] = (time or 0) + 1 / self.frames_per_second
-                    yield self._store(item, entry, frame)
+                if time is None or time + TIME_SLACK >= due.get(annotation.row, 0):
+                    due[annotation.row] = (time or 0) + 1 / self.frames_per_second
+                    yield self._store(item, annotation, frame)
         assert last, "Readers yield a frame or raise."
-        for entry in item.entries:
-            fault = faults.get(entry.row) or _range_fault(entry.interval, before or last, last)
-            if fault or entry.row not in due:
-                yield _fault(item, entry, fault or "has an interval that holds no frame")
+        for annotation in item.annotations:
+            fault = faults.get(annotation.row) or _range_fault(
+                annotation.interval, before or last, last
+            )
+            if fault or annotation.row not in due:
+                yield _fault(item, annotation, fault or "has an interval that holds no frame")
 
-    def _store(self, item: Item, entry: Entry, frame: Frame) -> Row:
+    def _store(self, item: Item, annotation: Annotation, frame: Frame) -> ImageRecord:
         pixels = frame.pixels()
-        data = pixels.tobytes()
-        fingerprint = hashlib.sha256(repr(pixels.shape).encode() + data).hexdigest()[:32]
-        pack = f"pixels-{threading.get_native_id()}.bin"
-        with open(f"{self.folder}/{pack}", "ab") as file:
-            offset = file.tell()
-            file.write(data)
-        height, width, channels = pixels.shape
-        return Row(
-            entry.row, item.name, entry.label, entry.split, entry.patient or frame.patient, "",
-            -1 if frame.index is None else frame.index,
-            fingerprint, pack, offset, height, width, channels, *_appearance(pixels),
+        fingerprint = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
+        slot = packs.append(self.folder, f"pixels-{threading.get_native_id()}.bin", pixels)
+        patient = annotation.patient or frame.patient
+        index = -1 if frame.index is None else frame.index
+        return ImageRecord(
+            annotation.row, item.name, annotation.label, annotation.split, patient, "", index,
+            fingerprint[:32], *slot, *_appearance(pixels),
         )  # fmt: skip
 
 
 def _appearance(pixels: Pixels) -> tuple[float, float, float]:
-    """Mean level, mean red less mean blue, and the deviation of the most varied channel."""
+    """Return brightness, redness (mean red minus mean blue) and the largest channel deviation."""
     values = pixels.reshape(-1, pixels.shape[2]).T.astype(np.float64, order="C")
     means = (values.sum(axis=1) / values.shape[1]).tolist()
     squares = (np.einsum("ij,ij->i", values, values) / values.shape[1]).tolist()
@@ -113,5 +117,7 @@ def _range_fault(interval: Interval, before: Frame, last: Frame) -> str:
     return f"has an interval past its end, at {duration:.2f} s" if too_long else ""
 
 
-def _fault(item: Item, entry: Entry, fault: str) -> Row:
-    return Row(entry.row, item.name, entry.label, entry.split, entry.patient, fault)
+def _fault(item: Item, annotation: Annotation, fault: str) -> ImageRecord:
+    return ImageRecord(
+        annotation.row, item.name, annotation.label, annotation.split, annotation.patient, fault
+    )

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 
 from expertbank.settings import DataSettings
 
@@ -14,9 +15,9 @@ RANKS = {"": 0, "train": 1, "val": 2, "test": 3}
 
 
 def conflicts(images: pd.DataFrame) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:
-    """The images that are there under two labels or in two given splits, and those to leave out.
+    """Return masks of the images that have two labels or given splits, and of those to leave out.
 
-    Training copies go. So does a validation copy of a test image.
+    Training copies are left out, and so is a validation copy of a test image.
     """
     rank = images.given_split.map(RANKS).astype(int)
     copies = images.assign(rank=rank, given=rank.where(rank > 0)).groupby("fingerprint")
@@ -26,33 +27,28 @@ def conflicts(images: pd.DataFrame) -> tuple["pd.Series[bool]", "pd.Series[bool]
 
 
 def groups(images: pd.DataFrame) -> list[str]:
-    """Each image's group: all that share a patient, a file or pixels with it, at any remove.
+    """Return each image's group: the images linked to it by a patient, a file or equal pixels.
 
-    A group is named by its least fingerprint, so no file name, id or order has a say.
+    A group is named by its smallest fingerprint, so file names, ids and order make no difference.
     """
-    parents: dict[str, str] = {}
-
-    def root(fingerprint: str) -> str:
-        while (parent := parents.get(fingerprint, fingerprint)) != fingerprint:
-            parents[fingerprint] = parents.get(parent, parent)
-            fingerprint = parent
-        return fingerprint
-
     fingerprints = images.fingerprint.tolist()
+    linked = DisjointSet(fingerprints)
     for column in (images.patient.str.casefold(), images.file):
         first: dict[str, str] = {}
         for key, fingerprint in zip(column.tolist(), fingerprints, strict=True):
-            if key and first.setdefault(key, fingerprint) != fingerprint:
-                low, high = sorted((root(first[key]), root(fingerprint)))
-                parents[high] = low
-    return [root(fingerprint) for fingerprint in fingerprints]
+            if key:
+                linked.merge(first.setdefault(key, fingerprint), fingerprint)
+    names: dict[str, str] = {}
+    for group in linked.subsets():
+        names |= dict.fromkeys(group, min(group))
+    return [names[fingerprint] for fingerprint in fingerprints]
 
 
 def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]:
-    """Each image's split, from the columns `group`, `label` and `given_split`.
+    """Return each image's split, from the columns `group`, `label` and `given_split`.
 
-    An image without a split follows its group, or else trains. Then whole groups move from
-    training into each split that the source does not give.
+    An image without a split follows its group, or else goes to training. Then whole groups move
+    from training into each split that the source does not give.
     """
     rows = list(zip(*(images[c].tolist() for c in ("group", "label", "given_split")), strict=True))
     split_of: dict[str, str] = defaultdict(lambda: "train")
@@ -74,7 +70,7 @@ def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]
 
 
 class _Pool:
-    """The groups that still train, in an order that only their content and the seed decide."""
+    """The groups that are still in training, in an order that their content and the seed decide."""
 
     def __init__(self, members: dict[str, list[str]], seed: int) -> None:
         order = sorted(members, key=lambda key: hashlib.sha256(f"{seed}{key}".encode()).digest())
@@ -110,6 +106,6 @@ class _Pool:
         return taken
 
     def _floor(self, label: str) -> int:
-        """A class too small for the usual counts is still split, for a suite that allows it."""
+        """Return how many images of a class must stay in training. A very small one keeps half."""
         total = self.totals[label]
         return FEWEST_TRAINING if total >= FEWEST_TRAINING else (total + 1) // 2

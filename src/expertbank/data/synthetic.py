@@ -32,7 +32,7 @@ TASKS = {
 
 
 def image(pattern: str, random: np.random.Generator, side: int = SIDE) -> NDArray[np.uint8]:
-    """(side, side, 3): a pattern at a random angle, scale, place and tint, under noise."""
+    """Draw a (side, side, 3) pattern at a random angle, scale, place and tint, under noise."""
     axis = np.linspace(-1, 1, side) * random.uniform(10, 16)
     x, y = np.meshgrid(axis + random.uniform(-4, 4), axis + random.uniform(-4, 4))
     turned = (x + 1j * y) * np.exp(1j * random.uniform(0, np.pi))
@@ -44,7 +44,7 @@ def image(pattern: str, random: np.random.Generator, side: int = SIDE) -> NDArra
 def scene(
     pattern: str, others: Sequence[str], frames: int, random: np.random.Generator
 ) -> Iterator[NDArray[np.uint8]]:
-    """A view that drifts over one pattern. In some frames, another pattern shows through."""
+    """Yield frames that drift over one pattern. In some of them, another pattern shows through."""
     view = image(pattern, random).astype(float)
     for frame in range(frames):
         shown = np.roll(view, round(2 * np.sin(frame / 8)), axis=1) + random.normal(
@@ -56,7 +56,7 @@ def scene(
 
 
 def write_tasks(folder: Path) -> None:
-    """A folder for each of `TASKS`; `held-out`, with other images of them all; and `videos`."""
+    """Write a folder for each of `TASKS`, other images of them all in `held-out`, and `videos`."""
     for task, patterns in TASKS.items():
         write_task(folder / task, patterns, 150)
     write_task(folder / "held-out", list(PATTERNS), 40, seed=1)
@@ -64,7 +64,7 @@ def write_tasks(folder: Path) -> None:
 
 
 def write_videos(folder: Path, patterns: Sequence[str], videos: int, seed: int = 0) -> Path:
-    """Videos that show each pattern in turn, and their `labels.csv`."""
+    """Write videos that show each pattern in turn, and their `labels.csv`."""
     import av
 
     random, rows = np.random.default_rng(seed), ["path,first_frame,last_frame,label"]
@@ -82,7 +82,7 @@ def write_videos(folder: Path, patterns: Sequence[str], videos: int, seed: int =
 
 
 def write_task(folder: Path, patterns: Sequence[str], images: int, seed: int = 0) -> Path:
-    """Class folders, with `images` of each pattern."""
+    """Write class folders, with `images` of each pattern."""
     for pattern in patterns:
         random = np.random.default_rng([seed, zlib.crc32(pattern.encode())])
         (folder / pattern).mkdir(parents=True, exist_ok=True)

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.routers import Sample
-from expertbank.bank.experts.expert import Expert
-from expertbank.evaluation import scoring
+from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.bank.prediction import predict
+from expertbank.evaluation.metrics import cohens_kappa, mean
 
 STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
-class Likeness:
+class NearestClass:
     """A new class, and the nearest old class of another name."""
 
     label: str
@@ -31,37 +31,40 @@ class Swap:
     first: str
     second: str
     gain: float
-    """In the champion's accuracy on the two classes, if their names change places."""
+    """The accuracy that the champion gains on the two classes if their names change places."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """None of it comes from the new task's test split."""
+    """The facts on which the gate decides. None of them comes from the new task's test split."""
 
     task: str
     skill: float | None = None
     """Cohen's κ on the validation split: 0 is chance, and 1 is perfect."""
-    likenesses: list[Likeness] = field(default_factory=list)
+    nearest_classes: list[NearestClass] = field(default_factory=list)
     swaps: list[Swap] = field(default_factory=list)
     respelled: list[tuple[str, str]] = field(default_factory=list)
     """A new label, and an old one that differs from it only in letter case."""
     copies: list[str] = field(default_factory=list)
-    """Other tasks with the very same data."""
+    """The other tasks that have exactly the same data."""
     dropped: list[str] = field(default_factory=list)
-    """Classes of the expert that this one replaces."""
+    """The classes that only the replaced expert had."""
     replacement_loss: float = 0.0
     regression_losses: dict[str, float] = field(default_factory=dict)
     region_is_unsearched: bool = False
-    """A `paper` bank's α and β, for want of a regression set."""
+    """Whether α and β stayed at the paper's values, because their search needs a regression set."""
 
 
 def compare(
     champion: Bank | None, grown: Bank, expert: Expert, sample: Sample, *, drawn: bool = False
 ) -> Comparison:
-    """`sample` is the validation split or, once that is gone, `drawn` from the statistics."""
+    """Compare a new expert with the champion's, given the bank that they make together.
+
+    `sample` is the validation split or, once that is gone, features `drawn` from the statistics.
+    """
     task = expert.task
     predicted = expert.probabilities(sample.features, sample.images).argmax(dim=1)
-    skill = None if drawn else scoring.cohens_kappa(predicted, sample.targets)
+    skill = None if drawn else cohens_kappa(predicted, sample.targets)
     if champion is None:
         return Comparison(task.name, skill)
 
@@ -77,7 +80,7 @@ def compare(
     return Comparison(
         task.name,
         skill,
-        _likenesses(grown, expert, sample, drawn),
+        _nearest_classes(grown, expert, sample, drawn),
         _swaps(champion, expert, sample),
         [
             (new, known)
@@ -91,39 +94,41 @@ def compare(
 
 
 def separation(training: Tensor, validation: Tensor, old: Tensor, noise: Tensor) -> Tensor:
-    """(training - old) · (validation - old), less the old mean's noise, for whitened means (C, D).
+    """Return (training - old) · (validation - old) - noise, for whitened class means.
 
-    The new means' own noise cancels, as the two are independent. Classes alike give about 0.
+    This estimates the squared distance between a new class and each old one without bias. The two
+    new means are independent, so their own noise cancels. Equal classes give about 0.
     """
     return ((training - old) * (validation - old)).sum(dim=-1) - noise
 
 
-def _likenesses(grown: Bank, expert: Expert, sample: Sample, drawn: bool) -> list[Likeness]:
-    density, routing = grown.density, grown.routing
-    own = routing.task_of == grown.experts.index(expert)
-    names = [routing.labels[label] for label in routing.label_of[~own].tolist()]
+def _nearest_classes(
+    grown: Bank, expert: Expert, sample: Sample, drawn: bool
+) -> list[NearestClass]:
+    density, classes = grown.density, grown.classes
+    own = classes.task_of == grown.experts.index(expert)
+    names = [classes.labels[label] for label in classes.label_of[~own].tolist()]
     found = []
     for target, label in enumerate(expert.task.classes):
         training = density.centres[own][target]
         validation = sample.features[sample.targets == target].mean(dim=0) @ density.whitening
         noise = density.mean_noise[~own]
-        if drawn:  # Not independent of the training mean, so its noise must be taken off too.
+        if drawn:  # Drawn features repeat the training mean, so its noise must be taken off too.
             validation, noise = training, noise + density.mean_noise[own][target]
         apart = separation(training, validation, density.centres[~own], noise).tolist()
         pairs = list(zip(apart, names, strict=True))
         if others := [pair for pair in pairs if pair[1] != label]:
             namesake = min((value for value, name in pairs if name == label), default=None)
-            found.append(Likeness(label, min(others)[1], min(others)[0], namesake))
+            found.append(NearestClass(label, min(others)[1], min(others)[0], namesake))
     return found
 
 
 def _swaps(champion: Bank, expert: Expert, sample: Sample) -> list[Swap]:
-    classes, labels = expert.task.classes, champion.routing.labels
+    classes, labels = expert.task.classes, champion.classes.labels
     recurring = [label for label in classes if label in labels]
     if len(recurring) < 2:
         return []
-    evidence = champion.weigh(sample.features, alone=True)
-    given = champion.routing.decide_alone(evidence, "density").label  # It needs no backbone.
+    given = predict(champion, features=sample.features, router="density").label
 
     def rate(true: str, called: str) -> float:
         answers = given[sample.targets == classes.index(true)]
@@ -136,7 +141,7 @@ def _swaps(champion: Bank, expert: Expert, sample: Sample) -> list[Swap]:
 
 
 def _replacement_loss(old: Expert, new: Expert, sample: Sample, predicted: Tensor) -> float:
-    """The accuracy that the new expert loses on the old one's classes, beyond what chance explains.
+    """Return the accuracy that the new expert loses on the old one's classes, beyond chance.
 
     The old expert may have trained on these images, so it is credited with no more than it once
     scored on its own validation split.
@@ -150,5 +155,5 @@ def _replacement_loss(old: Expert, new: Expert, sample: Sample, predicted: Tenso
     old_right = (old_predicted == as_old[sample.targets])[shared]
     new_right = (predicted == sample.targets)[shared].double()
     error = float((old_right.double() - new_right).std()) / math.sqrt(len(new_right))
-    credited = min(float(old_right.double().mean()), old.calibration.accuracy)
-    return credited - float(new_right.mean()) - STANDARD_ERRORS * error
+    credited = min(mean(old_right), old.calibration.accuracy)
+    return credited - mean(new_right) - STANDARD_ERRORS * error

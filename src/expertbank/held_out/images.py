@@ -1,28 +1,38 @@
-"""The images of a labelled source that a bank may fairly be scored on."""
+"""Finds the images of a labelled source on which a bank may fairly be scored."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from expertbank import progress
-from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.routers import Sample
-from expertbank.bank.storage.manifest import Task
+from expertbank.bank.experts.expert import Sample
+from expertbank.bank.prediction import BATCH
+from expertbank.bank.routing.evidence import Evidence
+from expertbank.bank.task import Task
 from expertbank.data.dataset import Dataset, arrange, content_digest
+from expertbank.data.sources import layouts
 from expertbank.data.sources.listing import Selection
-from expertbank.data.validation.findings import Case, Finding
-from expertbank.errors import DataError, ExpertbankError, UsageError
+from expertbank.errors import DataError
 from expertbank.evaluation import scoring
+from expertbank.evaluation.overlap import fits_like_training
 from expertbank.evaluation.scoring import Evaluation
-from expertbank.scratch import scratch
-from expertbank.sections import parse
-from expertbank.settings import Settings
+from expertbank.parallel import batches
+
+MOST_CHECKED_IMAGES = 50_000
+"""The check for overlap holds the features of this many. Rows are in the order of their hashes."""
+MADE_SPLIT = "those that learning held out for testing"
+UNKNOWN_OVERLAP = "whose overlap with training is unknown"
+
+
+class Score(NamedTuple):
+    evaluation: Evaluation
+    warnings: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,99 +40,111 @@ class HeldOut:
     dataset: Dataset
     rows: pd.DataFrame
     basis: str
+    """Says in words which of the source's images these are."""
+    recognised: Sequence[str] = ()
+    """The tasks whose data the source holds. None of `rows` was trained or validated on by them."""
 
     @classmethod
     def ingest(cls, source: str, selection: Selection, bank: Bank, folder: Path) -> Self:
-        dataset = Dataset.ingest(source, selection, settings_of(bank.experts[-1].task), folder)
-        require_sound(dataset.table)
-        rows, basis = _choose(dataset, selection, bank)
+        """Take the split that the source gives, or else the one that learning made, or else all.
+
+        A task's data is recognised by its digest, which covers all its classes. So those are read
+        even if `selection` asks for only some of them.
+        """
+        asked, tasks = layouts.class_keys(source, selection.classes), [e.task for e in bank.experts]
+        related = (t for t in tasks if set(asked) & {name.casefold() for name in t.classes})
+        selection = replace(selection, companions=tuple(c for t in related for c in t.classes))
+        whole = Dataset.ingest(source, selection, tasks[-1].restored_settings(), folder)
+        dataset = whole
+        if asked:
+            is_asked = whole.table.label.str.casefold().isin(["", *asked])
+            dataset = replace(whole, table=whole.table[is_asked])
+        dataset.require_labelled()
+
+        rows = dataset.images
+        if rows.given_split.isin(selection.splits).any():
+            return cls(dataset, rows, f"the source's {rows.given_split.iloc[0]} split")
+
+        learned = _learned_parts(source, selection, whole, tasks)
+        for part in learned.values():
+            used = part[part.split != "test"]
+            rows = rows[~rows.fingerprint.isin(used.fingerprint) & ~rows.file.isin(used.file)]
         if rows.empty:
             raise DataError(
                 f"The bank learned {source}, and its classes were too small to spare a test split. "
-                "Evaluate on other labelled images."
+                "Evaluate on other labelled images.",
+                anonymous=True,
             )
-        return cls(dataset, rows, basis)
+        return cls(dataset, rows, _describe(rows, tasks, list(learned)), list(learned))
 
-    def score(self, bank: Bank, seed: int = 0) -> Evaluation:
+    def score(self, bank: Bank, seed: int = 0) -> Score:
         images = progress.track(self.dataset.pixels(self.rows), "Labelling images", len(self.rows))
-        evidence = prediction.look(bank, images)
-        return scoring.score(bank, evidence, self.rows.label.tolist(), seed)
+        evidence: list[Evidence] = []
+        kept: list[Tensor] = []
+        for batch in batches(images, BATCH):
+            features = bank.embed(batch)
+            evidence.append(scoring.run_networks(bank, features, batch))
+            if len(kept) * BATCH < MOST_CHECKED_IMAGES:
+                kept.append(features)
+        evaluation = scoring.score(bank, Evidence.join(evidence), self.rows.label.tolist(), seed)
+        warnings = [
+            f"These images fit the stored statistics of the task {task} as closely as its training "
+            "images do. Many were probably trained on, so these figures are too high. Evaluate on "
+            "the data exactly as it was learned, or on new images."
+            for task in self._overlapping_tasks(bank, torch.cat(kept))
+        ]
+        return Score(evaluation, warnings)
 
     def samples(self, bank: Bank) -> dict[str, Sample]:
-        """For each task that has images here."""
+        """Return a sample for each task that has images here."""
         found = {}
         for task in (expert.task for expert in bank.experts):
             if len(rows := self.rows[self.rows.label.isin(task.classes)]):
                 images = self.dataset.pixels(rows)
                 features = bank.trunk.embed(images, len(rows), task.scale.size)
-                targets = torch.tensor(list(map(task.classes.index, rows.label)))
-                found[task.name] = Sample(features, targets, images)
+                found[task.name] = Sample(features, _targets(rows, task), images)
+        return found
+
+    def _overlapping_tasks(self, bank: Bank, features: Tensor) -> list[str]:
+        checked, found = self.rows[: len(features)], []
+        for expert in (each for each in bank.experts if each.task.name not in self.recognised):
+            is_own = checked.label.isin(expert.task.classes)
+            rows = checked[is_own]
+            sample = Sample(features[torch.tensor(is_own.to_numpy())], _targets(rows, expert.task))
+            if fits_like_training(
+                expert.statistics, sample, torch.tensor(rows.group.factorize()[0])
+            ):
+                found.append(expert.task.name)
         return found
 
 
-@contextmanager
-def regression_set(source: str, splits: tuple[str, ...], bank: Bank) -> Iterator[HeldOut]:
-    with scratch() as folder:
-        try:
-            images = HeldOut.ingest(source, Selection(splits=splits), bank, folder)
-        except (DataError, UsageError) as error:  # The policy's fault, and not the new task's
-            blame = "The policy's regression set cannot be used."
-            raise ExpertbankError(
-                f"{blame} {error}", anonymous=f"{blame} {error.anonymous}"
-            ) from error
-        yield images
-
-
-@dataclass(frozen=True)
-class Regression:
-    """Each task's accuracy on the regression set's single images, before a change and after it."""
-
-    before: dict[str, float]
-    after: dict[str, float]
-
-    @classmethod
-    def measure(cls, source: str | None, champion: Bank | None, grown: Bank) -> Self:
-        if not source or champion is None:
-            return cls({}, {})
-        with regression_set(source, ("test",), champion) as images:
-            before, after = (images.score(bank) for bank in (champion, grown))
-        if not before.accuracies:
-            raise ExpertbankError("The policy's regression set has none of the champion's classes.")
-        return cls(before.of().by_task, after.of().by_task if after.accuracies else {})
-
-    @property
-    def losses(self) -> dict[str, float]:
-        return {task: was - self.after.get(task, 0) for task, was in self.before.items()}
-
-
-def require_sound(table: pd.DataFrame) -> None:
-    faulty = table[(table.fault != "") | (table.label == "")].drop_duplicates(["row", "file"])
-    refuse("These cannot be evaluated", list(map(Case, faulty.left_out, faulty.row, faulty.file)))
-
-
-def refuse(title: str, cases: list[Case]) -> None:
-    """If there are any."""
-    if cases:
-        finding = Finding(title, True, cases)
-        raise DataError(
-            "\n".join(finding.lines()), anonymous="\n".join(finding.anonymous().lines())
-        )
-
-
-def _choose(dataset: Dataset, selection: Selection, bank: Bank) -> tuple[pd.DataFrame, str]:
-    """A source that the bank learned is known by its digest, and split again as it was then."""
-    images = dataset.images
-    if images.given_split.isin(selection.splits).any():
-        return images, f"the source's {images.given_split.iloc[0]} split"
-    used: set[str] = set()
-    for task in (expert.task for expert in bank.experts):
-        part = arrange(dataset.table[dataset.table.label.isin(task.classes)], settings_of(task))
+def _learned_parts(
+    source: str, selection: Selection, dataset: Dataset, tasks: Sequence[Task]
+) -> dict[str, pd.DataFrame]:
+    """Return the rows of each task whose data the source holds, split as they were learned."""
+    has_videos, found = bool((dataset.table.frame >= 0).any()), {}
+    tables = {tasks[-1].restored_settings().data.frames_per_second: dataset.table}
+    for task in (task for task in tasks if set(task.classes) <= set(dataset.table.label)):
+        settings, table = task.restored_settings(), dataset.table
+        if has_videos:  # A task's digest covers the frames that it sampled, at its own rate.
+            if (rate := settings.data.frames_per_second) not in tables:
+                folder = dataset.folder / f"at-{rate}"
+                tables[rate] = Dataset.ingest(source, selection, settings, folder).table
+            table = tables[rate]
+        part = arrange(table[table.label.isin(task.classes)], settings)
         if content_digest(part[part.split != ""]) == task.digest:
-            used |= set(part.fingerprint[part.split != "test"])
-    if used:
-        return images[~images.fingerprint.isin(used)], "those that learning held out for testing"
-    return images, "the whole source, as it gives no test split and the bank did not learn from it"
+            found[task.name] = part
+    return found
 
 
-def settings_of(task: Task) -> Settings:
-    return parse(Settings, task.settings, origin=f"The settings of {task.name}")
+def _describe(rows: pd.DataFrame, tasks: Sequence[Task], recognised: Sequence[str]) -> str:
+    settled = {name for task in tasks if task.name in recognised for name in task.classes}
+    if not settled & set(rows.label):
+        return f"the whole source, {UNKNOWN_OVERLAP}"
+    if others := sorted(set(rows.label) - settled):
+        return f"{MADE_SPLIT}, and every image of {', '.join(others)}, {UNKNOWN_OVERLAP}"
+    return MADE_SPLIT
+
+
+def _targets(rows: pd.DataFrame, task: Task) -> Tensor:
+    return torch.tensor(list(map(task.classes.index, rows.label)), dtype=torch.long)

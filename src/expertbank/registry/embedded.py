@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from mlflow import MlflowClient
 
 from expertbank.errors import UsageError
+from expertbank.files import atomic_write, remove_drafts
 
 SQLITE = "sqlite:///"
 LOCATION_COLUMNS = (
@@ -29,7 +29,8 @@ class EmbeddedStore:
         if re.search(r"\?|%[0-9A-Fa-f]{2}", str(self.database)):
             raise UsageError(
                 f"MLflow would read {self.database} as an address, with a query or an escape in "
-                "it. Set EXPERTBANK_HOME to a path without '?' and '%'."
+                "it. Set EXPERTBANK_HOME to a path without '?' and '%'.",
+                anonymous=True,
             )
 
     @property
@@ -55,15 +56,15 @@ class EmbeddedStore:
             marker.write_text(here)
 
     def _create(self) -> None:
-        """Built aside and then moved, so that no reader and no kill meets half a schema."""
-        for abandoned in self.database.parent.glob(f"{self.database.stem}.draft-*"):
-            abandoned.unlink()
-        draft = self.database.with_suffix(f".draft-{os.urandom(4).hex()}")
-        MlflowClient(f"{SQLITE}{draft}").search_experiments()
-        draft.replace(self.database)
+        """Build the database aside, so that no reader and no later run meets half a schema."""
+        from mlflow import MlflowClient
+
+        remove_drafts(self.database)
+        with atomic_write(self.database) as draft:
+            MlflowClient(f"{SQLITE}{draft}").search_experiments()
 
     def _relocate(self, before: str, here: str) -> None:
-        """MLflow records absolute paths, so a copy would write into the store that it came from."""
+        """Rewrite MLflow's absolute paths, or a copy would write into the store it came from."""
         with closing(sqlite3.connect(self.database)) as connection, connection:
             for table, column in LOCATION_COLUMNS:
                 connection.execute(
@@ -71,3 +72,16 @@ class EmbeddedStore:
                     f"WHERE substr({column}, 1, length(:before)) = :before",
                     {"before": before, "here": here},
                 )
+
+
+def locate(home: Path | str | None) -> tuple[str, Path, EmbeddedStore | None]:
+    """Return the registry's address, the home folder, and the embedded store if it is one.
+
+    An explicit `home` wins over `MLFLOW_TRACKING_URI`, and that wins over `EXPERTBANK_HOME`.
+    """
+    folder = Path(home or os.environ.get("EXPERTBANK_HOME") or ".expertbank").expanduser()
+    uri = (not home and os.environ.get("MLFLOW_TRACKING_URI")) or f"{SQLITE}{folder / 'mlflow.db'}"
+    if not uri.startswith(SQLITE):
+        return uri, folder, None
+    store = EmbeddedStore(Path(uri.removeprefix(SQLITE)).resolve())
+    return store.uri, store.database.parent, store

@@ -8,9 +8,9 @@ from expertbank.settings import Policy
 
 
 def judge(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
-    """One comparison for each task that the version adds."""
+    """Return the verdict on a version, from one comparison for each task that it adds."""
     reasons = [f"{each.task}: {why}" for each in comparisons for why in _objections(each, policy)]
-    warnings = [f"{each.task}: {why}" for each in comparisons for why in _doubts(each, policy)]
+    warnings = [f"{each.task}: {why}" for each in comparisons for why in _warnings(each, policy)]
     if reasons:
         return Verdict("refused", reasons, warnings)
     if policy.manual_approval:
@@ -21,15 +21,15 @@ def judge(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
 def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
     if new.skill is not None and new.skill < policy.min_skill:
         yield f"{_skill(new.skill, policy.min_skill)}: it was not learned. Check its labels."
-    for like in new.likenesses:
+    for near in new.nearest_classes:
         # Two old classes may be alike, and a second site may well send one of them.
         fits_its_name = (
-            like.from_namesake is not None and like.from_namesake < policy.min_separation
+            near.from_namesake is not None and near.from_namesake < policy.min_separation
         )
-        if like.separation < policy.min_separation and not fits_its_name:
+        if near.separation < policy.min_separation and not fits_its_name:
             yield (
-                f"{like.label!r} cannot be told from the bank's {like.other!r} (separation "
-                f"{like.separation:.1f}, under {policy.min_separation:g}). If they are one class, "
+                f"{near.label!r} cannot be told from the bank's {near.other!r} (separation "
+                f"{near.separation:.1f}, under {policy.min_separation:g}). If they are one class, "
                 "use the bank's name."
             )
     for swap in new.swaps:
@@ -53,7 +53,7 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
             )
 
 
-def _doubts(new: Comparison, policy: Policy) -> Iterator[str]:
+def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
     if new.skill is not None and policy.min_skill <= new.skill < policy.warn_skill:
         yield f"{_skill(new.skill, policy.warn_skill)}: it is hard, or mislabelled."
     if new.region_is_unsearched:

@@ -22,7 +22,7 @@ PROOF_TEXT = b"The lock of an expert bank lives here. Clients that cannot see th
 
 @contextmanager
 def locked(registry: Registry) -> Iterator[leases.Confirm]:
-    """Creates the registered model if it is missing."""
+    """Hold the bank's lock. The registered model is created if it is missing."""
     if registry.embedded:
         registry.home.mkdir(parents=True, exist_ok=True)
         file = str(registry.home / f"{registry.name}.lock")
@@ -32,13 +32,13 @@ def locked(registry: Registry) -> Iterator[leases.Confirm]:
         return
     if recorded(registry) is None:
         folder = locations.join(proposed(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}")
-        if not s3.names(folder):
-            progress.stage(
+        if not s3.is_s3_uri(folder):
+            progress.announce(
                 f"The bank's lock goes in {folder}. "
                 "For other machines to change the bank, see EXPERTBANK_LOCK."
             )
         locations.write(locations.join(folder, PROOF), PROOF_TEXT)
-        registry.ensure_model({TAG: folder})  # Of two first runs, one creates it.
+        registry.ensure_model({TAG: folder})  # If two first runs race, the first tag stays.
     with leases.hold(locations.join(require_reach(registry), "lock")) as confirm:
         yield confirm
 
@@ -49,27 +49,33 @@ def recorded(registry: Registry) -> str | None:
 
 
 def proposed(registry: Registry) -> str:
-    """For a bank that has no lock yet. Without S3, only this machine can change the bank."""
+    """Return where a new bank's lock goes. Without S3, only this machine can change the bank."""
     if chosen := os.environ.get("EXPERTBANK_LOCK"):
-        return chosen if s3.names(chosen) else os.path.abspath(chosen)
-    if s3.names(artifacts := registry.artifact_root()):
-        return f"s3://{s3.Location.parse(artifacts).bucket}/expertbank-locks"
+        return chosen if s3.is_s3_uri(chosen) else os.path.abspath(chosen)
+    if s3.is_s3_uri(artifacts := registry.artifact_root()):
+        return f"s3://{s3.Address.parse(artifacts).bucket}/expertbank-locks"
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
     return str(Path(state, "expertbank", "locks"))
 
 
 def require_reach(registry: Registry) -> str:
-    """Another store or machine may have a place of the same name, so look for the lock's proof."""
+    """Return the lock's folder, or refuse if this client cannot reach it.
+
+    Another store or machine may have a folder of the same name, so a file in it is the proof.
+    """
     if (folder := recorded(registry)) is None:
         return ""
     refusal = f"The lock of the bank {registry.name!r} is at {folder}, which cannot be reached"
     try:
         found = locations.read(locations.join(folder, PROOF))
     except ExpertbankError as error:
-        raise type(error)(f"{refusal}. {error}") from error
+        raise type(error)(
+            f"{refusal}. {error}", anonymous=f"{refusal}. {error.anonymous}"
+        ) from error
     if found is None:
         raise UsageError(
             f"{refusal} from here. Use the same store or machine. If the lock is gone for good, "
-            f"stop all runs and delete the registered model's tag {TAG!r}."
+            f"stop all runs and delete the registered model's tag {TAG!r}.",
+            anonymous=True,
         )
     return folder

@@ -1,4 +1,4 @@
-"""Writes a run and its version, and moves aliases. Call these under the bank's lock."""
+"""Writes a run and its version to MLflow. Call this under the bank's lock."""
 
 import json
 import time
@@ -11,22 +11,20 @@ from mlflow.entities import Metric, Param
 
 from expertbank import progress
 from expertbank.bank.storage import manifest
-from expertbank.errors import OutageError
-from expertbank.leases import Confirm
-from expertbank.registry import lineage
-from expertbank.registry.store import CHALLENGER, CHAMPION, MODEL_FOLDER, REPORT, Registry
-from expertbank.registry.version import Move, Verdict, Version
+from expertbank.registry import commits
+from expertbank.registry.store import MODEL_FOLDER, REPORT, Registry
+from expertbank.registry.version import Verdict, Version
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
 
 
 @dataclass(frozen=True)
 class Release:
-    """Everything that is logged. None of it may name a file or a patient."""
+    """Everything that is logged with a version. None of it may name a file or a patient."""
 
     title: str
     bank: Path
-    parent: int | None
+
     verdict: Verdict
     learned: list[str] = field(default_factory=list)
     policy: Policy | None = None
@@ -34,31 +32,18 @@ class Release:
     metrics: Mapping[str, float] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     artifacts: Mapping[str, Path] = field(default_factory=dict)
-    """Name in the run -> folder."""
+    """The folders to log, by their names in the run."""
 
 
-def publish(registry: Registry, release: Release, confirm: Confirm) -> Version:
-    """The alias moves last, so that whatever breaks this off leaves the champion as it was."""
-    version = record(registry, release)
-    if release.verdict.outcome == "passed":
-        crown(registry, version, release.parent, confirm)
-    else:
-        with registry.explained():
-            registry.client.set_registered_model_alias(
-                registry.name, CHALLENGER, str(version.number)
-            )
-    return registry.get(version.number)
-
-
-def record(registry: Registry, release: Release) -> Version:
-    from expertbank.registry import reporting, served
+def log_version(registry: Registry, release: Release, parent: int | None) -> Version:
+    from expertbank.registry import reporting, served  # They import torch, unlike the rest.
 
     client, tasks = registry.client, manifest.tasks(release.bank)
-    tags = Version.tags(tasks, release.learned, release.parent, release.verdict)
+    tags = Version.tags(release.title, tasks, release.learned, parent, release.verdict)
     if release.policy:
         tags["policy"] = json.dumps(asdict(release.policy))
-    tags |= lineage.tags() | dict(release.tags)
-    with scratch() as folder, registry.explained():
+    tags |= commits.tags() | dict(release.tags)
+    with scratch() as folder, registry.explain_errors():
         served.save(release.bank, folder / MODEL_FOLDER)
         experiment = registry.experiment()
         _close_broken_runs(registry, experiment)
@@ -80,7 +65,7 @@ def record(registry: Registry, release: Release) -> Version:
         try:
             page = reporting.render(registry, Version.of(version), release.bank, folder)
         except Exception as error:  # It reads older runs, whose faults must not stop this one.
-            progress.stage(f"The report could not be made ({type(error).__name__}).")
+            progress.announce(f"The report could not be made ({type(error).__name__}).")
         else:
             (folder / REPORT).write_bytes(page)
             client.log_artifact(run.run_id, str(folder / REPORT))
@@ -88,34 +73,8 @@ def record(registry: Registry, release: Release) -> Version:
     return Version.of(version)
 
 
-def crown(
-    registry: Registry,
-    version: Version,
-    over: int | None,
-    confirm: Confirm,
-    move: Move | None = None,
-) -> None:
-    """Make `version` the champion, if the lock is still held and `over` is still the champion."""
-    if registry.aliases().get(CHAMPION) != over:
-        raise OutageError("The champion was moved from outside just now. Run the command again.")
-    if move:  # First, so that no forced promotion ever goes without its reason
-        confirm()
-        note(registry, version, move)
-    confirm()
-    with registry.explained():
-        registry.client.set_registered_model_alias(registry.name, CHAMPION, str(version.number))
-    registry.drop_alias(CHALLENGER, version)
-
-
-def note(registry: Registry, version: Version, move: Move) -> None:
-    """Record, with a version, what someone decided about it."""
-    key, value = f"{Move.PREFIX}{time.time_ns()}", json.dumps(asdict(move), ensure_ascii=False)
-    with registry.explained():
-        registry.client.set_model_version_tag(registry.name, str(version.number), key, value)
-
-
 def _close_broken_runs(registry: Registry, experiment: str) -> None:
-    """Runs are open only under the lock, so any that still is was broken off."""
+    """Mark open runs as killed. A run is open only under the lock, so these were broken off."""
     unfinished = f"attributes.status = 'RUNNING' AND tags.bank = '{registry.name}'"
     for run in registry.client.search_runs([experiment], unfinished):
         registry.client.set_terminated(run.info.run_id, "KILLED")

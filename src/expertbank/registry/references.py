@@ -1,26 +1,58 @@
-"""Finds the bank that `--model` names."""
+"""Loads the bank that `--model` names. MLflow is imported only if the registry must be asked."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.storage import manifest, serialization
-from expertbank.errors import UsageError
+from expertbank.bank.storage import manifest
+from expertbank.bank.storage.serialization import load_bank
+from expertbank.errors import ExpertbankError, UsageError
+from expertbank.registry.embedded import locate
+from expertbank.settings import CHALLENGER, CHAMPION
+
+ALWAYS_IN_REGISTRY = re.compile(rf"\d+|@[\w-]+|{CHAMPION}|{CHALLENGER}")
+ALIAS = re.compile(r"[\w-]+")
 
 
-def load(model: Path | str | int, bank: str, home: Path | str | None, scratch: Path) -> Bank:
-    """`model` is a version's number, an alias, a `models:/` URI, or a copy of a version."""
+def load_model(model: Path | str | int, bank: str, home: Path | str | None, scratch: Path) -> Bank:
+    """Load a version by its number, an alias, a `models:/` URI, or the folder of a copy.
+
+    No folder can stand in for a number, `champion`, `challenger` or `@alias`. A `Path` is always a
+    folder. Any other word is refused if it is both a folder of a bank and an alias.
+    """
     reference = str(model)
     if uri := re.fullmatch(r"models:/([^/@]+)[/@]([^/]+)", reference):
         bank, reference = uri.groups()
-    elif not reference.isdecimal():
-        for folder in (Path(reference), Path(reference, manifest.BANK_FOLDER)):
-            if manifest.holds_bank(folder):
-                return serialization.load(folder)
-        if not re.fullmatch(r"@?[\w-]+", reference):
+    elif isinstance(model, Path) or not ALWAYS_IN_REGISTRY.fullmatch(reference):
+        may_be_alias = not isinstance(model, Path) and ALIAS.fullmatch(reference)
+        if folder := _find_bank(Path(reference)):
+            if may_be_alias and _is_alias(reference, bank, home):
+                raise UsageError(
+                    f"{reference} is both a folder and an alias. "
+                    f"Write ./{reference} for the folder, or @{reference} for the alias."
+                )
+            return load_bank(folder)
+        if not may_be_alias:
             raise UsageError(f"{reference} is no version, alias, models:/ URI or folder of a bank.")
 
     from expertbank.registry.store import Registry
 
     registry = Registry(bank, home)
-    return serialization.load(registry.download(registry.get(reference), scratch))
+    return load_bank(registry.download(registry.get(reference), scratch))
+
+
+def _find_bank(folder: Path) -> Path | None:
+    """The folder may be a bank, or an MLflow model that holds one."""
+    return next(filter(manifest.holds_bank, (folder, folder / manifest.BANK_FOLDER)), None)
+
+
+def _is_alias(name: str, bank: str, home: Path | str | None) -> bool:
+    _, _, embedded = locate(home)
+    if embedded and not embedded.database.exists():
+        return False
+    from expertbank.registry.store import Registry
+
+    with suppress(ExpertbankError):  # A copy must work while the registry is out of reach.
+        return name in Registry(bank, home).aliases()
+    return False

@@ -1,20 +1,20 @@
 """Gathers a version's report from its run, and from those of the versions that it grew out of."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from expertbank import records
+from expertbank.bank.recipes import recipe_of
 from expertbank.bank.storage import manifest
-from expertbank.bank.storage.manifest import Task
-from expertbank.data.validation.findings import Validation
+from expertbank.bank.task import Task
+from expertbank.data.findings import Validation
 from expertbank.errors import ExpertbankError
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
 from expertbank.reports.plots import Point
-from expertbank.reports.version_page import Chapter, Page, Standing, VideoChapter
+from expertbank.reports.version_page import Chapter, Page, TaskSummary, VideoChapter
 from expertbank.video import results
 
 MEASURED_ON = ("test", "val")
@@ -25,15 +25,17 @@ def render(registry: Registry, version: Version, bank: Path, scratch: Path) -> b
 
 
 class _Reporter:
-    """An older run may have been purged. Then its part of the report is left out."""
+    """Collects the report's parts. The part of an older run that was purged is left out."""
 
     def __init__(self, registry: Registry, version: Version, scratch: Path) -> None:
         self.registry, self.version, self.scratch = registry, version, scratch
         self.earlier = {v.number: v for v in registry.versions() if v.number <= version.number}
-        self.line = [version]
-        while parent := self.earlier.get(self.line[-1].parent or 0):
-            self.line.append(parent)
-        self.metrics = registry.all_metrics()
+        self.lineage = [version]
+        while parent := self.earlier.get(self.lineage[-1].parent or 0):
+            self.lineage.append(parent)
+        runs = registry.runs(list(self.earlier.values()))
+        self.metrics = {number: run.metrics for number, run in runs.items()}
+        self.parameters = {number: run.params for number, run in runs.items()}
 
     def page(self, bank: Path) -> Page:
         content, tasks = manifest.read(bank), manifest.tasks(bank)
@@ -47,46 +49,56 @@ class _Reporter:
         ]
         last = next((c for c in chapters if newest and c.task == newest.learned[-1]), None)
         is_current = last and newest and newest.digests == self.version.digests
-        steadied = [entry["task"]["name"] for entry in content["experts"] if "steadying" in entry]
+        smoothed = [e["task"]["name"] for e in content["experts"] if manifest.SMOOTHER in e]
         return Page(
             bank=self.registry.name,
             version=self.version,
-            ancestors=self.line[1:],
+            ancestors=self.lineage[1:],
             trunk=f"{content['trunk']['name']}, in {manifest.precision(bank)}",
-            standings=[self._standing(task, origins[task.name]) for task in tasks],
+            tasks=[self._summary(task, origins[task.name]) for task in tasks],
             growth=list(self._growth(list(origins))),
+            blends=recipe_of(tasks[0]).routing.blend_means == "blend",
             routing=content["routing"] if len(tasks) > 1 else {},
             routing_plots=last.folder if last and is_current else None,
             chapters=chapters,
-            videos=[chapter for task in steadied for chapter in self._video(task)],
+            videos=[chapter for task in smoothed for chapter in self._video(task)],
         )
 
     def _origin(self, task: str) -> Version | None:
-        """The version whose run trained the task's expert. A promotion only passes one on."""
-        origin = next((each for each in self.line if task in each.learned), None)
-        while origin and (donor := re.fullmatch(r"promote version (\d+)", origin.title)):
-            origin = self.earlier.get(int(donor[1]))
-        return origin if origin and self._split(origin, task) else None
+        """Return the version whose run trained the task's expert. A promotion only copies one."""
+        origin = next((each for each in self.lineage if task in each.learned), None)
+        while origin and not self._split(origin, task):
+            origin = self._promoted_from(origin)
+        return origin
+
+    def _promoted_from(self, version: Version) -> Version | None:
+        if version.promoted_from:
+            return self.earlier.get(version.promoted_from)
+        # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
+        actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
+        moved = (v for v in self.earlier.values() if actions & {move.action for move in v.moves})
+        return next(moved, None)
 
     def _split(self, version: Version, task: str) -> str | None:
-        """The one on which the version's run measured the task, if it did."""
-        measured = self.metrics.get(version.run_id, {})
+        """Return the split on which the version's run measured the task, if it did."""
+        measured = self.metrics.get(version.number, {})
         return next(
             (split for split in MEASURED_ON if f"{split}_accuracy/{task}" in measured), None
         )
 
-    def _standing(self, task: Task, origin: Version | None) -> Standing:
+    def _summary(self, task: Task, origin: Version | None) -> TaskSummary:
+        recipe = recipe_of(task).name
         if origin is None:
-            return Standing(task, None)
-        split, measured = self._split(origin, task.name), self.metrics[origin.run_id]
+            return TaskSummary(task, recipe, None)
+        split, measured = self._split(origin, task.name), self.metrics[origin.number]
         figures = (
             measured[f"{split}_{key}/{task.name}"] for key in ("accuracy", "accuracy_blend_5")
         )
-        return Standing(task, origin.number, split, *figures)
+        return TaskSummary(task, recipe, origin.number, split, *figures)
 
     def _growth(self, tasks: Sequence[str]) -> Iterator[Point]:
-        for version in reversed(self.line):
-            measured = self.metrics.get(version.run_id, {})
+        for version in reversed(self.lineage):
+            measured = self.metrics.get(version.number, {})
             for task in tasks:
                 kinds = ("regression", *MEASURED_ON, "estimated")
                 if kind := next((k for k in kinds if f"{k}_accuracy/{task}" in measured), None):
@@ -105,11 +117,16 @@ class _Reporter:
             yield Chapter(task, origin.number, split, evaluation, findings, plots)
 
     def _video(self, task: str) -> Iterator[VideoChapter]:
-        for version in [each for each in self.line if each.title == f"adaptify {task}"][:1]:
+        if version := next((v for v in self.lineage if self._smoothed_task(v) == task), None):
             with suppress(ExpertbankError, OSError):
                 folder = self._fetch(version, results.FOLDER)
                 found = records.read(results.Results, folder / results.RESULTS)
                 yield VideoChapter(version.number, found, folder)
+
+    def _smoothed_task(self, version: Version) -> str | None:
+        """Return the task whose smoother the version's run chose. Nobody can edit parameters."""
+        parameters = self.parameters.get(version.number, {})
+        return parameters.get("task") if "chosen" in parameters else None
 
     def _fetch(self, version: Version, name: str) -> Path:
         return self.registry.download_artifact(version, name, self.scratch / str(version.number))

@@ -22,9 +22,9 @@ from mlflow.types.schema import AnyType
 
 from expertbank import inference
 from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import Answer
-from expertbank.bank.storage import serialization
+from expertbank.bank.prediction import Prediction
 from expertbank.bank.storage.manifest import BANK_FOLDER
+from expertbank.bank.storage.serialization import load_bank
 from expertbank.data import limits
 from expertbank.data.decoding import media
 from expertbank.data.decoding.frames import Frame, UnreadableError
@@ -32,8 +32,8 @@ from expertbank.data.sources.listing import Item
 from expertbank.errors import UsageError
 
 REQUIREMENTS = (
-    "av", "mlflow", "numpy", "onnxruntime", "pandas", "pillow", "pydicom", "imagecodecs",
-    "safetensors", "timm", "torch", "torchvision",
+    "av", "filelock", "imagecodecs", "lazy-loader", "mlflow", "numpy", "onnxruntime", "pandas",
+    "pillow", "pydicom", "safetensors", "timm", "torch", "torchvision",
 )  # fmt: skip
 SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("binary", "image"), ColSpec(AnyType(), "continuum", required=False)]),
@@ -56,10 +56,9 @@ SIGNATURE = ModelSignature(
 
 
 def save(bank: Path, model: Path) -> None:
-    """The model carries this package's code, so that public packages are enough to load it."""
-    warnings.filterwarnings(
-        "ignore", ".*An input example was not provided"
-    )  # It would be an image.
+    """Write an MLflow model. It carries this package's code, so public packages can load it."""
+    # An input example would be a patient's image.
+    warnings.filterwarnings("ignore", ".*An input example was not provided")
     mlflow.pyfunc.save_model(
         model,
         loader_module=__name__,
@@ -71,8 +70,8 @@ def save(bank: Path, model: Path) -> None:
 
 
 def _load_pyfunc(model: str) -> "ServedBank":
-    """MLflow calls this, by its name."""
-    return ServedBank(serialization.load(Path(model, BANK_FOLDER)))
+    """MLflow calls this. Every stored version names this module, so it must not move."""
+    return ServedBank(load_bank(Path(model, BANK_FOLDER)))
 
 
 class ServedBank:
@@ -80,25 +79,25 @@ class ServedBank:
         self.bank = bank
 
     def predict(self, table: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """One row an image, or one a frame. `row` is the request's row, from 0."""
+        """Return a row for each image or frame. The column `row` is the request's row, from 0."""
         try:
-            labels = self._label(table, **params or {})
+            results = self._predict(table, **params or {})
         except UsageError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        columns = ["row", *(field.name for field in fields(Answer))]
-        if any(place.frame is not None for place, _ in labels.answers):
+        columns = ["row", *(field.name for field in fields(Prediction))]
+        if any(origin.frame is not None for origin, _ in results.predictions):
             columns += ["frame", "time"]
         rows = [
-            {"row": place.key, **asdict(answer), "frame": place.frame, "time": place.time}
-            for place, answer in labels.answers
+            {"row": origin.key, **asdict(prediction), "frame": origin.frame, "time": origin.time}
+            for origin, prediction in results.predictions
         ]
-        # As objects, so that a missing label or frame is null in JSON, and not NaN.
+        # The columns hold objects, so that a missing label or frame is null in JSON, and not NaN.
         result = pd.DataFrame(rows, columns=columns, dtype=object)
         return result.astype({"row": int, "confidence": float, "unknown": bool})
 
-    def _label(
+    def _predict(
         self, table: pd.DataFrame, router: Any = "blend", task: str = "", per_frame: bool = False
-    ) -> inference.Labels[int]:
+    ) -> inference.FileResults[int]:
         if len(table) > limits.REQUEST_IMAGES:
             raise UsageError(f"A request may hold {limits.REQUEST_IMAGES:,} images or frames.")
         continua = table.get("continuum", [None] * len(table))
@@ -106,17 +105,17 @@ class ServedBank:
             inference.Input(row, Item("", [], partial(_frames, image)), _continuum(name))
             for row, (image, name) in enumerate(zip(table["image"], continua, strict=True))
         )
-        labels = inference.label(
+        results = inference.predict_files(
             self.bank, inputs, router, task, per_frame=per_frame, most_images=limits.REQUEST_IMAGES
         )
-        if labels.unreadable:
-            faults = [f"row {row} {reason}" for row, reason in labels.unreadable.items()]
+        if results.unreadable:
+            faults = [f"row {row} {reason}" for row, reason in results.unreadable.items()]
             raise UsageError(f"'image' must hold a file's bytes, but {'; '.join(faults[:10])}.")
-        return labels
+        return results
 
 
 def _frames(image: object) -> Iterator[Frame]:
-    """MLflow decodes base64 in its `dataframe_*` formats, and passes it on in the others."""
+    """Decode one cell. MLflow undoes base64 in its `dataframe_*` formats, but not in the others."""
     data = image.encode() if isinstance(image, str) else image
     if not isinstance(data, bytes | bytearray):
         raise UnreadableError("is empty")

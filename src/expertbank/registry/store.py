@@ -3,27 +3,27 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.artifacts import download_artifacts
-from mlflow.entities.model_registry import RegisteredModel
-from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.entities import RunData
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from expertbank.bank.storage.manifest import BANK_FOLDER
 from expertbank.errors import ExpertbankError, OutageError, UsageError
-from expertbank.registry.embedded import SQLITE, EmbeddedStore
-from expertbank.registry.version import Version
-from expertbank.settings import DEFAULT_BANK, require_name
+from expertbank.registry.embedded import locate
+from expertbank.registry.version import REQUEST, UNREADABLE_TAG, Version
+from expertbank.settings import CHAMPION, DEFAULT_BANK, require_name
 
-CHAMPION, CHALLENGER = "champion", "challenger"
 MODEL_FOLDER, REPORT = "model", "report.html"
 PAGE = 1000
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
-"""Or MLflow's pages open on the traces of a language model."""
+"""Without this, MLflow's pages would open on the view for a language model's traces."""
 DESCRIPTION = (
     "An expert bank. `@champion` is the version in use, and `@challenger` one that was refused "
     "or that waits for approval. Each version's run has a `report.html` among its artifacts. "
@@ -42,16 +42,8 @@ for _logger in ("mlflow.store", "mlflow.utils.uv_utils", "alembic"):
 
 class Registry:
     def __init__(self, name: str = DEFAULT_BANK, home: Path | str | None = None) -> None:
-        """An explicit `home` wins over `MLFLOW_TRACKING_URI`, and that over `EXPERTBANK_HOME`."""
         self.name = require_name("bank", name)
-        uri = None if home else os.environ.get("MLFLOW_TRACKING_URI")
-        self.home = Path(home or os.environ.get("EXPERTBANK_HOME") or ".expertbank").expanduser()
-        uri = uri or f"{SQLITE}{self.home / 'mlflow.db'}"
-        self.embedded = None
-        if uri.startswith(SQLITE):
-            self.embedded = EmbeddedStore(Path(uri.removeprefix(SQLITE)).resolve())
-            self.home = self.embedded.database.parent
-        self.uri = self.embedded.uri if self.embedded else uri
+        self.uri, self.home, self.embedded = locate(home)
 
     def __str__(self) -> str:
         return str(self.embedded.database) if self.embedded else _without_password(self.uri)
@@ -63,8 +55,8 @@ class Registry:
         return MlflowClient(self.uri, self.uri)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Turns the failures of MLflow, and of the stores behind it, into messages."""
+    def explain_errors(self) -> Iterator[None]:
+        """Turn the failures of MLflow, and of the stores behind it, into messages."""
         try:
             yield
         except Exception as error:
@@ -73,12 +65,12 @@ class Registry:
             is_refusal = isinstance(error, MlflowException) and error.get_http_status_code() < 500
             kind = ExpertbankError if is_refusal or self.embedded else OutageError
             reason = _without_password(str(error).partition("\n")[0])
-            raise kind(f"The registry at {self} failed: {reason}") from error
+            raise kind(f"The registry at {self} failed: {reason}", anonymous=True) from error
 
     def model(self) -> RegisteredModel | None:
         if self.embedded and not self.embedded.database.exists():
             return None
-        with self.explained(), _unless("RESOURCE_DOES_NOT_EXIST"):
+        with self.explain_errors(), _unless("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_registered_model(self.name)
         return None
 
@@ -86,35 +78,48 @@ class Registry:
         if self.model() is None:
             raise UsageError(
                 f"There is no bank {self.name!r} in {self} yet. Learn a task first: "
-                "expertbank learn SOURCE --task NAME"
+                "expertbank learn SOURCE --task NAME",
+                anonymous=True,
             )
 
     def ensure_model(self, tags: dict[str, str]) -> None:
-        """Tags that the model has already stay as they are."""
+        """Create the registered model if it is missing, and give it the tags that it lacks."""
         if self.model() is None:
-            with self.explained(), _unless("RESOURCE_ALREADY_EXISTS"):
+            with self.explain_errors(), _unless("RESOURCE_ALREADY_EXISTS"):
                 self.client.create_registered_model(self.name, tags, DESCRIPTION)
         model = self.model()
         for key in tags.keys() - (model.tags if model else {}):
-            with self.explained():
+            with self.explain_errors():
                 self.client.set_registered_model_tag(self.name, key, tags[key])
 
     def aliases(self) -> dict[str, int]:
         model = self.model()
         return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
+    def set_alias(self, alias: str, version: Version) -> None:
+        with self.explain_errors():
+            self.client.set_registered_model_alias(self.name, alias, str(version.number))
+
+    def set_tag(self, version: Version, key: str, value: str) -> None:
+        with self.explain_errors():
+            self.client.set_model_version_tag(self.name, str(version.number), key, value)
+
     def drop_alias(self, alias: str, version: Version) -> None:
         if self.aliases().get(alias) == version.number:
-            with self.explained():
+            with self.explain_errors():
                 self.client.delete_registered_model_alias(self.name, alias)
 
     def find(self, reference: str | int = CHAMPION) -> Version | None:
-        """By number or alias."""
+        """Return the version with this number or alias, if there is one."""
         number = str(self.aliases().get(str(reference).removeprefix("@"), reference))
         if number.isdecimal() and self.model():
-            with self.explained(), _unless("RESOURCE_DOES_NOT_EXIST"):
+            with self.explain_errors(), _unless("RESOURCE_DOES_NOT_EXIST"):
                 found = self.client.get_model_version(self.name, number)
-                return Version.of(found, found.aliases)
+                if version := self._read(found, found.aliases):
+                    return version
+                raise UsageError(
+                    f"Version {number} of {self.name} is not an expert bank.", anonymous=True
+                )
         return None
 
     def get(self, reference: str | int = CHAMPION) -> Version:
@@ -126,54 +131,72 @@ class Registry:
         raise UsageError(f"The bank {self.name!r} has no version or alias {reference!r}.")
 
     def versions(self, where: str = "") -> list[Version]:
-        """Oldest first."""
+        """Return the versions that are expert banks, oldest first."""
         aliases, query = self.aliases(), f"name = '{self.name}'{where}"
-        with self.explained():
+        with self.explain_errors():
             found = page = self.client.search_model_versions(query, PAGE)
             while page.token:
                 page = self.client.search_model_versions(query, PAGE, page_token=page.token)
                 found.extend(page)
-        return [
-            Version.of(each, [alias for alias in aliases if aliases[alias] == int(each.version)])
-            for each in sorted(found, key=lambda each: int(each.version))
-        ]
+        versions = (
+            self._read(each, [alias for alias in aliases if aliases[alias] == int(each.version)])
+            for each in found
+        )
+        return sorted(filter(None, versions), key=lambda version: version.number)
+
+    def _read(self, stored: ModelVersion, aliases: Sequence[str]) -> Version | None:
+        """Read a version. MLflow's pages can edit its tags, and then its run's copies are used."""
+        with suppress(*UNREADABLE_TAG):
+            return Version.of(stored, aliases)
+        run = self._run(stored.run_id)
+        with suppress(*UNREADABLE_TAG):
+            return Version.of(stored, aliases, run.tags if run else None)
+        return None
 
     def made_by(self, request: str) -> Version | None:
-        found = self.versions(f" AND tags.request = '{request}'") if request else []
+        found = self.versions(f" AND tags.{REQUEST} = '{request}'") if request else []
         return found[-1] if found else None
 
     def metrics(self, version: Version) -> dict[str, float]:
-        with self.explained():
+        with self.explain_errors():
             return dict(self.client.get_run(version.run_id).data.metrics)
 
-    def all_metrics(self) -> dict[str, dict[str, float]]:
-        """Of every run of the bank, by its id."""
-        with self.explained():
-            runs = self.client.search_runs([self.experiment()], max_results=PAGE)
-        return {run.info.run_id: run.data.metrics for run in runs}
+    def runs(self, versions: Sequence[Version]) -> dict[int, RunData]:
+        """Return the data of each version's run, by the version's number, unless it was purged."""
+        with self.explain_errors():
+            listed = self.client.search_runs([self.experiment()], max_results=PAGE)
+        # A search misses a run that was deleted, or whose experiment was renamed.
+        by_id = {run.info.run_id: run.data for run in listed}
+        found = {v.number: by_id.get(v.run_id) or self._run(v.run_id) for v in versions}
+        return {number: run for number, run in found.items() if run}
+
+    def _run(self, run_id: str | None) -> RunData | None:
+        with self.explain_errors(), _unless("RESOURCE_DOES_NOT_EXIST"):
+            return self.client.get_run(run_id).data if run_id else None
+        return None
 
     def has_artifact(self, version: Version, name: str) -> bool:
-        with self.explained():
+        with self.explain_errors():
             return any(each.path == name for each in self.client.list_artifacts(version.run_id))
 
     def download(self, version: Version, folder: Path) -> Path:
-        """The version's bank: in place if the store is on this disk, and else below `folder`."""
+        """Return the version's bank, where it lies on this disk or else copied below `folder`."""
         source = f"{version.source}/{BANK_FOLDER}"
         if self.embedded and source.startswith("file:"):
-            return Path(local_file_uri_to_path(source))
-        with self.explained():
+            return Path(unquote(urlsplit(source).path))
+        with self.explain_errors():
             return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=self.uri))
 
     def download_artifact(self, version: Version, name: str, folder: Path) -> Path:
         """Copy a file or a folder of the version's run into `folder`."""
         folder.mkdir(parents=True, exist_ok=True)
-        with self.explained():
+        with self.explain_errors():
             self.client.download_artifacts(version.run_id, name, str(folder))
         return folder / name
 
     def experiment(self) -> str:
-        """The id of the experiment that holds the bank's runs. It is created if it is missing."""
-        with self.explained():
+        """Return the id of the experiment for the bank's runs, and create it if it is missing."""
+        with self.explain_errors():
             if self.client.get_experiment_by_name(self.name) is None:
                 with _unless("RESOURCE_ALREADY_EXISTS"):
                     location = self.embedded.artifacts.as_uri() if self.embedded else None
@@ -185,7 +208,7 @@ class Registry:
         return str(experiment.experiment_id)
 
     def artifact_root(self) -> str:
-        with self.explained():
+        with self.explain_errors():
             return str(self.client.get_experiment(self.experiment()).artifact_location)
 
 

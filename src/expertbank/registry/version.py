@@ -1,19 +1,21 @@
 """A version of a bank, and the tags in which MLflow keeps it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from mlflow.entities.model_registry import ModelVersion
 
-from expertbank.bank.storage.manifest import Task
-from expertbank.errors import UsageError
-from expertbank.sections import parse
+from expertbank.bank.task import Task
 from expertbank.settings import Policy
 
-DIGEST = "data_digest/"
+DIGEST, MOVE = "data_digest/", "move/"
+"""The prefixes of the tags for each task's digest, and for each move."""
+REQUEST, PROMOTED_FROM = "request", "promoted_from"
+UNREADABLE_TAG = (KeyError, ValueError, TypeError, AttributeError)
 MOST_REASONS = 12  # A tag holds 8,000 characters.
 
 
@@ -27,8 +29,6 @@ class Verdict:
 @dataclass(frozen=True)
 class Move:
     """A promotion or a rollback."""
-
-    PREFIX: ClassVar[str] = "move/"
 
     action: str
     reason: str | None
@@ -46,7 +46,7 @@ class Version:
     """The tasks whose experts it added to its parent's."""
     parent: int | None
     verdict: str
-    """The gate's. Whether it is the champion is for `aliases` to say."""
+    """The gate's verdict. `aliases` says whether the version is the champion now."""
     reasons: list[str]
     warnings: list[str]
     policy: Policy | None
@@ -56,10 +56,12 @@ class Version:
     digests: dict[str, str]
     run_id: str
     source: str
+    promoted_from: int | None
+    """The version whose expert a promotion added to the champion, to make this one."""
 
     @staticmethod
     def tags(
-        tasks: Sequence[Task], learned: list[str], parent: int | None, verdict: Verdict
+        title: str, tasks: Sequence[Task], learned: list[str], parent: int | None, verdict: Verdict
     ) -> dict[str, str]:
         lists = {
             "tasks": [task.name for task in tasks],
@@ -68,6 +70,7 @@ class Version:
             "warnings": _shortened(verdict.warnings),
         }
         return {
+            "title": title,
             "parent": str(parent or "none"),
             "verdict": verdict.outcome,
             **{key: json.dumps(value, ensure_ascii=False) for key, value in lists.items()},
@@ -75,35 +78,48 @@ class Version:
         }
 
     @classmethod
-    def of(cls, version: ModelVersion, aliases: Sequence[str] = ()) -> Self:
-        tags = version.tags
-        if "verdict" not in tags:
-            raise UsageError(f"Version {version.version} of {version.name} is not an expert bank.")
+    def of(
+        cls,
+        version: ModelVersion,
+        aliases: Sequence[str] = (),
+        run_tags: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Read a version's tags, or raise one of `UNREADABLE_TAG`.
+
+        `run_tags` are the copies on the version's run, which take the place of edited ones.
+        """
+        tags = {**version.tags, **(run_tags or {})}
         tasks = json.loads(tags["tasks"])
         created = datetime.fromtimestamp(version.creation_timestamp / 1000, UTC)
         return cls(
             number=int(version.version),
-            title=version.description or "",
+            title=tags.get("title") or version.description or "",  # Release 0.1.0 had no tag.
             created=created.isoformat(timespec="seconds"),
             aliases=list(aliases),
             tasks=tasks,
             learned=json.loads(tags["learned"]),
-            parent=int(tags["parent"]) if tags["parent"].isdigit() else None,
+            parent=None if tags["parent"] == "none" else int(tags["parent"]),
             verdict=tags["verdict"],
             reasons=json.loads(tags["reasons"]),
             warnings=json.loads(tags["warnings"]),
-            policy=parse(Policy, json.loads(tags["policy"]), "The version's policy")
-            if "policy" in tags
-            else None,
-            moves=[
-                Move(**json.loads(tags[key])) for key in sorted(tags) if key.startswith(Move.PREFIX)
-            ],
+            policy=Policy.restore(json.loads(tags["policy"])) if "policy" in tags else None,
+            moves=_moves(tags),
             git_commit=tags.get("git_commit"),
             project_commit=tags.get("project_commit"),
             digests={task: tags[DIGEST + task] for task in tasks},
             run_id=version.run_id or "",
             source=version.source or "",
+            promoted_from=int(tags[PROMOTED_FROM]) if PROMOTED_FROM in tags else None,
         )
+
+
+def _moves(tags: Mapping[str, str]) -> list[Move]:
+    """Return the moves, oldest first. A tag that someone typed by hand is not one."""
+    moves = []
+    for key in sorted(key for key in tags if key.startswith(MOVE)):
+        with suppress(*UNREADABLE_TAG):
+            moves.append(Move(**json.loads(tags[key])))
+    return moves
 
 
 def _shortened(lines: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from expertbank.data.validation.findings import Validation
+from expertbank.data.findings import Validation
 
 TEMPLATES = Environment(
     loader=PackageLoader("expertbank.reports"),

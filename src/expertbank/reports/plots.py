@@ -53,7 +53,7 @@ def accuracy_by_continuum(evaluation: Evaluation, title: str, file: Path) -> Non
 
 
 def confusion(evaluation: Evaluation, title: str, file: Path) -> None:
-    """Labels that nothing was mistaken for are left out."""
+    """Draw the confusion matrix, without the columns of labels that were never given."""
     rows = evaluation.confusion
     columns = sorted({*rows, *(label for row in rows.values() for label in row if row[label])})
     counts = np.array([[row.get(label, 0) for label in columns] for row in rows.values()])
@@ -90,7 +90,7 @@ def region_map(
     title: str,
     file: Path,
 ) -> None:
-    """The paper's figure 4, from the accuracy at each (α, β)."""
+    """Draw the CTP paper's figure 4, from the accuracy at each (α, β)."""
     grid = [[accuracies[alpha, beta] for alpha in ALPHAS] for beta in BETAS]
     normalisations = ", ".join(sorted({region.normalisation for region in chosen}))
     with plot(file, f"{title} ({normalisations} logits)", "α", "β") as axes:
@@ -107,7 +107,7 @@ def region_map(
 def logits(
     experts: Mapping[str, Sequence[float]], right: str, ends: Sequence[float], kind: str, file: Path
 ) -> None:
-    """The paper's figure 1b: the noise region on the histogram of all experts' logits."""
+    """Draw the CTP paper's figure 1b: the noise region on the histogram of all experts' logits."""
     own = np.array(experts[right])
     others = np.array([value for task in experts if task != right for value in experts[task]])
     edges = np.array(ends)

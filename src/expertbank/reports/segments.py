@@ -1,22 +1,16 @@
-"""A video's predictions, as runs of one label."""
+"""Writes a video's predicted segments, as a table or as a timeline."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
-from itertools import groupby
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING
 
 from expertbank.errors import UsageError
 from expertbank.reports import MARK, tables
 
-if TYPE_CHECKING:
-    from expertbank.api.predict import Prediction
-
 
 @dataclass(frozen=True)
-class Segment:
-    """Its frames include the last, as in a label table."""
+class PredictedSegment:
+    """A run of frames with one label. It includes its last frame, as in a label table."""
 
     path: str
     first_frame: int
@@ -24,43 +18,16 @@ class Segment:
     label: str | None
     task: str | None
     confidence: float | None
-    """The mean of its frames'."""
+    """The mean confidence of its frames."""
     first_time: float | None
     last_time: float | None
 
 
-COLUMNS = [field.name for field in fields(Segment)]
-
-
-def of(predictions: Iterable["Prediction"]) -> list[Segment]:
-    found = []
-    frames = (each for each in predictions if each.frame is not None)
-    # The frame's number less its place in the list changes wherever another video starts.
-    runs = groupby(
-        enumerate(frames),
-        lambda p: (p[0] - (p[1].frame or 0), p[1].label, p[1].label and p[1].task),
-    )
-    for (_, label, task), run in runs:
-        members = [each for _, each in run]
-        first, last = members[0], members[-1]
-        confidence = round(fmean(each.confidence for each in members), 4) if label else None
-        found.append(
-            Segment(
-                first.path,
-                first.frame or 0,
-                last.frame or 0,
-                label,
-                task,
-                confidence,
-                first.time,
-                last.time,
-            )
-        )
-    return found
+COLUMNS = [field.name for field in fields(PredictedSegment)]
 
 
 def require_writable(table: Path | str | None, picture: Path | str | None) -> None:
-    """Before the work. A slip must not write over a scan or a label table."""
+    """Check the output files before the work, so that a slip cannot overwrite a scan or a table."""
     for file, endings in ((table, (".csv",)), (picture, (".png", ".svg", ".pdf"))):
         if file and Path(file).suffix.lower() not in endings:
             raise UsageError(f"{file} must end in {' or '.join(endings)}.")
@@ -72,11 +39,11 @@ def require_writable(table: Path | str | None, picture: Path | str | None) -> No
         raise UsageError(f"{picture} holds something other than a timeline. Name another file.")
 
 
-def write(segments: Sequence[Segment], file: Path) -> None:
+def write(segments: Sequence[PredictedSegment], file: Path) -> None:
     tables.write(file, COLUMNS, map(astuple, segments))
 
 
-def draw(segments: Sequence[Segment], file: Path) -> None:
+def draw(segments: Sequence[PredictedSegment], file: Path) -> None:
     from expertbank.reports import timelines
 
     tracks: dict[str, list[str | None]] = {}

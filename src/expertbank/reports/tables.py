@@ -8,7 +8,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write(file: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Write a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe."""
     # Without the mark of UTF-8, Excel would read the file in the machine's own code page.
     with file.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream)

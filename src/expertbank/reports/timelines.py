@@ -19,7 +19,7 @@ def draw(
     file: Path,
     blank: str = "unlabelled",
 ) -> None:
-    """A bar for each track, which has a class or None for each frame."""
+    """Draw a bar for each track, which has a class or None for each frame."""
     palette = matplotlib.colormaps["tab10" if len(classes) <= 10 else "tab20"]
     colours = {name: palette(index % palette.N) for index, name in enumerate(classes)}
     with plots.plot(file, title, "Frame", "", (9, min(1.8 + 0.35 * len(tracks), 60))) as axes:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from expertbank.bank.storage.manifest import Task
-from expertbank.data.validation.findings import Validation
+from expertbank.bank.task import Task
+from expertbank.data.findings import Validation
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.reports import pages, plots
 from expertbank.video.results import Results
@@ -17,10 +17,11 @@ SHOWN_TIMELINES = 6
 
 
 @dataclass(frozen=True)
-class Standing:
+class TaskSummary:
     """A task of the bank, and what was measured when it was learned."""
 
     task: Task
+    recipe: str
     version: int | None
     split: str | None = None
     accuracy: float | None = None
@@ -37,7 +38,7 @@ class Chapter:
     evaluation: Evaluation
     data: Validation
     folder: Path
-    """Of its plots."""
+    """The folder that holds its plots."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,15 @@ class VideoChapter:
 class Page:
     bank: str
     version: Any
-    """As the registry gives it."""
+    """The registry's `Version`."""
     ancestors: Sequence[Any]
     trunk: str
-    standings: Sequence[Standing]
+    tasks: Sequence[TaskSummary]
     growth: Sequence[plots.Point]
+    blends: bool
+    """Whether the default router uses the density as well as the noise region."""
     routing: dict[str, Any]
-    """Continuum size -> the routers' calibration, as the bank stores it."""
+    """The routers' calibration by continuum size, as the bank stores it."""
     routing_plots: Path | None = None
     chapters: Sequence[Chapter] = field(default_factory=list)
     videos: Sequence[VideoChapter] = field(default_factory=list)

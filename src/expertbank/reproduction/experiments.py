@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from expertbank.bank.routing import noise_region
-from expertbank.bank.routing.noise_region import NORMALISATIONS, NoiseRegion, Opinions
+from expertbank.bank.routing.noise_region import NORMALISATIONS, ExpertLogits, NoiseRegion
 from expertbank.evaluation import scoring
+from expertbank.evaluation.scoring import CONTINUA_PER_TASK
 
 SIZES = (1, 2, 3, 5, 10, 15, 20)
 TABLE_SIZE = 5
@@ -20,22 +21,22 @@ AT_THE_PAPERS = "{}, at the paper's α and β"
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """On the images of one split. Classes are numbered through the tasks, in order."""
+    """The networks' logits on one split. Classes are numbered through the tasks, in order."""
 
     targets: Tensor  # (N,)
     class_counts: list[int]
     experts: dict[str, list[Tensor]]
-    """Method -> each task's expert's logits."""
+    """The logits of each task's expert, by method."""
     whole: dict[str, list[Tensor]]
-    """Method -> its one network's logits, after each task."""
+    """The logits of one whole network after each task, by method."""
 
     def classes(self, task: int) -> range:
         starts = [0, *accumulate(self.class_counts)]
         return range(starts[task], starts[task + 1])
 
-    def usual_logits(self, method: str, tasks: int) -> list[Tensor]:
+    def logit_quantiles(self, method: str, tasks: int) -> list[Tensor]:
         experts = enumerate(self.experts[method][:tasks])
-        return [noise_region.usual_logits(logits[self.images(task)]) for task, logits in experts]
+        return [noise_region.logit_quantiles(logits[self.images(task)]) for task, logits in experts]
 
     def images(self, task: int) -> Tensor:
         return torch.isin(self.targets, torch.tensor(self.classes(task))).nonzero()[:, 0]
@@ -54,28 +55,28 @@ class Trial:
 
     seed: int
     stages: dict[str, list[list[float]]]
-    """Method -> after each task -> on each task so far. Table 1 is the last, figure 2 the means."""
+    """By method, after each task, the accuracy on each task so far: table 1 and figure 2."""
     regions: dict[str, NoiseRegion]
     task_accuracy: dict[int, float]
-    """CTP's, by continuum size, as in figure 3."""
+    """Figure 3: how often CTP picks the right task, by continuum size."""
     class_accuracy: dict[int, float]
     region_map: list[Cell]
     """Figure 4: CTP's class accuracy under the chosen normalisation."""
 
 
 class Continua:
-    """As many from each task whose expert's `usual` logits are given, as one method sees them."""
+    """Continua as one method's experts see them, from the tasks whose `quantiles` are given."""
 
     def __init__(
-        self, outputs: Outputs, method: str, usual: Sequence[Tensor], size: int, seed: int
+        self, outputs: Outputs, method: str, quantiles: Sequence[Tensor], size: int, seed: int
     ) -> None:
-        tasks = len(usual)
-        dealt = [scoring.deal(outputs.images(task), size, seed) for task in range(tasks)]
-        images = torch.cat([each[torch.arange(scoring.CONTINUA) % len(each)] for each in dealt])
-        self.tasks = torch.arange(tasks).repeat_interleave(scoring.CONTINUA)
+        tasks = len(quantiles)
+        drawn = [scoring.draw_continua(outputs.images(task), size, seed) for task in range(tasks)]
+        images = torch.cat([each[torch.arange(CONTINUA_PER_TASK) % len(each)] for each in drawn])
+        self.tasks = torch.arange(tasks).repeat_interleave(CONTINUA_PER_TASK)
         experts = [expert[images] for expert in outputs.experts[method][:tasks]]
-        self.opinions = Opinions(
-            torch.cat(experts, 2), outputs.class_counts[:tasks], torch.cat(list(usual))
+        self.logits = ExpertLogits(
+            torch.cat(experts, 2), outputs.class_counts[:tasks], torch.cat(list(quantiles))
         )
         hits = [
             logits.argmax(dim=2) + outputs.classes(task).start == outputs.targets[images]
@@ -84,16 +85,16 @@ class Continua:
         self._accuracy_if_chosen = torch.stack(hits, dim=2).double().mean(dim=1)
 
     def best(self, ranking: list[NoiseRegion]) -> NoiseRegion:
-        return noise_region.rank(ranking, self.opinions, one_hot(self.tasks).bool())
+        return noise_region.rank(ranking, self.logits, one_hot(self.tasks).bool())
 
     def task_accuracy(self, region: NoiseRegion) -> float:
-        return float((region.evidence(self.opinions).argmax(dim=1) == self.tasks).double().mean())
+        return float((region.scores(self.logits).argmax(dim=1) == self.tasks).double().mean())
 
     def class_accuracies(self, region: NoiseRegion) -> list[float]:
-        """On each task."""
-        chosen = region.evidence(self.opinions).argmax(dim=1, keepdim=True)
+        """Return the class accuracy on each task."""
+        chosen = region.scores(self.logits).argmax(dim=1, keepdim=True)
         return (
-            self._accuracy_if_chosen.gather(1, chosen).view(-1, scoring.CONTINUA).mean(1).tolist()
+            self._accuracy_if_chosen.gather(1, chosen).view(-1, CONTINUA_PER_TASK).mean(1).tolist()
         )
 
 
@@ -112,18 +113,18 @@ def trial(validation: Outputs, test: Outputs, seed: int) -> Trial:
                 sizes = [size for size in SIZES if size <= TABLE_SIZE]
                 regions[name] = _search(validation, method, tasks, sizes, candidates, seed)[-1]
                 continua = Continua(
-                    test, method, validation.usual_logits(method, tasks), TABLE_SIZE, seed
+                    test, method, validation.logit_quantiles(method, tasks), TABLE_SIZE, seed
                 )
                 stages[name].append(continua.class_accuracies(regions[name]))
 
     by_size = _search(validation, "CTP", count, SIZES, noise_region.candidates(), seed)
-    task_accuracy, class_accuracy, usual = {}, {}, validation.usual_logits("CTP", count)
+    task_accuracy, class_accuracy, quantiles = {}, {}, validation.logit_quantiles("CTP", count)
     for size, region in zip(SIZES, by_size, strict=True):
-        continua = Continua(test, "CTP", usual, size, seed)
+        continua = Continua(test, "CTP", quantiles, size, seed)
         task_accuracy[size] = continua.task_accuracy(region)
         class_accuracy[size] = fmean(continua.class_accuracies(region))
 
-    continua = Continua(test, "CTP", usual, TABLE_SIZE, seed)
+    continua = Continua(test, "CTP", quantiles, TABLE_SIZE, seed)
     cells = [
         Cell(a, b, fmean(continua.class_accuracies(replace(regions["CTP"], alpha=a, beta=b))))
         for a in noise_region.ALPHAS
@@ -140,13 +141,13 @@ def _search(
     candidates: Sequence[NoiseRegion],
     seed: int,
 ) -> list[NoiseRegion]:
-    """The best region for each size, found as a bank's calibration finds it."""
-    ranking, usual = list(candidates), validation.usual_logits(method, tasks)
-    return [Continua(validation, method, usual, size, seed).best(ranking) for size in sizes]
+    """Return the best region for each size, found as a bank's calibration finds it."""
+    ranking, quantiles = list(candidates), validation.logit_quantiles(method, tasks)
+    return [Continua(validation, method, quantiles, size, seed).best(ranking) for size in sizes]
 
 
 def _of_one_network(test: Outputs, stages: Sequence[Tensor]) -> list[list[float]]:
-    """It labels each image by itself."""
+    """Return the accuracies of a method that has one network, and labels each image by itself."""
     rights = [(logits.argmax(dim=1) == test.targets).double() for logits in stages]
     return [
         [float(right[test.images(task)].mean()) for task in range(stage + 1)]

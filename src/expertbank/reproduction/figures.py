@@ -13,23 +13,25 @@ from expertbank.reproduction.experiments import SIZES, TABLE_SIZE, Trial
 
 
 @dataclass(frozen=True)
-class Row:
-    """Of table 1: one method's accuracies after the last task, averaged over the seeds."""
+class MethodAccuracy:
+    """A row of table 1: one method's accuracies after the last task, averaged over the seeds."""
 
     method: str
     tasks: list[float]
     average: float
     deviation: float | None
-    """Of the average, between seeds."""
+    """The standard deviation of the average, between seeds."""
 
 
-def table(trials: Sequence[Trial]) -> list[Row]:
+def table(trials: Sequence[Trial]) -> list[MethodAccuracy]:
     rows = []
     for method in trials[0].stages:
         last = [trial.stages[method][-1] for trial in trials]
         averages = list(map(fmean, last))
         deviation = stdev(averages) if len(trials) > 1 else None
-        rows.append(Row(method, np.mean(last, axis=0).tolist(), fmean(averages), deviation))
+        rows.append(
+            MethodAccuracy(method, np.mean(last, axis=0).tolist(), fmean(averages), deviation)
+        )
     return rows
 
 
@@ -62,14 +64,14 @@ def write(trials: Sequence[Trial], folder: Path) -> None:
 
 
 def _curves(
-    file: Path, title: str, label: str, places: Sequence[int], curves: dict[str, list[list[float]]]
+    file: Path, title: str, label: str, ticks: Sequence[int], curves: dict[str, list[list[float]]]
 ) -> None:
-    """Each curve's mean over the seeds, within a band from the worst seed to the best."""
+    """Plot each curve's mean over the seeds, within a band from the worst seed to the best."""
     with plots.plot(file, title, label, "Average accuracy", (6.5, 4.8)) as axes:
         for name, seeds in curves.items():
-            axes.plot(places, np.mean(seeds, axis=0), "o-", label=name)
-            axes.fill_between(places, np.min(seeds, axis=0), np.max(seeds, axis=0), alpha=0.15)
-        axes.set_xticks(places)
+            axes.plot(ticks, np.mean(seeds, axis=0), "o-", label=name)
+            axes.fill_between(ticks, np.min(seeds, axis=0), np.max(seeds, axis=0), alpha=0.15)
+        axes.set_xticks(ticks)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.figure.legend(loc="outside lower center", ncols=2, frameon=False)
 

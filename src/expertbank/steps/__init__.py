@@ -1,5 +1,5 @@
-"""The steps of a run: paths in, paths out. The in-process runner and KFP call the same ones.
+"""The steps of a run: paths go in, and paths come out. Every runner calls the same ones.
 
-`dataset` and `features` hold what must not outlive the run. The other paths hold nothing of any
-single image.
+The steps themselves are in `learn/` and `video/`, and `checkout` starts both kinds of run. The
+other modules here are what the steps share.
 """

@@ -15,7 +15,7 @@ NUMBER = "version"
 def checkout(request: Request, parent: Path) -> None:
     """Copy the champion's bank, if there is one, to `parent`.
 
-    Its number is written either way, as an object store keeps no empty folder.
+    A file with its number is written even if there is none, as S3 cannot keep an empty folder.
     """
     parent.mkdir(parents=True, exist_ok=True)
     registry = Registry(request.bank, request.home)

@@ -1,45 +1,57 @@
-"""Carries an expected failure out of a step that runs in a process of its own."""
+"""Carries a failure out of a step that runs in a process of its own.
+
+A step's log outlives the run, so it gets no message that might name a file or a patient. Whoever
+asked for the run gets the whole message, through the request's error file.
+"""
 
 import json
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from expertbank import errors
 from expertbank.data.sources import locations
+from expertbank.errors import ExpertbankError
 from expertbank.steps.request import Request
+
+R = TypeVar("R", bound=Request)
 
 
 @contextmanager
-def reported(request_json: str) -> Iterator[Request]:
-    request = Request.from_json(request_json)
+def reported(kind: type[R], request_json: str) -> Iterator[R]:
+    """Parse a step's request, and report any failure of the block to its error file."""
+    request = kind.from_json(request_json)
     with reported_to(request.error_file):
         yield request
 
 
 @contextmanager
 def reported_to(error_file: str | None) -> Iterator[None]:
-    """The step's log gets the message without file names, and whoever asked gets all of it."""
     try:
         yield
-    except OSError as error:  # Its message, and so its traceback, would name the file.
-        anonymous = error.strerror or "OSError"
-        _leave(errors.ExpertbankError(str(error), anonymous=anonymous), error_file)
-    except errors.ExpertbankError as error:
-        _leave(error, error_file)
+    except ExpertbankError as error:
+        _exit(error, error_file)
+    except OSError as error:
+        _exit(ExpertbankError(str(error), anonymous=error.strerror), error_file)
+    except Exception as error:  # A bug. The lines of code are safe to log, unlike the message.
+        lines = "".join(traceback.format_tb(error.__traceback__))
+        message = f"A step failed unexpectedly: {error!r}"
+        _exit(ExpertbankError(message, anonymous=lines + errors.withheld(error)), error_file)
 
 
-def _leave(error: errors.ExpertbankError, error_file: str | None) -> NoReturn:
-    if error_file:
-        record = {"kind": type(error).__name__, "message": str(error)}
-        with suppress(errors.ExpertbankError, OSError):
-            locations.write(error_file, json.dumps(record).encode())
-    raise SystemExit(error.anonymous) from None
-
-
-def recover(error_file: str) -> errors.ExpertbankError | None:
+def recover(error_file: str) -> ExpertbankError | None:
+    """Return the error that a step left in the file, if any did."""
     if (data := locations.read(error_file)) is None:
         return None
     record = json.loads(data)
-    error: errors.ExpertbankError = getattr(errors, record["kind"])(record["message"])
-    return error
+    kind: type[ExpertbankError] = getattr(errors, record["kind"])
+    return kind(record["message"], anonymous=record["anonymous"])
+
+
+def _exit(error: ExpertbankError, error_file: str | None) -> NoReturn:
+    if error_file:
+        record = {"kind": type(error).__name__, "message": str(error), "anonymous": error.anonymous}
+        with suppress(ExpertbankError, OSError):
+            locations.write(error_file, json.dumps(record).encode())
+    raise SystemExit(error.anonymous) from None

@@ -1,57 +1,47 @@
 """What a run was asked to do."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Self
 
 from expertbank.data.validation.suite import Suite
+from expertbank.errors import UsageError
 from expertbank.sections import Section, parse
 from expertbank.settings import DEFAULT_BANK, HEAD, Policy, Settings, require_name
 
 
 @dataclass(frozen=True)
-class Adaptation(Section):
-    """What `adaptify` asks for, beside a source and a task."""
-
-    videos: str | None = None
-    auxiliaries: tuple[str, ...] = (HEAD,)
-    window: int | None = None
-    """For the paper's protocol: the frames to adapt on before each one that is evaluated."""
-
-    def __post_init__(self) -> None:
-        self._require("window", 1)
-
-
-@dataclass(frozen=True)
 class Request(Section):
+    """What every kind of run is told."""
+
     source: str
     task: str
-    classes: tuple[str, ...] = ()
     bank: str = DEFAULT_BANK
     home: str | None = None
     """The embedded store's folder. Without it, the environment names the registry."""
     settings: Settings = Settings()
-    suite: Suite = field(default_factory=Suite)
     policy: Policy = Policy()
-    report: str | None = None
-    """Where to leave the data report that names files."""
     id: str = ""
-    """Tags the MLflow run, so that whoever asked can find it."""
-    signature: str | None = None
-    """Of the source's listing when it landed. If that changes while it is read, the run stops."""
-    kfp_host: str | None = None
+    """A tag for the MLflow run, by which whoever asked can find it."""
+    report: str | None = None
+    """Where a run that validates data leaves the report that names files."""
     error_file: str | None = None
-    """Where a step in another process leaves the message of an expected failure."""
+    """Where a step in another process leaves the full message of a failure."""
+    kfp_host: str | None = None
     checkpoints: str | None = None
     """A folder that outlives a killed run. Without it, only a retried pod can resume."""
-    adaptation: Adaptation | None = None
 
     def __post_init__(self) -> None:
         require_name("task", self.task)
         require_name("bank", self.bank)
 
+    @property
+    def sources(self) -> list[str]:
+        """The sources that the run reads, apart from any regression set."""
+        return [self.source]
+
     def to_json(self) -> str:
-        """KFP rewrites `python3`, placeholders and its workspace path in any parameter."""
+        """Escape what KFP rewrites in any parameter: `python3`, placeholders and its workspace."""
         text = json.dumps(asdict(self))
         for rewritten in ("python3", "{{", "/kfp-workspace"):
             text = text.replace(rewritten, rf"{rewritten[:-1]}\u{ord(rewritten[-1]):04x}")
@@ -59,4 +49,54 @@ class Request(Section):
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        return parse(cls, json.loads(text), origin="The request")
+        """Parse a request. `Request` itself takes either kind, and keeps the fields they share."""
+        values = json.loads(text)
+        if cls is Request:
+            values = {each.name: values[each.name] for each in fields(cls) if each.name in values}
+        return parse(cls, values, origin="The request")
+
+
+@dataclass(frozen=True)
+class LearnRequest(Request):
+    """Asks for one task to be learned."""
+
+    classes: tuple[str, ...] = ()
+    suite: Suite = field(default_factory=Suite)
+    earlier: tuple[str, ...] = ()
+    """The tasks that come before this one in the same backfill."""
+    signature: str | None = None
+    """The signature of the source's files when they landed. If they change, the run stops."""
+    digest: str | None = None
+    """The digest that the data must have."""
+
+
+@dataclass(frozen=True)
+class Adaptation(Section):
+    """The options of `adaptify`."""
+
+    videos: str | None = None
+    auxiliaries: tuple[str, ...] = (HEAD,)
+    window: int | None = None
+    """How many frames the paper's protocol adapts on, before each frame that it evaluates."""
+
+    def __post_init__(self) -> None:
+        self._require("window", 1)
+
+
+@dataclass(frozen=True)
+class VideoRequest(Request):
+    """Asks for a task's smoother to be chosen. `source` is empty if the task's data is gone."""
+
+    adaptation: Adaptation = Adaptation()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.sources:
+            raise UsageError(
+                "Name the data that the task learned or, once that is gone, --videos.",
+                anonymous=True,
+            )
+
+    @property
+    def sources(self) -> list[str]:
+        return [each for each in (self.source, self.adaptation.videos) if each]

@@ -8,15 +8,21 @@ from typing import Self
 class Workspace:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
+        # These hold images, features and file names, and must not outlive the run.
         self.dataset = self.folder / "dataset"
         self.videos = self.folder / "videos"
         self.features = self.folder / "features"
+        # These hold nothing of any single image.
         self.findings = self.folder / "findings"
-        self.newcomer = self.folder / "newcomer"
+        self.new_expert = self.folder / "new-expert"
         self.bank = self.folder / "bank"
         self.evaluation = self.folder / "evaluation"
 
     @classmethod
     def of(cls, scratch: Path | str, task: str) -> Self:
-        """Not under the task's own name, as some disks cannot tell `a` from `A`."""
+        """The folder is named by a hash of the task's name, as some disks ignore letter case."""
         return cls(Path(scratch, hashlib.sha256(task.encode()).hexdigest()[:12]))
+
+    def beside(self, task: str) -> Self:
+        """Return the workspace of another task of the same run."""
+        return self.of(self.folder.parent, task)

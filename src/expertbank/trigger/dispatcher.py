@@ -25,32 +25,32 @@ STALE_MARKER = f"Files are newer than {folders.MARKER}. Write it again when the 
 
 
 @dataclass(frozen=True)
-class Watcher:
+class Dispatcher:
     landing: Landing
     learn: Callable[[Record], Outcome]
 
-    def attend(self, task: str) -> Record | None:
-        """The task's new record, or None if there was nothing to do.
+    def dispatch(self, task: str) -> Record | None:
+        """Run the task if it is due, and return its new record, or None if there was nothing to do.
 
-        A task that is not due costs a look at its marker and its record, and at no other file.
+        For a task that is not due, only its marker and its record are read.
         """
         if not self._is_due(task):
             return None
         try:
             with leases.hold(self.landing.claim(task), wait=False):
-                return self._attend(task) if self._is_due(task) else None
+                return self._dispatch_claimed(task) if self._is_due(task) else None
         except leases.BusyError:
             return None
 
-    def remark(self, task: str) -> str | None:
-        """Why a task is neither running nor learned, if it is not. This lists every file."""
+    def explain_idle(self, task: str) -> str | None:
+        """Return why a task is neither running nor learned, if so. This lists all its files."""
         record = self.landing.read(task)
         if self.landing.marker(task) is None:
             return f"It has no {folders.MARKER} yet."
         if record is None or record.state == "running":
             return None
         if record.signature and record.signature != locations.signature(
-            locations.stamps(self.landing.source(task))
+            locations.list_stamps(self.landing.source(task))
         ):
             return STALE_MARKER
         return (
@@ -65,16 +65,16 @@ class Watcher:
         record = self.landing.read(task)
         if record is None or record.marker != _name(marker):
             return True
-        # A record that says `running` without a claim is a killed watcher's.
+        # A record that says `running` without a claim was left by a killed watcher.
         return record.state in ("running", "retrying") and time.time() >= record.retry_at
 
-    def _attend(self, task: str) -> Record | None:
+    def _dispatch_claimed(self, task: str) -> Record | None:
         marker, record = self.landing.marker(task), self.landing.read(task)
         if marker is None:
             return None
         fresh = Record(task, "running", marker=_name(marker))
         try:
-            listing = locations.stamps(self.landing.source(task))
+            listing = locations.list_stamps(self.landing.source(task))
         except DataError as error:
             return self.landing.write(replace(fresh, state="refused", reasons=[str(error)]))
         signature = locations.signature(listing)
@@ -95,10 +95,10 @@ class Watcher:
             return self.landing.write(
                 replace(record, state="failed", reasons=[GAVE_UP, *record.reasons])
             )
-        progress.stage(f"Learning {record.task}")
+        progress.announce(f"Learning {record.task}")
         request = record.request or uuid.uuid4().hex
         record = replace(record, state="running", request=request, attempts=record.attempts + 1)
-        # Counted beforehand, so that a task that gets its watcher killed cannot do so for ever.
+        # The failure is counted beforehand, in case the task gets its watcher killed each time.
         failed = self.landing.write(replace(record, failures=record.failures + 1))
         try:
             outcome = self.learn(record)

@@ -1,4 +1,4 @@
-"""A landing zone: one folder a task, and beside them a record of what became of each."""
+"""A landing zone: one folder for each task, and beside them a record of what became of each."""
 
 import json
 import os
@@ -17,7 +17,7 @@ State = Literal["incomplete", "running", "retrying", "learned", "waiting", "refu
 
 @dataclass(frozen=True)
 class Record:
-    """For the uploader to read, and for any watcher to go on from."""
+    """What became of a task. The uploader reads it, and any watcher can go on from it."""
 
     task: str
     state: State
@@ -27,18 +27,18 @@ class Record:
     marker: str = ""
     """The marker that was last looked at."""
     signature: str = ""
-    """Of the files that were last run."""
+    """The signature of the files that were last run."""
     request: str = ""
     attempts: int = 0
     failures: int = 0
-    """Attempts that ended in anything but an outage."""
+    """The number of attempts that ended in anything but an outage."""
     retry_at: float = 0
     format: int = FORMAT
 
 
 class Landing:
     def __init__(self, root: str, bank: str) -> None:
-        if not s3.names(root) and not os.path.isdir(root):
+        if not s3.is_s3_uri(root) and not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")
         self.root = root
         self.results = locations.join(root, RESULTS, bank)
@@ -60,22 +60,22 @@ class Landing:
         return locations.join(self.results, ".claims", task)
 
     def read(self, task: str) -> Record | None:
-        place = locations.join(self.results, f"{task}.json")
-        if (data := locations.read(place)) is None:
+        location = locations.join(self.results, f"{task}.json")
+        if (data := locations.read(location)) is None:
             return None
         try:
             values = json.loads(data)
             if values["format"] > FORMAT:
-                raise ExpertbankError(f"A later release wrote {place}. Upgrade expertbank.")
+                raise ExpertbankError(f"A later release wrote {location}. Upgrade expertbank.")
             return Record(**values)
         except (ValueError, TypeError, KeyError) as error:
             raise ExpertbankError(
-                f"{place} is damaged. Delete it to run the task again."
+                f"{location} is damaged. Delete it to run the task again."
             ) from error
 
     def write(self, record: Record) -> Record:
         record = replace(record, updated=datetime.now(UTC).isoformat(timespec="seconds"))
         text = json.dumps(asdict(record), indent=1, ensure_ascii=False) + "\n"
-        place = locations.join(self.results, f"{record.task}.json")
-        locations.write(place, text.encode(errors="backslashreplace"))
+        location = locations.join(self.results, f"{record.task}.json")
+        locations.write(location, text.encode(errors="backslashreplace"))
         return record

@@ -1,4 +1,4 @@
-"""`watch`."""
+"""The command `watch`, which looks at a landing zone again and again."""
 
 import threading
 import time
@@ -9,17 +9,18 @@ from typing import Unpack
 
 from expertbank import progress
 from expertbank.api import learn as learning
+from expertbank.api.options import Options, learn_request
 from expertbank.cluster import Cluster
 from expertbank.errors import ExpertbankError, OutageError, UsageError
-from expertbank.trigger.dispatcher import Watcher, delay
+from expertbank.trigger.dispatcher import Dispatcher, delay
 from expertbank.trigger.landing import Landing, Record
 
 
 class Records(list[Record]):
-    """What one pass did."""
+    """The records that one pass wrote."""
 
     errors: list[str]
-    """What could not even be recorded."""
+    """The failures that could not be written to a record."""
 
 
 def watch(
@@ -30,15 +31,15 @@ def watch(
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
     on_record: Callable[[Record], None] = lambda record: None,
-    **options: Unpack[learning.Options],
+    **options: Unpack[Options],
 ) -> Records:
     """Learn each `TASK/` below a folder or S3 prefix, once, when `TASK/_SUCCESS` appears.
 
-    Only returns with `once`, after one pass.
+    This returns only with `once`, after one pass.
     """
     if interval <= 0:
         raise UsageError(f"--interval must be over 0 seconds, not {interval}.")
-    template, target = learning.make_request(landing, "task", **options), Cluster.of(cluster)
+    template, target = learn_request(landing, "task", **options), Cluster.of(cluster)
     zone = Landing(template.source, template.bank)
     if runner == "kfp":
         from expertbank.api.runners import kubeflow
@@ -52,10 +53,10 @@ def watch(
         )  # fmt: skip
         return learning.run([request], runner, target)
 
-    passes = _Passes(Watcher(zone, learn), on_record, side_by_side=runner == "kfp")
+    passes = _Passes(Dispatcher(zone, learn), on_record, side_by_side=runner == "kfp")
     if once:
         return passes.make(wait=True)
-    progress.stage(f"Watching {landing}")
+    progress.announce(f"Watching {landing}")
     outages = 0
     while True:
         try:
@@ -63,42 +64,42 @@ def watch(
             outages = 0
         except (OutageError, OSError) as error:
             outages += 1
-            progress.stage(f"{error} Trying again in {delay(outages):.0f} seconds.")
+            progress.announce(f"{error} Trying again in {delay(outages):.0f} seconds.")
         time.sleep(delay(outages) if outages else interval)
 
 
 class _Passes:
     def __init__(
-        self, watcher: Watcher, on_record: Callable[[Record], None], side_by_side: bool
+        self, dispatcher: Dispatcher, on_record: Callable[[Record], None], side_by_side: bool
     ) -> None:
-        self._watcher, self._on_record, self._side_by_side = watcher, on_record, side_by_side
+        self._dispatcher, self._on_record, self._side_by_side = dispatcher, on_record, side_by_side
         self._threads: dict[str, threading.Thread] = {}
         self._seen: set[str] = set()
 
     def make(self, *, wait: bool) -> Records:
-        """A cluster runs tasks side by side, so there each is waited for on a thread."""
+        """Look at every task once. On a cluster they run side by side, each on a thread here."""
         records = Records()
         records.errors = []
-        for task in self._watcher.landing.tasks():
+        for task in self._dispatcher.landing.tasks():
             if not self._side_by_side:
-                self._attend(task, records)
+                self._look_at(task, records)
             elif task not in self._threads or not self._threads[task].is_alive():
                 self._threads[task] = threading.Thread(
-                    target=self._attend, args=(task, records), daemon=True
+                    target=self._look_at, args=(task, records), daemon=True
                 )
                 self._threads[task].start()
         for thread in self._threads.values() if wait else ():
             thread.join()
         return records
 
-    def _attend(self, task: str, records: Records) -> None:
+    def _look_at(self, task: str, records: Records) -> None:
         try:
-            if record := self._watcher.attend(task):
+            if record := self._dispatcher.dispatch(task):
                 records.append(record)
                 self._on_record(record)
-            elif task not in self._seen and (remark := self._watcher.remark(task)):
-                progress.stage(f"{task}: {remark}")
+            elif task not in self._seen and (remark := self._dispatcher.explain_idle(task)):
+                progress.announce(f"{task}: {remark}")
             self._seen.add(task)
         except (ExpertbankError, OSError) as error:
             records.errors.append(f"{task}: {error}")
-            progress.stage(records.errors[-1])
+            progress.announce(records.errors[-1])

@@ -1,1 +1,1 @@
-"""Steady labels on video: Adaptify, two causal filters, and the figures that compare them."""
+"""Smooths labels on video, with Adaptify or a causal filter, and measures how well each does."""

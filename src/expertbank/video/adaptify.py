@@ -18,7 +18,7 @@ class Adaptify:
         beta: float,
         learning_rate: float,
         momentum: float,
-        guard: float = 0,
+        guard: float,
     ) -> None:
         """`buffer` is the paper's K. With a `guard` of 0, the algorithm is as published."""
         self.auxiliary, self.size = auxiliary, int(buffer)
@@ -43,7 +43,7 @@ class Adaptify:
         return labels
 
     def _combine(self, main: Probabilities, auxiliary: Probabilities) -> int:
-        """argmax(α y_main + β Σ b), with the current output alone until K earlier ones are held."""
+        """Algorithm 1's argmax(α y_main + β Σ b). Until K are held, only the last b counts."""
         was_full = len(self.buffer) == self.size
         self.buffer.append(auxiliary)
         votes = sum(self.buffer) if was_full else auxiliary
@@ -67,19 +67,19 @@ class Guard:
         self.reset()
 
     def reset(self) -> None:
-        self._dissent: Probabilities = np.zeros(())
+        self._excess: Probabilities = np.zeros(())
         self._imposed: int | None = None
 
     def check(self, main: Probabilities, proposed: int) -> tuple[int, bool]:
-        """The frame's label, and whether the guard has just stepped in."""
+        """Return the frame's label, and whether the guard has just stepped in."""
         if not self.limit:
             return proposed, False
         if proposed == self._imposed:
             self._imposed = None
         label = proposed if self._imposed is None else self._imposed
-        self._dissent = np.maximum(self._dissent + main - main[label], 0)
-        self._dissent[label] = 0
-        if self._dissent.max() <= self.limit:
+        self._excess = np.maximum(self._excess + main - main[label], 0)
+        self._excess[label] = 0
+        if self._excess.max() <= self.limit:
             return label, False
-        self._imposed, self._dissent = int(self._dissent.argmax()), np.zeros(())
+        self._imposed, self._excess = int(self._excess.argmax()), np.zeros(())
         return self._imposed, True

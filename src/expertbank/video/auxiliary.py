@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from expertbank.bank import images
 from expertbank.bank.experts.network import ExpertNetwork
-from expertbank.bank.finetuning.backbone import Backbone
+from expertbank.bank.experts.smoother import AuxiliaryNetwork
 from expertbank.parallel import batches
 from expertbank.video.frames import Frames, Labels, Probabilities
 
@@ -22,21 +22,22 @@ RESIZED_AT_ONCE = 32
 
 class Auxiliary(Protocol):
     def inputs(self, frames: Frames) -> Iterable[Any]:
-        """Each frame as this model takes it."""
+        """Yield each frame in the form that this model takes."""
 
-    def probabilities(self, frame: Any) -> Probabilities: ...
+    def probabilities(self, frame: Any) -> Probabilities:
+        """Return one frame's class probabilities."""
 
     def learn(self, label: int, rate: float, momentum: float) -> None:
-        """Equations 1 and 2, descending, on the frame that `probabilities` saw last."""
+        """Take one step of equations 1 and 2, downhill, on the frame that was seen last."""
 
     def reset(self) -> None:
-        """Back to the trained weights, without momentum."""
+        """Go back to the trained weights, and clear the momentum."""
 
     def label(self, frames: Frames) -> Labels:
-        """By itself, and without learning."""
+        """Label the frames with this model alone, without learning."""
 
 
-class Head:
+class LinearAuxiliary:
     """A linear model on the trunk's features, standardised and of unit length.
 
     An update then moves a later frame's logits by the rate times the cosine between the two, so
@@ -49,7 +50,7 @@ class Head:
 
     def inputs(self, frames: Frames) -> Iterator[Probabilities]:
         for chunk in frames.features.split(1024):
-            yield from _unit(chunk, self._expert).double().numpy()
+            yield from _unit_length(chunk, self._expert).double().numpy()
 
     def probabilities(self, frame: Probabilities) -> Probabilities:
         logits = self._weights @ frame
@@ -72,8 +73,8 @@ class Head:
 
 
 def fit_head(features: Tensor, targets: Tensor, expert: ExpertNetwork) -> Tensor:
-    """(C, D), by logistic regression. Its decay keeps it soft, so it takes no temperature."""
-    inputs = _unit(features, expert)
+    """Fit weights (C, D) by logistic regression. Weight decay does the job of a temperature."""
+    inputs = _unit_length(features, expert)
     weights = torch.zeros(len(expert.head.prototypes), inputs.shape[1], requires_grad=True)
     optimizer = torch.optim.LBFGS([weights], max_iter=60, line_search_fn="strong_wolfe")
 
@@ -88,23 +89,22 @@ def fit_head(features: Tensor, targets: Tensor, expert: ExpertNetwork) -> Tensor
     return weights.detach()
 
 
-def _unit(features: Tensor, expert: ExpertNetwork) -> Tensor:
+def _unit_length(features: Tensor, expert: ExpertNetwork) -> Tensor:
     return functional.normalize(expert.standardise(features))
 
 
-class Network:
+class NetworkAuxiliary:
     """A whole network, as in the paper. BatchNorm keeps the statistics that it was trained with."""
 
-    def __init__(self, backbone: Backbone, sharpness: float) -> None:
-        """`sharpness` is the inverse temperature that calibrates its probabilities."""
-        self._trained, self._sharpness = backbone, sharpness
-        self._network = backbone.build()
+    def __init__(self, trained: AuxiliaryNetwork) -> None:
+        self._trained, self._inverse_temperature = trained.backbone, trained.inverse_temperature
+        self._network = trained.backbone.build()
         self._parameters = list(self._network.parameters())
         self.reset()
 
     @cached_property
     def _forward(self) -> Any:
-        """On a GPU, as CUDA graphs: one frame's kernels take less time than their launch."""
+        """The network, as CUDA graphs on a GPU, where one frame's kernels are slow to launch."""
         if images.device().type != "cuda":
             return self._network
         blank = images.resize([np.zeros((1, 1, 3), np.uint8)], self._trained.design.size)
@@ -120,7 +120,7 @@ class Network:
 
     @torch.enable_grad()
     def probabilities(self, frame: Tensor) -> Probabilities:
-        self._logits = self._sharpness * self._forward(frame)[0]
+        self._logits = self._inverse_temperature * self._forward(frame)[0]
         return self._logits.detach().cpu().double().softmax(dim=0).numpy()  # type: ignore[no-any-return]
 
     @torch.enable_grad()
@@ -141,6 +141,6 @@ class Network:
 
 
 def _laid_out_as(parameter: Tensor, gradient: Tensor) -> Tensor:
-    """A fused optimizer walks through both in the order of their memory."""
+    """Give a gradient its parameter's memory layout, which a fused optimizer relies on."""
     alike = gradient.stride() == parameter.stride()
     return gradient if alike else torch.empty_like(parameter).copy_(gradient)

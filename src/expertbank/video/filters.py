@@ -1,4 +1,4 @@
-"""Causal filters on the main model's probabilities: the baselines that Adaptify has to beat."""
+"""The smoothers that only filter the main model's probabilities. Adaptify has to beat them."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Filter:
 
 
 class MovingAverage(Filter):
-    """An exponential one, in which the newest frame has the share `weight`."""
+    """An exponential moving average, in which the newest frame has the share `weight`."""
 
     def __init__(self, weight: float) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class MovingAverage(Filter):
 
 
 class ForwardFilter(Filter):
-    """Of a hidden Markov model, whose class is drawn anew with the probability `switch`.
+    """The forward pass of a hidden Markov model, whose class is redrawn with chance `switch`.
 
     Neighbouring frames are far from independent, so each one's evidence is raised to `trust`.
     """

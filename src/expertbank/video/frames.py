@@ -1,4 +1,4 @@
-"""What a smoother is shown, and what it answers."""
+"""The frames that a smoother takes, and the labels that it returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from expertbank.bank.images import Pixels, Subset
+from expertbank.pixels import Pixels, select
 
 Probabilities = NDArray[np.float64]
 Labels = NDArray[np.int64]
-"""Indices into the expert's classes, one a frame."""
+"""Indices into the expert's classes, one for each frame."""
 UNLABELLED = -1
 
 
@@ -20,8 +20,8 @@ UNLABELLED = -1
 class Frames:
     """Consecutive frames of one video."""
 
-    main: Probabilities  # (T, C): the frozen expert's
-    features: Tensor  # (T, D): the trunk's
+    main: Probabilities  # (T, C): from the main model, which is the task's expert
+    features: Tensor  # (T, D): from the trunk
     images: Sequence[Pixels] = ()
     """Only an auxiliary network needs them."""
 
@@ -29,15 +29,15 @@ class Frames:
         return len(self.main)
 
     def between(self, start: int, stop: int) -> Self:
-        images = Subset(self.images, range(len(self.images))[start:stop])
+        images = select(self.images, range(len(self))[start:stop])
         return type(self)(self.main[start:stop], self.features[start:stop], images)
 
 
 class Smoother(Protocol):
-    """It is causal: a frame's label depends on no later frame, nor on how frames are batched."""
+    """Labels frames causally: no label depends on a later frame, or on how frames are batched."""
 
     def label(self, frames: Frames) -> Labels:
-        """Go on from the frames before."""
+        """Label the next frames of the video."""
 
     def reset(self) -> None:
-        """Forget them, as before another video."""
+        """Forget the earlier frames, before another video starts."""

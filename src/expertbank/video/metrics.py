@@ -23,7 +23,7 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
-    """With its 95% interval over videos drawn with replacement, if there are several."""
+    """A value and, if there are several videos, its 95% interval from resampling them."""
 
     value: float
     low: float | None = None
@@ -33,9 +33,9 @@ class Figure:
 @dataclass(frozen=True)
 class Figures:
     overall: dict[str, Figure]
-    """Shares from 0 to 1, changes in 1,000 frames, and the delay in frames."""
+    """Shares run from 0 to 1. Changes are counted in 1,000 frames, and the delay in frames."""
     false_positives: dict[str, int]
-    """Frames, by class."""
+    """The number of frames that were wrongly given each class."""
     false_negatives: dict[str, int]
 
 
@@ -46,7 +46,7 @@ def segments(labels: Labels) -> list[Segment]:
 
 
 def changes(labels: Labels, truth: Labels) -> int:
-    """Between neighbouring frames that both have a true label."""
+    """Count the changes of label between neighbouring frames that both have a true label."""
     scored = truth != UNLABELLED
     return int(((np.diff(labels) != 0) & scored[1:] & scored[:-1]).sum())
 
@@ -56,7 +56,7 @@ def needless_changes(labels: Labels, truth: Labels) -> int:
 
 
 def score(labels: Sequence[Labels], truths: Sequence[Labels]) -> float:
-    """What tuning raises: accuracy, with each needless change counted as ten wrong frames."""
+    """Return what tuning maximises: accuracy, with each needless change as ten wrong frames."""
     pairs = list(zip(labels, truths, strict=True))
     right = sum(int((given == truth).sum()) for given, truth in pairs)
     cost = FRAMES_PER_NEEDLESS_CHANGE * sum(needless_changes(*pair) for pair in pairs)
@@ -64,7 +64,7 @@ def score(labels: Sequence[Labels], truths: Sequence[Labels]) -> float:
 
 
 def edit_score(given: Sequence[Segment], true: Sequence[Segment]) -> float:
-    """1 less the Levenshtein distance between the two orders of labels, over the longer."""
+    """Return 1 minus the two label sequences' Levenshtein distance over the longer's length."""
     row = list(range(len(true) + 1))
     for index, segment in enumerate(given, start=1):
         above, row = row, [index]
@@ -75,7 +75,7 @@ def edit_score(given: Sequence[Segment], true: Sequence[Segment]) -> float:
 
 
 def matches(given: Sequence[Segment], true: Sequence[Segment], overlap: float) -> int:
-    """The true segments that are some given one's best match, at an IoU of at least `overlap`."""
+    """Count the true segments that are a given one's best match, at an IoU of `overlap` or more."""
     found = set()
     for segment in given:
         best = max(true, key=lambda other: _overlap(segment, other))
@@ -85,7 +85,7 @@ def matches(given: Sequence[Segment], true: Sequence[Segment], overlap: float) -
 
 
 def delays(labels: Labels, truth: Labels) -> list[int | None]:
-    """For each true change, the frames until its label is first given, or None if it never is."""
+    """Return how many frames after each true change its label is first given, or None if never."""
     found: list[int | None] = []
     for before, segment in pairwise(segments(truth)):
         if before.stop == segment.start:
@@ -115,7 +115,7 @@ def measure(labels: Sequence[Labels], truths: Sequence[Labels], classes: Sequenc
 
 
 def _tally(labels: Labels, truth: Labels, classes: int) -> dict[str, Any]:
-    """One video's counts, all of which add up over videos."""
+    """Return one video's counts, all of which add up over videos."""
     scored = truth != UNLABELLED
     given, true = segments(np.where(scored, labels, UNLABELLED)), segments(truth)
     waits = delays(labels, truth)

@@ -1,17 +1,16 @@
-"""Labels one video's frames as they come, in memory that does not grow."""
+"""Predicts one video's frames as they come, in memory that does not grow."""
 
 import math
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.images import Pixels
-from expertbank.bank.prediction import Answer
-from expertbank.bank.routing.routing import Evidence
+from expertbank.bank.prediction import Prediction, PredictionBatch, predict
+from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
 from expertbank.video import smoothers
 from expertbank.video.filters import ForwardFilter, MovingAverage
@@ -22,79 +21,97 @@ CONFIDENCE_WEIGHT = 0.2
 UNKNOWN_LIMIT = 1.0
 
 
-class Follower:
+class FramePrediction(NamedTuple):
+    prediction: Prediction
+    is_smoothed: bool
+
+
+class VideoPredictor:
+    """Predicts each frame by itself, and then smooths its task, its label and "unknown".
+
+    A frame keeps its own prediction while the video is in a task that has no smoother.
+    """
+
     def __init__(self, bank: Bank, router: Router = "blend") -> None:
         self.bank, self.router = bank, router
-        self._smoothers: dict[int, Smoother | None] = {}
+        self._smoothers: dict[int, Smoother] = {}
         self.reset()
 
     def reset(self) -> None:
-        """Before another video."""
+        """Forget the earlier frames, before another video starts."""
         self._tasks = ForwardFilter(TASK_SWITCH, TASK_TRUST)
         self._task: int | None = None
         self._recent = MovingAverage(CONFIDENCE_WEIGHT)
-        self._unknown: bool | None = None
-        self._doubt = 0.0
+        self._unknown = _UnknownFilter()
 
-    def follow(
-        self, images: Sequence[Pixels], features: Tensor, evidence: Evidence
-    ) -> list[Answer | None]:
-        """The next frames' answers. None, where the video's task has no smoother."""
-        unknown = [self._is_unknown(each) for each in evidence.remoteness.amin(dim=1).tolist()]
-        singles = self.bank.routing.task_probabilities(evidence[:, None], self.router).numpy()
-        singles[evidence.unknown.numpy()] = 1  # Such a frame has no say.
-        beliefs = np.array([self._tasks.step(each) for each in singles])
+    def predict(self, images: Sequence[Pixels]) -> list[FramePrediction]:
+        """Predict the next frames of the video."""
+        features = self.bank.embed(images)
+        batch = predict(self.bank, images, features=features, router=self.router)
+        unknown = [self._unknown.step(novelty) for novelty in batch.novelty.tolist()]
+        # An unknown frame says nothing about the task, so it supports all of them equally.
+        support = batch.routes.task_probabilities.masked_fill(batch.evidence.unknown[:, None], 1)
+        beliefs = np.array([self._tasks.step(each) for each in support.numpy()])
 
-        answers: list[Answer | None] = []
-        for task, run in groupby(beliefs.argmax(axis=1).tolist()):
-            at = slice(len(answers), len(answers) + len(list(run)))
-            answers += self._label(
-                task,
-                images[at],
-                features[at],
-                evidence[at],
-                beliefs[at, task].tolist(),
-                unknown[at],
-            )
-        return answers
+        predictions = [FramePrediction(each, False) for each in batch.by_image(self.bank)]
+        for task, run in groupby(range(len(images)), lambda row: int(beliefs[row].argmax())):
+            if smoother := self._switch_to(task):
+                rows = list(run)
+                frames = self._frames(task, rows, batch, features, images)
+                labels, known = smoother.label(frames).tolist(), self.bank.experts[task].task
+                for row, main, label in zip(rows, frames.main, labels, strict=True):
+                    name = known.classes[label]
+                    confidence = float(beliefs[row, task] * self._recent.step(main)[label])
+                    smoothed = Prediction(
+                        None if unknown[row] else name, name, known.name, confidence, unknown[row]
+                    )
+                    predictions[row] = FramePrediction(smoothed, True)
+        return predictions
 
-    def _label(
+    def _switch_to(self, task: int) -> Smoother | None:
+        """Return the task's smoother, if it has one. It starts afresh when the task changes."""
+        expert, has_changed, self._task = self.bank.experts[task], task != self._task, task
+        if expert.smoother is None:
+            return None
+        if task not in self._smoothers:
+            self._smoothers[task] = smoothers.build(expert.smoother, expert)
+        if has_changed:
+            self._smoothers[task].reset()
+            self._recent.reset()
+        return self._smoothers[task]
+
+    def _frames(
         self,
         task: int,
-        images: Sequence[Pixels],
+        rows: list[int],
+        batch: PredictionBatch,
         features: Tensor,
-        evidence: Evidence,
-        beliefs: Sequence[float],
-        unknown: Sequence[bool],
-    ) -> Sequence[Answer | None]:
-        if (smoother := self._turn_to(task)) is None:
-            return [None] * len(images)
-        if not self.bank.routing.as_published:  # Whose backbones have all run already
-            evidence = self.bank.consult(evidence, images, torch.full((len(images),), task))
-        main = evidence.refined[:, self.bank.routing.task_of == task].numpy()
-        known = self.bank.experts[task].task
-        answers = []
-        for t, label in enumerate(smoother.label(Frames(main, features, images)).tolist()):
-            confidence = float(beliefs[t] * self._recent.step(main[t])[label])
-            name = known.classes[label]
-            answers.append(
-                Answer(None if unknown[t] else name, name, known.name, confidence, unknown[t])
-            )
-        return answers
+        images: Sequence[Pixels],
+    ) -> Frames:
+        """Return some frames with the probabilities of the expert for the video's task."""
+        features, images = features[rows], select(images, rows)
+        main = batch.evidence.refined[rows, self.bank.classes.columns(task)]
+        # Where a frame by itself went to another task, this expert may not have run on it yet.
+        if strays := (batch.routes.task[rows] != task).nonzero()[:, 0].tolist():
+            expert = self.bank.experts[task]
+            main[strays] = expert.probabilities(features[strays], select(images, strays))
+        return Frames(main.numpy(), features, images)
 
-    def _turn_to(self, task: int) -> Smoother | None:
-        if task not in self._smoothers:
-            self._smoothers[task] = smoothers.of(self.bank.experts[task])
-        if (smoother := self._smoothers[task]) and task != self._task:
-            smoother.reset()
-            self._recent.reset()
-        self._task = task
-        return smoother
 
-    def _is_unknown(self, remoteness: float) -> bool:
-        """Frames near the threshold would flicker. One that is far from it decides at once."""
-        excess = math.log(max(remoteness, 1e-9))
-        self._doubt = max(self._doubt + (-excess if self._unknown else excess), 0)
-        if self._unknown is None or self._doubt > UNKNOWN_LIMIT:
-            self._unknown, self._doubt = excess > 0, 0
+class _UnknownFilter:
+    """Keeps "unknown" from flickering where a video's novelty stays near the threshold.
+
+    It sums the log novelty that speaks against its present answer, and changes that answer once
+    the sum passes a limit. A frame that is far from the threshold therefore decides at once.
+    """
+
+    def __init__(self) -> None:
+        self._unknown: bool | None = None
+        self._against = 0.0
+
+    def step(self, novelty: float) -> bool:
+        excess = math.log(max(novelty, 1e-9))
+        self._against = max(self._against + (-excess if self._unknown else excess), 0)
+        if self._unknown is None or self._against > UNKNOWN_LIMIT:
+            self._unknown, self._against = excess > 0, 0
         return self._unknown

@@ -11,42 +11,40 @@ FOLDER, RESULTS = "video", "results.json"
 
 
 @dataclass(frozen=True)
-class Row:
-    """One way of labelling frames."""
+class SmootherResult:
+    """The figures of one smoother, or of one model by itself."""
 
     name: str
     """`main`, `hmm`, `moving-average`, or `adaptify/` or `auxiliary/` and that model's name."""
     validation_score: float
     test: Figures
     frames_per_second: float
-    """With decoding and the main model."""
+    """The speed, with decoding and the main model counted in."""
     parameters: dict[str, float] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)
-    """All that tuning tried. A model by itself has none."""
+    """All the parameters that tuning tried. A model by itself has none."""
     window_accuracy: float | None = None
-    """Under the paper's protocol, if that was asked for."""
+    """The accuracy under the paper's protocol, if that was asked for."""
 
 
 @dataclass(frozen=True)
 class Results:
     task: str
     chosen: str
-    rows: list[Row]
+    rows: list[SmootherResult]
     videos: dict[str, int]
-    """By split."""
+    """The number of videos in each split."""
     frames: dict[str, int]
     notes: list[str]
 
-    def row(self, name: str) -> Row:
+    def row(self, name: str) -> SmootherResult:
         return next(row for row in self.rows if row.name == name)
 
     def metrics(self) -> dict[str, float]:
-        """Flat, for MLflow and DVC. The chosen row is there again as `chosen`."""
+        """Return all figures in one mapping, for MLflow and DVC. `chosen` repeats the winner's."""
         flat: dict[str, float] = {}
-        for name, row in {
-            **{r.name: r for r in self.rows},
-            "chosen": self.row(self.chosen),
-        }.items():
+        rows = {row.name: row for row in self.rows} | {"chosen": self.row(self.chosen)}
+        for name, row in rows.items():
             values: dict[str, float | None] = {
                 "validation_score": row.validation_score,
                 "frames_per_second": row.frames_per_second,

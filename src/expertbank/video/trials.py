@@ -1,51 +1,73 @@
-"""The screened videos, on which every way of labelling frames is measured alike."""
+"""Measures every way of labelling frames alike, on the same validation and test videos."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from expertbank.video import metrics, tuning
 from expertbank.video.frames import UNLABELLED, Labels, Smoother
-from expertbank.video.results import Row
-from expertbank.video.tuning import Video
+from expertbank.video.results import SmootherResult
+from expertbank.video.tuning import Grid, Video
+
+Labeller = Callable[[Sequence[Video]], list[Labels]]
 
 
 @dataclass(frozen=True)
-class Tried:
-    """A row of the results, and its labels for each test video."""
-
-    row: Row
+class SmootherTrial:
+    result: SmootherResult
     labels: list[list[int]]
+    """The labels that it gave to each test video."""
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class VideoBenchmark:
     validation: Sequence[Video]
     test: Sequence[Video]
     classes: Sequence[str]
     seconds_per_frame: float
+    """The time that decoding and the main model take."""
+    window: int | None
+    """If given, smoothers are also scored by the paper's protocol, with this many frames."""
+    stride: int
 
-    def measure(self, name: str, label: Callable[[Sequence[Video]], list[Labels]]) -> Tried:
-        score = metrics.score(label(self.validation), [each.truth for each in self.validation])
-        return self.tested(name, score, label)
+    def try_smoother(
+        self, name: str, make: Callable[..., Smoother], grids: Sequence[Grid]
+    ) -> SmootherTrial:
+        """Tune a smoother on the validation videos, and then test it."""
+        best, attempts = tuning.tune(make, grids, self.validation)
+        trial = self._test_smoother(name, best.score, make(**best.parameters))
+        result = replace(trial.result, parameters=best.parameters, attempts=attempts)
+        return replace(trial, result=result)
 
-    def tested(
-        self, name: str, score: float, label: Callable[[Sequence[Video]], list[Labels]]
-    ) -> Tried:
+    def try_fixed(self, name: str, smoother: Smoother) -> SmootherTrial:
+        """Score a smoother that has nothing to tune."""
+        return self._test_smoother(name, self._validate(partial(tuning.run, smoother)), smoother)
+
+    def try_labeller(self, name: str, label: Labeller) -> SmootherTrial:
+        """Score a model that labels each frame by itself."""
+        return self._test(name, self._validate(label), label)
+
+    def _validate(self, label: Labeller) -> float:
+        return metrics.score(label(self.validation), [each.truth for each in self.validation])
+
+    def _test(self, name: str, score: float, label: Labeller) -> SmootherTrial:
         start = perf_counter()
         labels = label(self.test)
-        pace = self.seconds_per_frame + (perf_counter() - start) / sum(map(len, labels))
+        seconds = self.seconds_per_frame + (perf_counter() - start) / sum(map(len, labels))
         figures = metrics.measure(labels, [each.truth for each in self.test], self.classes)
-        return Tried(Row(name, score, figures, 1 / pace), [each.tolist() for each in labels])
+        result = SmootherResult(name, score, figures, 1 / seconds)
+        return SmootherTrial(result, [each.tolist() for each in labels])
 
-    def in_windows(self, smoother: Smoother, window: int | None, stride: int) -> float | None:
-        """Accuracy under the paper's protocol, if there is a window."""
-        if window is None:
-            return None
+    def _test_smoother(self, name: str, score: float, smoother: Smoother) -> SmootherTrial:
+        trial = self._test(name, score, partial(tuning.run, smoother))
+        if self.window is None:
+            return trial
         labels = np.concatenate(
-            [tuning.run_in_windows(smoother, v, window, stride) for v in self.test]
+            [tuning.run_in_windows(smoother, each, self.window, self.stride) for each in self.test]
         )
         truth = np.concatenate([each.truth for each in self.test])
-        return float((labels == truth)[labels != UNLABELLED].mean())
+        accuracy = float((labels == truth)[labels != UNLABELLED].mean())
+        return replace(trial, result=replace(trial.result, window_accuracy=accuracy))

@@ -1,4 +1,4 @@
-"""Chooses a smoother's parameters on validation videos. Every method is tuned this one way."""
+"""Chooses a smoother's parameters on validation videos. All are tuned in this one way."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ Grid = Mapping[str, Sequence[float]]
 """Each parameter's values, of which the first is where the search starts."""
 
 CLEAR_GAIN = 0.02
-"""A few calm validation videos favour too little smoothing, so a smaller gain moves nothing."""
+"""The search ignores a smaller gain, as a few calm videos would favour too little smoothing."""
+GUARDS = (12, 6, 3)
 FILTERS: dict[str, list[Grid]] = {
     "moving-average": [{"weight": (0.1, 0.5, 0.3, 0.2, 0.05, 0.02)}],
     "hmm": [{"switch": (1e-3, 0.1, 1e-2, 1e-5), "trust": (0.5, 1, 0.2)}],
@@ -38,7 +39,10 @@ class Attempt:
 
 
 def adaptify_grids(asked: AdaptifySettings, *, is_head: bool) -> list[Grid]:
-    """The weights of the decision, and then those of the update. A network gets the paper's."""
+    """Return the grid for Adaptify's decision, and then the one for its update.
+
+    A network gets the paper's values. Every auxiliary model gets a guard, which the paper lacks.
+    """
     deciding: dict[str, Sequence[float]] = {
         "buffer": (1, 3, 4),
         "alpha": (1,),
@@ -47,11 +51,11 @@ def adaptify_grids(asked: AdaptifySettings, *, is_head: bool) -> list[Grid]:
     learning: dict[str, Sequence[float]] = {
         "learning_rate": (1e-4, 1e-3),
         "momentum": (0.9, 0),
-        "guard": (0,),
+        "guard": GUARDS,
     }
     if is_head:
         deciding |= {"buffer": (1, 2, 3, 4), "beta": (2, 1, 0.8, 0.5)}
-        learning = {"learning_rate": (3, 1, 0.3), "momentum": (0, 0.5), "guard": (12, 6, 3)}
+        learning |= {"learning_rate": (3, 1, 0.3), "momentum": (0, 0.5)}
     return [
         {name: asked.values(name) or values for name, values in grid.items()}
         for grid in (deciding, learning)
@@ -59,15 +63,15 @@ def adaptify_grids(asked: AdaptifySettings, *, is_head: bool) -> list[Grid]:
 
 
 def tune(
-    make: Callable[[Mapping[str, float]], Smoother], grids: Sequence[Grid], videos: Sequence[Video]
+    make: Callable[..., Smoother], grids: Sequence[Grid], videos: Sequence[Video]
 ) -> tuple[Attempt, list[Attempt]]:
-    """The chosen attempt, and all that were made. Each grid starts from the last one's choice."""
+    """Return the best attempt and all attempts. Each grid starts from the previous grid's best."""
     attempts: list[Attempt] = []
 
     def attempt(parameters: dict[str, float]) -> Attempt:
         if known := next((each for each in attempts if each.parameters == parameters), None):
             return known
-        labels = run(make(parameters), videos)
+        labels = run(make(**parameters), videos)
         attempts.append(Attempt(parameters, metrics.score(labels, [v.truth for v in videos])))
         return attempts[-1]
 
@@ -80,7 +84,7 @@ def tune(
 
 
 def run(smoother: Smoother, videos: Sequence[Video]) -> list[Labels]:
-    """Each video from a fresh start."""
+    """Label each video, from a fresh start."""
     labels = []
     for video in videos:
         smoother.reset()

@@ -3,13 +3,15 @@
 import ipaddress
 import json
 import os
+import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import kfp.compiler
@@ -27,6 +29,8 @@ from expertbank.registry.store import Registry
 from expertbank.steps import failure, links
 from expertbank.steps.request import Request
 
+T = TypeVar("T")
+
 POLL_SECONDS, TIMEOUT_SECONDS = 5, 120
 ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 
@@ -34,15 +38,15 @@ warnings.filterwarnings("ignore", "This client only works with Kubeflow Pipeline
 
 
 def run(requests: Sequence[Request], cluster: Cluster, folder: Path) -> None:
-    """A request that an earlier process submitted is only waited for."""
+    """Submit the run and wait for it. If an earlier process submitted it, only wait."""
     cluster = as_pods_see_it(requests, cluster)
     sent = [_for_pods(request, cluster) for request in requests]
-    with _explained(cluster):
+    with _explain_errors(cluster):
         client = _connect(cluster)
         run_id = _submit(client, sent, cluster, folder)
         link = links.run_page(cluster.host, run_id)
-        progress.stage(f"Running at {link}")
-        while (state := client.get_run(run_id).state) not in ENDED:
+        progress.announce(f"Running at {link}")
+        while (state := _call(client.get_run, run_id).state) not in ENDED:
             time.sleep(POLL_SECONDS)
 
     errors = list(filter(None, map(_collect, requests, sent)))
@@ -51,12 +55,11 @@ def run(requests: Sequence[Request], cluster: Cluster, folder: Path) -> None:
 
 
 def _for_pods(request: Request, cluster: Cluster) -> Request:
-    """Pods leave the report and any message beside the source, which has those names anyway."""
-    beside = str(cluster.lock)
-    given = request.source or (request.adaptation and request.adaptation.videos) or ""
-    if s3.names(given):
-        source = s3.Location.parse(given)
-        beside = str(s3.Location(source.bucket, source.key.rstrip("/").rpartition("/")[0]))
+    """Have pods leave the report and any error beside the source, which has those names anyway."""
+    beside, given = str(cluster.lock), request.sources[0]
+    if s3.is_s3_uri(given):
+        source = s3.Address.parse(given)
+        beside = str(s3.Address(source.bucket, source.key.rstrip("/").rpartition("/")[0]))
     outbox = locations.join(cluster.outbox or beside, f".expertbank-{request.id}", request.task)
     return replace(
         request, report=f"{outbox}.html", error_file=f"{outbox}.json", kfp_host=cluster.host
@@ -64,31 +67,27 @@ def _for_pods(request: Request, cluster: Cluster) -> Request:
 
 
 def _collect(asked: Request, sent: Request) -> ExpertbankError | None:
-    """Move the report to where it was asked for, and take any message."""
+    """Move the report to where it was asked for, and return the error of any failed step."""
     assert sent.report and sent.error_file
     error, page = failure.recover(sent.error_file), locations.read(sent.report)
     if page and asked.report:
         locations.write(asked.report, page)
         error = error and type(error)(str(error).replace(sent.report, asked.report))
-    for place, found in ((sent.report, page), (sent.error_file, error)):
+    for location, found in ((sent.report, page), (sent.error_file, error)):
         if found:
-            locations.remove(place)
+            locations.remove(location)
     return error
 
 
 def as_pods_see_it(requests: Sequence[Request], cluster: Cluster) -> Cluster:
-    """The cluster with every address filled in. Refuses local ones."""
+    """Return the cluster with every address filled in, and refuse those that pods cannot reach."""
     host = cluster.host or os.environ.get("KF_PIPELINES_ENDPOINT")
     if not host:
         raise UsageError("--runner kfp needs --kfp-host, or KF_PIPELINES_ENDPOINT.")
     first = requests[0]
-    for source in (
-        *(each.source for each in requests),
-        first.adaptation.videos if first.adaptation else None,
-        first.policy.regression_set,
-        cluster.outbox,
-    ):
-        if source and not (s3.names(source) or source.startswith(medmnist.SCHEME)):
+    sources = [source for request in requests for source in request.sources]
+    for source in (*sources, first.policy.regression_set, cluster.outbox):
+        if source and not (s3.is_s3_uri(source) or source.startswith(medmnist.SCHEME)):
             raise UsageError(f"Pods cannot reach {source}. Upload it, and name it as s3://...")
     registry = Registry(first.bank, first.home)
     if not registry.uri.startswith(("http://", "https://")):
@@ -98,18 +97,18 @@ def as_pods_see_it(requests: Sequence[Request], cluster: Cluster) -> Cluster:
     seen = replace(
         cluster,
         host=host.rstrip("/"),
-        tracking_uri=cluster.tracking_uri or _shared(registry.uri, "tracking_uri"),
-        s3_endpoint=cluster.s3_endpoint or _shared(s3.endpoint(), "s3_endpoint"),
+        tracking_uri=cluster.tracking_uri or _require_shareable(registry.uri, "tracking_uri"),
+        s3_endpoint=cluster.s3_endpoint or _require_shareable(s3.endpoint(), "s3_endpoint"),
     )
     folder = lock.require_reach(registry) or cluster.lock or lock.proposed(registry)
-    if not s3.names(folder):
+    if not s3.is_s3_uri(folder):
         raise UsageError(
             f"Pods cannot reach the bank's lock at {folder}. It must be in S3: see EXPERTBANK_LOCK."
         )
     return replace(seen, lock=folder)
 
 
-def _shared(address: str | None, key: str) -> str | None:
+def _require_shareable(address: str | None, key: str) -> str | None:
     if address is None:
         return None
     parts = urlsplit(address)
@@ -130,23 +129,26 @@ def _shared(address: str | None, key: str) -> str | None:
     return address
 
 
-class _Client(kfp.Client):  # type: ignore[misc]
-    """kfp.Client has no setting for a timeout, and would wait on a dead connection for ever."""
+def _call(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    """Call the client with a time limit. It has none, and would wait on a dead host for ever."""
+    result: Future[T] = Future()
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "_run_api":  # All its APIs share this transport, and its constructor uses it.
-            send = value.api_client.request
-            value.api_client.request = lambda *arguments, **options: send(
-                *arguments, **options | {"_request_timeout": TIMEOUT_SECONDS}
-            )
-        super().__setattr__(name, value)
+    def work() -> None:
+        try:
+            result.set_result(function(*arguments, **options))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()  # An executor would be joined at exit.
+    return result.result(TIMEOUT_SECONDS)
 
 
 def _connect(cluster: Cluster) -> kfp.Client:
     credentials = (
         ServiceAccountTokenVolumeCredentials(cluster.token_file) if cluster.token_file else None
     )
-    return _Client(
+    return _call(
+        kfp.Client,
         cluster.host,
         namespace=cluster.namespace or "kubeflow",
         existing_token=os.environ.get("KFP_TOKEN"),
@@ -158,18 +160,23 @@ def _submit(client: kfp.Client, requests: Sequence[Request], cluster: Cluster, f
     first = requests[0]
     name = f"{first.task if len(requests) == 1 else 'backfill'} {first.id}"
     with progress.quiet_output():  # The client prints links, and standard output is for results.
-        experiment = client.create_experiment(cluster.experiment, namespace=cluster.namespace)
+        experiment = _call(
+            client.create_experiment, cluster.experiment, namespace=cluster.namespace
+        )
         named = {
             "predicates": [{"key": "display_name", "operation": "EQUALS", "stringValue": name}]
         }
-        earlier = client.list_runs(experiment_id=experiment.experiment_id, filter=json.dumps(named))
+        earlier = _call(
+            client.list_runs, experiment_id=experiment.experiment_id, filter=json.dumps(named)
+        )
         for each in earlier.runs or []:
             if each.state == "SUCCEEDED" or each.state not in ENDED:
                 return str(each.run_id)
         graph, arguments = graph_for(requests, cluster)
         package = str(folder / "pipeline.yaml")
         kfp.compiler.Compiler().compile(graph, package)
-        submitted = client.run_pipeline(
+        submitted = _call(
+            client.run_pipeline,
             experiment.experiment_id,
             name,
             package,
@@ -180,7 +187,7 @@ def _submit(client: kfp.Client, requests: Sequence[Request], cluster: Cluster, f
 
 
 @contextmanager
-def _explained(cluster: Cluster) -> Iterator[None]:
+def _explain_errors(cluster: Cluster) -> Iterator[None]:
     try:
         yield
     except (HTTPError, TimeoutError) as error:

@@ -1,133 +1,82 @@
-"""Ways to run the steps of one request, or of several that register as one version."""
+"""Runs the steps one after another, in this process. `pipelines/graphs.py` has the same order.
 
-import shutil
-import warnings
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import replace
+The steps that need torch are imported late, so that refused or known data never waits for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from expertbank import progress, records
-from expertbank.cluster import Cluster
-from expertbank.errors import ExpertbankError, UsageError
-from expertbank.registry.lock import require_reach
-from expertbank.registry.store import Registry
-from expertbank.scratch import scratch
-from expertbank.settings import RUNNERS
-from expertbank.steps import failure
-from expertbank.steps.checkout import checkout
+from expertbank.steps.checkout import checkout, version_of
 from expertbank.steps.learn.ingest import ingest
 from expertbank.steps.learn.validate import validate
-from expertbank.steps.request import Request
+from expertbank.steps.request import LearnRequest, Request, VideoRequest
 from expertbank.steps.workspace import Workspace
 
-
-def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
-    if runner not in RUNNERS:
-        raise UsageError(f"The runner {runner!r} is none of {', '.join(RUNNERS)}.")
-    registry = Registry(requests[0].bank, requests[0].home)
-    require_reach(registry)  # Before the work, and not after it
-    with scratch() as folder:
-        if runner == "kfp":
-            from expertbank.api.runners import kubeflow
-
-            kubeflow.run(requests, cluster, folder)
-        else:
-            with resumable(requests, registry.home / "checkpoints") as asked:
-                (kfp_local if runner == "kfp-local" else in_process)(asked, folder)
+if TYPE_CHECKING:
+    from expertbank.bank.experts.smoother import SmootherSpec
+    from expertbank.steps.learn.register import Candidate, TrainedTask
+    from expertbank.video.results import Results
 
 
-@contextmanager
-def resumable(requests: Sequence[Request], root: Path) -> Iterator[list[Request]]:
-    """Gives each task a folder for checkpoints, which stays until a run of it has ended well."""
-    names = ([each.bank, each.task, bool(each.adaptation)] for each in requests)
-    folders = [root.resolve() / records.digest(name)[:12] for name in names]
-    yield [replace(r, checkpoints=str(f)) for r, f in zip(requests, folders, strict=True)]
-    for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
+def run(requests: Sequence[Request], folder: Path) -> None:
+    first, parent = requests[0], folder / "parent"
+    checkout(first, parent)
+    if isinstance(first, VideoRequest):
+        from expertbank.steps.video.register_smoother import register_smoother
+
+        work = Workspace.of(folder, first.task)
+        register_smoother(first, work, *find_smoother(first, parent, work))
+    elif new := admit(
+        [each for each in requests if isinstance(each, LearnRequest)], parent, folder
+    ):
+        from expertbank.steps.learn.register import register
+
+        register(*learn(new, parent, version_of(parent), folder))
 
 
-def in_process(requests: Sequence[Request], folder: Path) -> None:
-    parent = folder / "parent"
-    checkout(requests[0], parent)
-    if requests[0].adaptation:
-        from expertbank.steps.video.register_smoother import register_choice
-
-        try_methods(requests[0], parent, work := Workspace.of(folder, requests[0].task))
-        register_choice(requests[0], work)
-        return
-    new = [
-        request
-        for request in requests
-        if admit(request, parent, Workspace.of(folder, request.task))
-    ]
-    if not new:
-        return
-
-    from expertbank.steps.learn.register import Candidate, gathered, register
-
-    for request in new:
-        make_expert(request, parent, Workspace.of(folder, request.task))
-    candidate = None
-    if len(new) == 1:  # Outside the lock. Several tasks are joined, one by one, under it.
-        work = Workspace.of(folder, new[0].task)
-        assess(new[0], parent, work)
-        candidate = Candidate(parent, work.bank, [work.evaluation])
-    register(gathered(new, folder), candidate)
+def admit(requests: Sequence[LearnRequest], parent: Path, folder: Path) -> list[LearnRequest]:
+    """Ingest and validate every task before any trains, and return those that are new."""
+    new = []
+    for request in requests:
+        work = Workspace.of(folder, request.task)
+        ingest(request, work)
+        if validate(request, parent, work, work.findings):
+            new.append(request)
+    return new
 
 
-def admit(request: Request, parent: Path, work: Workspace) -> bool:
-    """Whether there is anything to learn. Refused or known data never waits for torch's import."""
-    ingest(request, work.dataset)
-    return validate(request, work.dataset, parent, work.findings)
+def learn(
+    requests: Sequence[LearnRequest], parent: Path, number: int | None, folder: Path
+) -> tuple[list[TrainedTask], Candidate]:
+    """Train the admitted tasks, and build the bank that they make with version `number`."""
+    from expertbank.steps.learn.embed import HELD_OUT, embed
+    from expertbank.steps.learn.plan import plan
+    from expertbank.steps.learn.register import build_candidate, find_trained
+    from expertbank.steps.learn.train import train
+
+    for request in requests:
+        work = Workspace.of(folder, request.task)
+        embed_held_out = partial(embed, work, HELD_OUT)
+        if plan(request, parent, work).shards == 1:
+            train(work, work.new_expert, meanwhile=embed_held_out)
+        else:  # Side by side, a large task would need more memory and save little of its time.
+            embed_held_out()
+            train(work, work.new_expert)
+    trained = find_trained(requests, folder)
+    return trained, build_candidate(trained, parent, number, folder)
 
 
-def make_expert(request: Request, parent: Path, work: Workspace) -> None:
-    """The small network trains on one core, and meanwhile the others take the held-out splits."""
-    from expertbank.steps.learn import embed, plan, train
+def find_smoother(
+    request: VideoRequest, parent: Path, work: Workspace
+) -> tuple[SmootherSpec, Results]:
+    from expertbank.steps.video.choose_smoother import choose_smoother
+    from expertbank.steps.video.prepare_videos import prepare_videos
+    from expertbank.steps.video.try_smoother import try_smoother
 
-    if plan.plan(request, work.dataset, parent, work.features).shards > 1:
-        # Side by side, a large task would need more memory, and save little of its time.
-        embed.embed(work.dataset, work.features, embed.HELD_OUT)
-        train.train(work.dataset, work.features, work.newcomer)
-        return
-    backbone = train.prepare(work.dataset, work.features)
-    with ThreadPoolExecutor(1) as beside:
-        training = beside.submit(train.finish, work.dataset, work.features, backbone, work.newcomer)
-        embed.embed(work.dataset, work.features, embed.HELD_OUT)
-        training.result()
-
-
-def assess(request: Request, parent: Path, work: Workspace) -> None:
-    from expertbank.steps.learn import calibrate, evaluate
-
-    calibrate.calibrate(request, parent, work.newcomer, work, work.bank)
-    evaluate.evaluate(request, parent, work.bank, work, work.evaluation)
-
-
-def try_methods(request: Request, parent: Path, work: Workspace) -> None:
-    from expertbank.steps.video import prepare_videos, try_smoother
-
-    for method in prepare_videos.screen(request, parent, work):
-        try_smoother.adaptify(request, work, method)
-
-
-def kfp_local(requests: Sequence[Request], folder: Path) -> None:
-    """The compiled graph, under KFP's own runner, with one process a component."""
-    from kfp import local
-
-    from expertbank.pipelines.graphs import graph_for
-
-    error_file, workspace = str(folder / "error.json"), folder / "workspace"
-    workspace.mkdir()
-    local.init(local.SubprocessRunner(use_venv=False), str(folder / "artifacts"), str(workspace))
-    requests = [replace(request, error_file=error_file) for request in requests]
-    graph, arguments = graph_for(requests, cluster=None)
-    try:
-        with progress.quiet_output(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "You may be attemping")  # KFP's own spelling
-            graph(**arguments)
-    except RuntimeError as error:
-        unexpected = ExpertbankError("A step of the pipeline failed. Its log is above.")
-        raise failure.recover(error_file) or unexpected from error
+    for name in prepare_videos(request, parent, work):
+        try_smoother(request, work, name)
+    return choose_smoother(request, work)

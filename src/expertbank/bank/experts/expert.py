@@ -1,5 +1,6 @@
-"""All that a bank knows of one task. Once calibrated, its answer to an image never changes."""
+"""All that a bank knows of one task. Once it is calibrated, its answers never change."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,30 +9,45 @@ from torch import Tensor
 
 from expertbank.bank.dismax import ENTROPIC_SCALE
 from expertbank.bank.experts.network import ExpertNetwork
-from expertbank.bank.experts.smoother import Steadying
-from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.experts.smoother import SmootherSpec
+from expertbank.bank.experts.statistics import ClassStatistics, log_likelihood
 from expertbank.bank.finetuning.backbone import Backbone
-from expertbank.bank.images import Pixels
-from expertbank.bank.routing.density import log_likelihood
-from expertbank.bank.storage.manifest import Task
+from expertbank.bank.task import Task
+from expertbank.pixels import Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Labelled features of one task, with their images unless the features were drawn."""
+
+    features: Tensor  # (N, D)
+    targets: Tensor  # (N,): indices into the task's classes
+    images: Sequence[Pixels] = ()
 
 
 @dataclass(frozen=True)
 class ExpertCalibration:
-    """What the task's validation split taught. The weights are inverse temperatures."""
+    """What was fitted on the task's validation split. The weights are inverse temperatures."""
 
     network_weight: float = 1.0
     density_weight: float = 1.0
-    sharpness: float = 1.0
-    """The weight that the density would get without the network."""
+    inverse_temperature: float = 1.0
+    """The weight that the density would get by itself, without the network."""
     accuracy: float = 0.0
-    reach: float = 1.0
+    unknown_threshold: float = 1.0
     """The squared distance beyond which an image is not of this task's kind."""
     backbone_weight: float = 1.0
     fast_weight: float = 0.0
-    """Of the network and the density together, beside a backbone."""
-    usual_logits: Sequence[Sequence[float]] = ()
-    """Each class's quantiles, of the logits that route. An expert of format 1 has none."""
+    """The weight of the network and the density together, beside a backbone."""
+    logit_quantiles: Sequence[Sequence[float]] = ()
+    """Each class's quantiles of the logits that the noise region reads."""
+
+
+@dataclass(frozen=True, eq=False)
+class ExpertOutput:
+    logits: Tensor  # (N, C)
+    probabilities: Tensor  # (N, C): of each class, given that the image is of this task
+    novelty: Tensor  # (N,): over 1 where the image is not of this task's kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,35 +57,55 @@ class Expert:
     statistics: ClassStatistics
     calibration: ExpertCalibration = ExpertCalibration()
     backbone: Backbone | None = None
-    steadying: Steadying | None = None
+    smoother: SmootherSpec | None = None
 
-    def opinions(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Class evidence (N, C, 2) from the network and the statistics, and distances (N,)."""
+    def run(self, features: Tensor) -> ExpertOutput:
+        """Run the small network and the class statistics on (N, D) features."""
+        scores, distance = self.class_scores(features)
+        weights = [self.calibration.network_weight, self.calibration.density_weight]
+        probabilities = (scores @ scores.new_tensor(weights)).softmax(dim=1)
+        novelty = distance / self.calibration.unknown_threshold
+        return ExpertOutput(scores[..., 0], probabilities, novelty)
+
+    def class_scores(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return scores (N, C, 2), and the squared distance (N,) to the nearest class's mean.
+
+        The first score is the network's logit, and the second the statistics' log likelihood.
+        """
         distances = self.statistics.distances(features)
         density = log_likelihood(distances, features.shape[1])
-        evidence = torch.stack([self.network(features).double(), density], dim=2)
-        return evidence, distances.amin(dim=1)
+        return torch.stack([self.network(features).double(), density], dim=2), distances.amin(dim=1)
 
-    def judge(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """DisMax logits and class probabilities (N, C), and remoteness (N,): over 1 is unknown."""
-        evidence, distance = self.opinions(features)
-        weights = evidence.new_tensor(
-            [self.calibration.network_weight, self.calibration.density_weight]
-        )
-        probabilities = (evidence @ weights).softmax(dim=1)
-        return evidence[..., 0], probabilities, distance / self.calibration.reach
+    def novelty(self, features: Tensor) -> Tensor:
+        """Return the novelty (N,) that `run` would, without running the network."""
+        return self.statistics.distances(features).amin(dim=1) / self.calibration.unknown_threshold
 
-    def refine(self, fast: Tensor, logits: Tensor) -> Tensor:
-        """Class probabilities (N, C), from those of `judge` and from the backbone's logits."""
+    def refine(self, probabilities: Tensor, images: Sequence[Pixels]) -> Tensor:
+        """Improve the probabilities of `run` with the backbone, given one and the images."""
+        if not (self.backbone and images):
+            return probabilities
+        return self.combine(probabilities, self.backbone.logits(images))
+
+    def combine(self, probabilities: Tensor, backbone_logits: Tensor) -> Tensor:
+        """Return class probabilities (N, C), from those of `run` and the backbone's logits."""
+        scores = backbone_scores(probabilities, backbone_logits)
         weights = [self.calibration.backbone_weight, self.calibration.fast_weight]
-        return (second_opinions(fast, logits) @ logits.new_tensor(weights)).softmax(dim=1)
+        return (scores @ scores.new_tensor(weights)).softmax(dim=1)
 
     def probabilities(self, features: Tensor, images: Sequence[Pixels] = ()) -> Tensor:
-        """(N, C) from all that the expert has. Drawn features have no images for a backbone."""
-        fast = self.judge(features)[1]
-        return self.refine(fast, self.backbone.logits(images)) if self.backbone and images else fast
+        """Return class probabilities (N, C) from the whole expert, for images of its own task."""
+        return self.refine(self.run(features).probabilities, images)
+
+    def draw(self, count: int, seed: int) -> Sample:
+        """Draw features from the class statistics, in place of images that are gone."""
+        return Sample(*self.statistics.draw(count, self.generator(seed)))
+
+    def generator(self, seed: int) -> torch.Generator:
+        """Seed a generator by the task's name, so that the order of the tasks does not matter."""
+        return torch.Generator().manual_seed(zlib.crc32(self.task.name.encode(), seed))
 
 
-def second_opinions(fast: Tensor, logits: Tensor) -> Tensor:
-    """Class evidence (N, C, 2) from a backbone's logits, and from the fast probabilities."""
-    return torch.stack([ENTROPIC_SCALE * logits, fast.clamp(min=1e-30).log()], dim=2)
+def backbone_scores(probabilities: Tensor, backbone_logits: Tensor) -> Tensor:
+    """Return scores (N, C, 2): a backbone's scaled logits, and the rest's log probabilities."""
+    rest = probabilities.clamp(min=1e-30).log()
+    return torch.stack([ENTROPIC_SCALE * backbone_logits, rest], dim=2)

@@ -1,4 +1,4 @@
-"""The `fast` recipe: a small DisMax network on the trunk's features."""
+"""An expert's small DisMax network on the trunk's features, and its training."""
 
 import math
 from collections.abc import Mapping
@@ -11,13 +11,13 @@ from expertbank.bank import dismax
 from expertbank.settings import ExpertSettings
 
 BATCH = 128
-STEPS_PER_EPOCH = 25  # At least: a small task needs as many updates as a middling one.
+FEWEST_STEPS_PER_EPOCH = 25  # A small task needs as many updates as a middling one.
 WEIGHT_DECAY = 0.05
-MASKS = 2048  # For dropout. Drawing new ones for each step would take a third of its time.
+MASKS = 2048  # Dropout reuses these, as drawing new ones would take a third of each step's time.
 
 
 class ExpertNetwork(nn.Module):
-    """(N, D) features -> (N, C) DisMax logits."""
+    """Maps (N, D) features to (N, C) DisMax logits."""
 
     centre: Tensor
     spread: Tensor
@@ -31,7 +31,7 @@ class ExpertNetwork(nn.Module):
         self.head = dismax.DisMaxHead(width // 2, classes)
 
     @classmethod
-    def of(cls, state: Mapping[str, Tensor]) -> Self:
+    def from_state(cls, state: Mapping[str, Tensor]) -> Self:
         width, features = state["hidden.weight"].shape
         network = cls(features, len(state["head.prototypes"]), width)
         network.load_state_dict(state, assign=True)
@@ -49,7 +49,7 @@ class ExpertNetwork(nn.Module):
 
 @torch.enable_grad()
 def fit(features: Tensor, targets: Tensor, settings: ExpertSettings, seed: int) -> ExpertNetwork:
-    """Train on (N, D) features and (N,) class indices. The global generator has no say."""
+    """Train on (N, D) features and (N,) class indices. The global generator is not used."""
     generator = torch.Generator().manual_seed(seed)
     with torch.random.fork_rng(devices=[]):
         network = ExpertNetwork(features.shape[1], int(targets.max()) + 1, settings.width)
@@ -58,9 +58,10 @@ def fit(features: Tensor, targets: Tensor, settings: ExpertSettings, seed: int) 
             nn.init.uniform_(values, -(bound := layer.in_features**-0.5), bound, generator)
     nn.init.normal_(network.head.prototypes, generator=generator)
     spread, network.centre = torch.std_mean(features, dim=0)
-    network.spread = spread + 0.1 * spread.mean() + 1e-6  # Silent channels stay quiet.
+    # The floor keeps a channel that hardly varies in training from being magnified.
+    network.spread = spread + 0.1 * spread.mean() + 1e-6
 
-    steps = settings.epochs * max(math.ceil(len(features) / BATCH), STEPS_PER_EPOCH)
+    steps = settings.epochs * max(math.ceil(len(features) / BATCH), FEWEST_STEPS_PER_EPOCH)
     rate, kept = settings.learning_rate, 1 - settings.dropout
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)

@@ -1,4 +1,4 @@
-"""How one expert's labels are steadied on video. `video/` makes it and acts on it."""
+"""How one expert's labels are smoothed on video. `video/` builds the smoother from this."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,14 +7,18 @@ from torch import Tensor
 
 from expertbank.bank.finetuning.backbone import Backbone
 
-Method = Literal["adaptify", "moving-average", "hmm"]
+SmootherKind = Literal["adaptify", "moving-average", "hmm"]
 
 
 @dataclass(frozen=True, eq=False)
-class Steadying:
-    method: Method
+class AuxiliaryNetwork:
+    backbone: Backbone
+    inverse_temperature: float
+
+
+@dataclass(frozen=True, eq=False)
+class SmootherSpec:
+    kind: SmootherKind
     parameters: dict[str, float]
-    head: Tensor | None = None
-    """(C, D): Adaptify's auxiliary model, if that is a head on the trunk's features."""
-    network: Backbone | None = None
-    """Its auxiliary model otherwise."""
+    auxiliary: Tensor | AuxiliaryNetwork | None = None
+    """Adaptify's auxiliary model: a linear head's weights (C, D), or a whole network."""

@@ -10,15 +10,28 @@ from torch import Tensor
 CHUNK = 1024
 SHRINKAGE_RANGE = (0.001, 0.3)
 SHRINKAGE_GROUPS = 180
-IMAGES_PER_GROUP = 2  # At most, or a few videos' many frames would earn directions that span them.
-VARIANCE_FLOOR = 0.05  # Of the mean variance: a channel silent in training may yet fire.
+IMAGES_PER_GROUP = 2
+"""A patient or a video counts as this many images at most, when the covariance's rank is set."""
+VARIANCE_FLOOR = 0.05
+"""This share of the mean variance is added, as a feature that was constant may vary later."""
+DEGREES_OF_FREEDOM = 10
+
+
+def log_likelihood(distances: Tensor, dimensions: int) -> Tensor:
+    """Return Student's t log density, up to a constant, for squared Mahalanobis distances.
+
+    A Gaussian grows surer the stranger an image is. These heavy tails make it less sure, which
+    keeps confidence honest at a new site, and stops one image from outvoting a continuum.
+    """
+    exponent = (DEGREES_OF_FREEDOM + dimensions) / 2
+    return -exponent * (distances.clamp(min=0) / DEGREES_OF_FREEDOM).log1p()
 
 
 @dataclass(frozen=True, eq=False)
 class ClassStatistics:
-    """One Gaussian a class, all with the covariance `directions.T @ directions + diag(residual)`.
+    """A Gaussian for each class, with the covariance `directions.T @ directions + diag(residual)`.
 
-    A small task's full covariance would span its very images, so only the leading directions stay.
+    A small task's full covariance would span its images, so only the leading directions are kept.
     """
 
     means: Tensor  # (C, D)
@@ -31,7 +44,7 @@ class ClassStatistics:
     def fit(
         cls, features: Tensor, targets: Tensor, images_per_direction: int, groups: int | None = None
     ) -> Self:
-        """`groups` counts independent patients or videos, where images are not all independent."""
+        """Fit to (N, D) features. `groups` counts the independent patients, videos or images."""
         counts = targets.bincount()
         chunks = list(zip(features.split(CHUNK), targets.split(CHUNK), strict=True))
         means = torch.zeros(len(counts), features.shape[1], dtype=torch.float64)
@@ -44,7 +57,7 @@ class ClassStatistics:
         covariance = scatter / max(len(features) - len(counts), 1)
         groups = groups or len(features)
         rank = min(len(features), IMAGES_PER_GROUP * groups) // images_per_direction
-        directions, residual = _cut(covariance, rank)
+        directions, residual = _leading_directions(covariance, rank)
         shrinkage = torch.tensor((SHRINKAGE_GROUPS / groups) ** 2).clamp(*SHRINKAGE_RANGE)
         return cls(
             means.float(), counts, directions.float().contiguous(), residual.float(), shrinkage
@@ -59,11 +72,11 @@ class ClassStatistics:
         )
 
     def distances(self, features: Tensor) -> Tensor:
-        """Squared Mahalanobis distances (N, C) to the class means, under the task's own spread."""
+        """Return squared Mahalanobis distances (N, C) to the means, under this covariance."""
         return torch.cat([self._metric(chunk) for chunk in features.split(CHUNK)])
 
     def draw(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Features (count, D) that stand in for the task's images, and their class indices."""
+        """Draw features (count, D) that stand in for the task's images, with their classes."""
         directions, diagonal = self.spread
         targets = torch.multinomial(self.counts.double(), count, True, generator=generator)
         along, across = (torch.randn(count, len(each), generator=generator) for each in self.spread)
@@ -75,7 +88,7 @@ class ClassStatistics:
 
 
 class _Metric:
-    """By Woodbury's identity, so that the work follows the rank, and not D².
+    """Computes Mahalanobis distances by Woodbury's identity, in time that follows the rank.
 
     With z = x / √d and W = U / √d, xᵀΣ⁻¹x = |z|² - |Vz|², where V = chol(I + WWᵀ)⁻¹ W.
     """
@@ -91,8 +104,8 @@ class _Metric:
         self._offsets = (pulls * centres).sum(dim=1)
 
     def __call__(self, features: Tensor) -> Tensor:
-        """The term that loses digits is the same for every class, so it favours none."""
         points = self._standardised(features)
+        # This difference loses digits in float32, but by the same amount for every class.
         lengths = points.square().sum(dim=1) - (points @ self._explained.T).square().sum(dim=1)
         distances: Tensor = lengths[:, None].double() - 2 * (points @ self._pulls.T) + self._offsets
         return distances
@@ -101,8 +114,8 @@ class _Metric:
         return (features - self._origin) * self._scale
 
 
-def _cut(covariance: Tensor, rank: int) -> tuple[Tensor, Tensor]:
-    """The `rank` leading directions of the correlation matrix, and the variance they leave."""
+def _leading_directions(covariance: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+    """Return the correlation matrix's `rank` leading directions, and the variance they leave."""
     deviation = _floored(covariance.diag()).sqrt()
     strengths, axes = torch.linalg.eigh(covariance / deviation.outer(deviation))
     directions = (axes * strengths.clamp(min=0).sqrt()).T.flip(0)[:rank] * deviation

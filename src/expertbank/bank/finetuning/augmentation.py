@@ -2,27 +2,33 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import torch
 from torch import Tensor
 from torchvision.transforms import InterpolationMode, v2
 
 from expertbank.bank import images
-from expertbank.bank.images import Pixels
-from expertbank.parallel import ahead
+from expertbank.parallel import map_ahead
+from expertbank.pixels import Pixels
 from expertbank.settings import Augmentation
 
-ALIKE = 4  # This many images of a batch share one draw, which spares a GPU most of its launches.
+IMAGES_PER_DRAW = 4  # This spares a GPU most of its kernel launches.
 BICUBIC = InterpolationMode.BICUBIC
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     images: Sequence[Pixels]
-    targets: Tensor  # (N,) class indices
+    class_indices: Sequence[int]
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return torch.tensor(self.class_indices)
 
 
 def transform(changes: Sequence[Augmentation], size: int) -> v2.Transform:
-    """From (N, channels, height, width) with values from 0 to 1, to `size` pixels square."""
+    """Return a transform from (N, channels, height, width), valued 0 to 1, to a `size` square."""
     quarter_turns = [v2.RandomRotation((angle, angle)) for angle in (0, 90, 180, 270)]
     resize = v2.Resize((size, size), BICUBIC)
     crop = v2.RandomResizedCrop(size, scale=(0.6, 1), interpolation=BICUBIC)
@@ -35,9 +41,10 @@ def transform(changes: Sequence[Augmentation], size: int) -> v2.Transform:
     return v2.Compose([step for step, wanted in steps.items() if wanted])
 
 
-def fetched(examples: Examples, batches: Iterable[Tensor]) -> Iterator[tuple[list[Tensor], Tensor]]:
-    """Each batch's bytes and targets. Threads read them ahead, into memory that a GPU can take
-    without waiting."""
+def prefetch(
+    examples: Examples, batches: Iterable[Tensor]
+) -> Iterator[tuple[list[Tensor], Tensor]]:
+    """Yield each batch's bytes and targets. Threads read them ahead, pinned if there is a GPU."""
     pinned = images.device().type == "cuda"
 
     def read(batch: Tensor) -> tuple[list[Tensor], Tensor]:
@@ -46,10 +53,10 @@ def fetched(examples: Examples, batches: Iterable[Tensor]) -> Iterator[tuple[lis
         targets = examples.targets[[index for _, index in found]]
         return [stack.pin_memory() if pinned else stack for stack in stacks], targets
 
-    return ahead(read, batches)
+    return map_ahead(read, batches)
 
 
 def augment(stacks: Sequence[Tensor], change: v2.Transform) -> Tensor:
-    """One batch (N, 3, size, size), with values from 0 to 255."""
+    """Return one changed batch (N, 3, size, size), with values from 0 to 255."""
     moved = (stack.to(images.device(), non_blocking=True) / 255 for stack in stacks)
-    return 255 * images.join(change(few) for stack in moved for few in stack.split(ALIKE))
+    return 255 * images.join(change(few) for stack in moved for few in stack.split(IMAGES_PER_DRAW))

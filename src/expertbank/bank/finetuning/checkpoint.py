@@ -1,18 +1,19 @@
 """Where long training keeps its state, so that a killed run can go on. It holds no image."""
 
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from expertbank.files import atomic_write
+
 
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
     key: str
-    """A digest of all that decides the training. The state of any other is not taken up."""
+    """A digest of all that decides the training, so that no other training resumes from it."""
 
     @property
     def file(self) -> Path:
@@ -25,12 +26,6 @@ class Checkpoint:
         return state
 
     def write(self, state: dict[str, Any]) -> None:
-        """Whole or not at all."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        unfinished = self.folder / f"{uuid.uuid4().hex}.part"
-        try:
-            with unfinished.open("wb") as file:  # Given a path, torch hides why a write failed.
-                torch.save(state, file)
-            unfinished.replace(self.file)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with atomic_write(self.file) as draft, draft.open("wb") as file:
+            torch.save(state, file)  # Given a path instead, torch would hide why a write failed.

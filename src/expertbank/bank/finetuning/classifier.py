@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from expertbank.bank import dismax, images, networks
-from expertbank.bank.finetuning.backbone import Design
-from expertbank.bank.images import Normalised, Pixels
+from expertbank.bank.finetuning.job import Design
+from expertbank.bank.images import Normalised
+from expertbank.pixels import Pixels
 
 
 class Classifier(Normalised):
-    """(N, 3, size, size) with values from 0 to 255 -> (N, C) logits."""
+    """Maps (N, 3, size, size) images, with values from 0 to 255, to (N, C) logits."""
 
     def __init__(self, design: Design, body: networks.Body) -> None:
         super().__init__(body.mean, body.deviation)
@@ -22,13 +23,18 @@ class Classifier(Normalised):
             width = self.body(torch.zeros(1, 3, design.size, design.size)).shape[1]
         head = dismax.DisMaxHead if design.head == "dismax" else nn.Linear
         self.head = head(width, design.classes)
-        self.eval().place()
+        self.eval().move_to_device()
+
+    @property
+    def entropic_scale(self) -> float:
+        """The factor on the logits in training."""
+        return dismax.ENTROPIC_SCALE if self.design.head == "dismax" else 1.0
 
     @classmethod
     def pretrained(cls, design: Design, weights: str | None, seed: int) -> Self:
-        """With a new head. The body's weights come from its hub, or from the file `weights`."""
+        """Put a new head on a body whose weights come from its hub, or from the file `weights`."""
         with (
-            networks.explained(design.name, weights, "backbone"),
+            networks.explain_errors(design.name, weights, "backbone"),
             torch.random.fork_rng(devices=[]),
         ):
             torch.default_generator.manual_seed(seed)
@@ -47,5 +53,7 @@ class Classifier(Normalised):
             logits: Tensor = self.head(features.float())
         return logits
 
-    def logits(self, seen: Sequence[Pixels]) -> Tensor:
-        return images.run(self, seen, self.design.size, torch.empty(len(seen), self.design.classes))
+    def logits(self, pixels: Sequence[Pixels]) -> Tensor:
+        return images.run(
+            self, pixels, self.design.size, torch.empty(len(pixels), self.design.classes)
+        )

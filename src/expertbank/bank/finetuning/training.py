@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from timm.optim import param_groups_weight_decay
+from timm.scheduler import CosineLRScheduler
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,35 +18,39 @@ from expertbank.bank.finetuning.augmentation import Examples
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.classifier import Classifier
+from expertbank.bank.finetuning.job import Job
 from expertbank.errors import UsageError
-from expertbank.settings import Schedule
 
 FEWEST_STEPS_PER_EPOCH = 10
 WARM_UP = 0.1
 WEIGHT_DECAY = 0.05
 CHECKPOINT_SECONDS = 60
 TIMED_STEPS = 3
-VALIDATION_COST = 0.3  # Of an image's forward pass, against its whole training step
+VALIDATION_COST = 0.3  # A forward pass takes about this share of a training step's time.
 
 
-def fit(
-    classifier: Classifier,
+def fine_tune(
+    job: Job,
     training: Examples,
     validation: Examples,
-    schedule: Schedule,
-    seed: int,
     checkpoint: Checkpoint,
     tell: Callable[[str], None],
+    start: Backbone | None = None,
 ) -> Backbone:
-    """The weights of the best epoch or, without `schedule.patience`, of the last.
+    """Return the network of the best epoch or, if the schedule has no patience, of the last.
 
-    Every step seeds its own draws, so a run that was killed ends as one that was not.
+    Training starts from pretrained weights, or from `start`, whose head may have fewer classes.
+    Every step seeds its own random draws, so a run that resumes ends as an unbroken one does.
     """
+    tell(f"Fine-tuning {job.design.name} at {job.design.size} px")
     state = checkpoint.read() or {}
     if "result" in state:
         tell("  Taken from the checkpoint of an earlier run")
-        return Backbone(classifier.design, state["result"])
-    run = _Run(classifier, training, schedule, seed)
+        return Backbone(job.design, state["result"])
+    classifier = Classifier.pretrained(job.design, job.weights, job.seed)
+    if start:
+        _copy_weights(start, classifier)
+    run = _Trainer(classifier, training, job)
     if state:
         run.restore(state)
         tell(f"  Resuming from a checkpoint, at step {run.step:,} of {run.steps:,}")
@@ -52,7 +58,7 @@ def fit(
     clock, saved = [time.monotonic()], -math.inf
     with torch.random.fork_rng(), torch.enable_grad():
         while run.step < run.steps and not run.has_stalled:
-            for stacks, targets in augmentation.fetched(training, run.rest_of_epoch()):
+            for stacks, targets in augmentation.prefetch(training, run.rest_of_epoch()):
                 run.learn(stacks, targets)
                 if len(clock) <= 1 + TIMED_STEPS:
                     clock.append(_now())
@@ -69,7 +75,7 @@ def fit(
 
 
 def mixed_precision() -> torch.autocast:
-    """bfloat16 where the hardware has it. Older GPUs get float16, and other CPUs float32."""
+    """Use bfloat16 where the hardware has it. Older GPUs get float16, and other CPUs float32."""
     device, kind, enabled = images.device().type, torch.bfloat16, True
     if device == "cpu":
         enabled = torch.cpu.get_capabilities().get("avx512_bf16", False)
@@ -86,6 +92,13 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 2):.0f} seconds"
 
 
+def _copy_weights(source: Backbone, classifier: Classifier) -> None:
+    """Copy all weights. The head's rows for classes that `source` lacks stay as they are."""
+    for name, values in classifier.state_dict().items():
+        old = source.weights[name]
+        (values[: len(old)] if name.startswith("head.") else values).copy_(old)
+
+
 @dataclass(frozen=True, eq=False)
 class _Best:
     epoch: int
@@ -93,27 +106,30 @@ class _Best:
     weights: Any
 
 
-class _Run:
-    def __init__(
-        self, classifier: Classifier, training: Examples, schedule: Schedule, seed: int
-    ) -> None:
-        self.classifier, self.schedule, self.seed = classifier, schedule, seed
+class _Trainer:
+    def __init__(self, classifier: Classifier, training: Examples, job: Job) -> None:
+        schedule = job.schedule
+        self.classifier, self.schedule, self.seed = classifier, schedule, job.seed
         self.count = len(training.targets)
         self.steps_per_epoch = max(self.count // schedule.batch, FEWEST_STEPS_PER_EPOCH)
         self.step, self.steps = 0, schedule.epochs * self.steps_per_epoch
         self.best: _Best | None = None
         self.change = augmentation.transform(schedule.augmentation, classifier.design.size)
-        parameters = list(classifier.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [each for each in parameters if each.ndim > 1]},
-            {"params": [each for each in parameters if each.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
+        groups = param_groups_weight_decay(classifier, WEIGHT_DECAY)
+        self.optimizer = torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
+        warm_up = WARM_UP * self.steps
+        self.scheduler = CosineLRScheduler(
+            self.optimizer,
+            self.steps,
+            warmup_t=warm_up - 1,  # type: ignore[arg-type]
+            warmup_lr_init=schedule.learning_rate / warm_up,
+            t_in_epochs=False,
+        )
         self.scaler = torch.GradScaler(enabled=mixed_precision().fast_dtype == torch.float16)
 
     @property
     def epoch(self) -> int:
-        """How many are complete."""
+        """The number of epochs that are complete."""
         return self.step // self.steps_per_epoch
 
     @property
@@ -121,20 +137,17 @@ class _Run:
         return self.best is not None and self.epoch - self.best.epoch >= self.schedule.patience
 
     def rest_of_epoch(self) -> Tensor:
-        """(steps, batch) indices. A small task is dealt from several shuffled decks."""
+        """Return the (steps, batch) indices that are left. A small task repeats in an epoch."""
         generator = torch.Generator().manual_seed(hash((self.seed, self.epoch, 0)))
         wanted = self.steps_per_epoch * self.schedule.batch
-        decks = range(math.ceil(wanted / self.count))
-        dealt = torch.cat([torch.randperm(self.count, generator=generator) for _ in decks])
-        return dealt[:wanted].view(self.steps_per_epoch, -1)[self.step % self.steps_per_epoch :]
+        passes = range(math.ceil(wanted / self.count))
+        order = torch.cat([torch.randperm(self.count, generator=generator) for _ in passes])
+        return order[:wanted].view(self.steps_per_epoch, -1)[self.step % self.steps_per_epoch :]
 
     def learn(self, stacks: list[Tensor], targets: Tensor) -> None:
         torch.manual_seed(hash((self.seed, self.step, 1)))
+        self.scheduler.step_update(self.step)
         self.step += 1
-        rising = self.step / (WARM_UP * self.steps)
-        falling = (1 + math.cos(math.pi * (self.step - 1) / self.steps)) / 2
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.schedule.learning_rate * min(rising, falling)
         batch = augmentation.augment(stacks, self.change)
         with mixed_precision():
             logits = self.classifier.train()(batch)
@@ -147,7 +160,7 @@ class _Run:
         self.classifier.eval()
         done = f"  Epoch {self.epoch} of {self.schedule.epochs}"
         if not all(each.isfinite().all() for each in self.classifier.parameters()):
-            raise UsageError("Training diverged. Lower backbone.learning_rate.")
+            raise UsageError("Training diverged. Lower backbone.learning_rate.", anonymous=True)
         if not self.schedule.patience:
             return done
         with mixed_precision():
@@ -180,7 +193,7 @@ class _Run:
         self.step, self.best = state["step"], state["best"] and _Best(**state["best"])
 
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        scaled = self.classifier.design.entropic_scale * logits
+        scaled = self.classifier.entropic_scale * logits
         return functional.cross_entropy(scaled, targets.to(logits.device, non_blocking=True))
 
     _PARTS = ("classifier", "optimizer", "scaler")

@@ -7,19 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from expertbank.bank.experts.statistics import ClassStatistics
-
-DEGREES_OF_FREEDOM = 10
-
-
-def log_likelihood(distances: Tensor, dimensions: int) -> Tensor:
-    """Student's t log density, up to a constant, of squared Mahalanobis distances.
-
-    A Gaussian grows surer the stranger an image is. These heavy tails make it less sure, which
-    keeps confidence honest at a new site, and stops one image from outvoting a continuum.
-    """
-    exponent = (DEGREES_OF_FREEDOM + dimensions) / 2
-    return -exponent * (distances.clamp(min=0) / DEGREES_OF_FREEDOM).log1p()
+from expertbank.bank.experts.statistics import ClassStatistics, log_likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +18,7 @@ class Density:
 
     @classmethod
     def fit(cls, tasks: Sequence[ClassStatistics]) -> Self:
-        """Tasks weigh equally in the pool, or a large one would set the metric for all."""
+        """Pool the tasks' covariances with equal weights, so that no large task dominates."""
         spreads = [[part.double() for part in task.spread] for task in tasks]
         pooled = torch.stack([diagonal for _, diagonal in spreads]).sum(dim=0).diag()
         for directions, _ in spreads:
@@ -47,12 +35,13 @@ class Density:
         return cls(whitening.float().contiguous(), centres.float(), torch.cat(mean_noise).float())
 
     def distances(self, features: Tensor) -> Tensor:
-        """Unbiased squared distances (N, C) from (N, D) features to every class of every task."""
-        whitened = (features @ self.whitening).double()  # They lie far from the origin.
+        """Return unbiased squared distances (N, C) from (N, D) features to every class."""
+        # Features lie far from the origin, so float32 would lose the differences between them.
+        whitened = (features @ self.whitening).double()
         return torch.cdist(whitened, self.centres.double()).square() - self.mean_noise
 
-    def evidence(self, features: Tensor, task_of: Tensor) -> Tensor:
-        """Log likelihood (N, T) of each task's nearest class. Higher is likelier."""
+    def log_likelihoods(self, features: Tensor, task_of: Tensor) -> Tensor:
+        """Return the log likelihood (N, T) of each task's nearest class. Higher is likelier."""
         distances = self.distances(features)
         nearest = distances.new_full((len(features), int(task_of[-1]) + 1), torch.inf)
         nearest.scatter_reduce_(1, task_of.expand_as(distances), distances, "amin")

@@ -2,51 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from expertbank.bank.input_size import Scale
-from expertbank.errors import DamagedBankError, UsageError
-from expertbank.settings import PAPER_RECIPES, Precision
+from expertbank.bank.task import Task
+from expertbank.errors import DamagedBankError
+from expertbank.settings import Precision
 
 FORMAT = 2
 MANIFEST = "bank.json"
+SMOOTHER = "steadying"
+"""The key of an expert's smoother."""
 BANK_FOLDER = "bank"
 """The bank's folder within an MLflow model."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """What an expert was trained on, and how."""
-
-    name: str
-    classes: tuple[str, ...]
-    digest: str
-    scale: Scale
-    settings: dict[str, Any]
-    """The run's, of which the bank reads only the recipe."""
-
-    @property
-    def recipe(self) -> str:
-        return str(self.settings.get("recipe", "fast"))
-
-    @property
-    def as_published(self) -> bool:
-        """Whether its backbone's logits route, by the noise region alone."""
-        return self.recipe in PAPER_RECIPES
-
-
-def require_one_kind(tasks: Sequence[Task]) -> None:
-    """The noise region compares the experts' logits, so they must be of one kind."""
-    new = tasks[-1]
-    for old in tasks:
-        if (old.as_published or new.as_published) and old.recipe != new.recipe:
-            raise UsageError(
-                f"A {new.recipe} expert cannot share a bank with {old.name}, a {old.recipe} "
-                f"expert. Pass --recipe {old.recipe}, or start another bank with --bank NAME."
-            )
 
 
 def holds_bank(folder: Path) -> bool:
@@ -64,18 +34,19 @@ def read(folder: Path) -> dict[str, Any]:
         if manifest["format"] > FORMAT:
             raise DamagedBankError(
                 f"The bank in {folder} has format {manifest['format']}, and this release reads up "
-                f"to {FORMAT}. Upgrade expertbank."
+                f"to {FORMAT}. Upgrade expertbank.",
+                anonymous=True,
             )
         content: dict[str, Any] = manifest["bank"]
-        if _digest(content) == manifest["sha256"]:
+        if manifest["format"] == FORMAT and _digest(content) == manifest["sha256"]:
             return content
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder / MANIFEST) from error
     raise _damaged(folder / MANIFEST)
 
 
-def checked(folder: Path, entry: dict[str, Any]) -> bytes:
-    """The file that an entry names."""
+def read_file(folder: Path, entry: dict[str, Any]) -> bytes:
+    """Read the file that an entry names, and check it against its digest."""
     file = folder / entry["file"]
     data = file.read_bytes() if file.is_file() else b""
     if hashlib.sha256(data).hexdigest() != entry["sha256"]:
@@ -85,12 +56,16 @@ def checked(folder: Path, entry: dict[str, Any]) -> bytes:
 
 def verify(folder: Path) -> None:
     for entry in _files(read(folder)):
-        checked(folder, entry)
+        read_file(folder, entry)
 
 
 def tasks(folder: Path) -> list[Task]:
-    """In order of arrival. A folder without a bank has none."""
+    """Return the tasks in their order of arrival. A folder without a bank has none."""
     return [task_of(entry) for entry in read(folder)["experts"]] if holds_bank(folder) else []
+
+
+def trunk_name(folder: Path) -> str:
+    return str(read(folder)["trunk"]["name"])
 
 
 def precision(folder: Path) -> Precision:
@@ -103,7 +78,7 @@ def task_of(entry: dict[str, Any]) -> Task:
 
 
 def _files(content: Any) -> Iterator[dict[str, Any]]:
-    """Every entry that names a file, at any depth."""
+    """Yield every entry that names a file, at any depth."""
     if isinstance(content, dict):
         if {"file", "sha256"} <= content.keys():
             yield content
@@ -114,7 +89,8 @@ def _files(content: Any) -> Iterator[dict[str, Any]]:
 
 def _damaged(file: Path) -> DamagedBankError:
     return DamagedBankError(
-        f"{file} is missing or does not match its digest. Restore it, or use another version."
+        f"{file} is missing or does not match its digest. Restore it, or use another version.",
+        anonymous=True,
     )
 
 

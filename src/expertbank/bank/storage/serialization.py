@@ -1,4 +1,4 @@
-"""A bank on disk: JSON, safetensors and ONNX, each file checked against its digest. No pickle."""
+"""Saves and loads a bank in format 2, which `docs/architecture.md` describes."""
 
 import hashlib
 from collections.abc import Mapping
@@ -12,9 +12,10 @@ from torch import Tensor
 from expertbank.bank.bank import Bank
 from expertbank.bank.experts.expert import Expert, ExpertCalibration
 from expertbank.bank.experts.network import ExpertNetwork
-from expertbank.bank.experts.smoother import Steadying
+from expertbank.bank.experts.smoother import AuxiliaryNetwork, SmootherSpec
 from expertbank.bank.experts.statistics import ClassStatistics
-from expertbank.bank.finetuning.backbone import Backbone, Design
+from expertbank.bank.finetuning.backbone import Backbone
+from expertbank.bank.finetuning.job import Design
 from expertbank.bank.routing.density import Density
 from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
@@ -22,8 +23,15 @@ from expertbank.bank.storage import manifest
 from expertbank.bank.trunk.int8 import Graph
 from expertbank.bank.trunk.trunk import Trunk
 
+KEYS = {
+    "inverse_temperature": "sharpness",
+    "unknown_threshold": "reach",
+    "logit_quantiles": "usual_logits",
+}
+"""The format's key for each field that has another name in the code."""
 
-def save(bank: Bank, folder: Path) -> None:
+
+def save_bank(bank: Bank, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     content = {
         "trunk": _write_trunk(folder, bank.trunk),
@@ -34,21 +42,7 @@ def save(bank: Bank, folder: Path) -> None:
     manifest.write(folder, content)
 
 
-def save_trunk(trunk: Trunk, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    manifest.write(folder, {"trunk": _write_trunk(folder, trunk)})
-
-
-def save_steadying(steadying: Steadying, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    manifest.write(folder, _write_steadying(folder, steadying))
-
-
-def load_steadying(folder: Path) -> Steadying:
-    return _read_steadying(folder, manifest.read(folder))
-
-
-def load(folder: Path) -> Bank:
+def load_bank(folder: Path) -> Bank:
     content = manifest.read(folder)
     experts = [_read_expert(folder, entry) for entry in content["experts"]]
     calibration = {
@@ -56,13 +50,26 @@ def load(folder: Path) -> Bank:
         for size, each in content["routing"].items()
     }
     density = Density(**_read(folder, content["density"]))
-    return Bank(load_trunk(folder), experts, calibration, density)
+    return Bank(_read_trunk(folder, content["trunk"]), experts, calibration, density)
+
+
+def save_trunk(trunk: Trunk, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest.write(folder, {"trunk": _write_trunk(folder, trunk)})
 
 
 def load_trunk(folder: Path) -> Trunk:
-    entry = manifest.read(folder)["trunk"]
-    graph = Graph(manifest.checked(folder, entry["int8"])) if "int8" in entry else None
-    return Trunk(entry["name"], _read(folder, entry), graph)
+    """Load the trunk that `save_trunk` or `save_bank` wrote."""
+    return _read_trunk(folder, manifest.read(folder)["trunk"])
+
+
+def save_smoother(smoother: SmootherSpec, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest.write(folder, _write_smoother(folder, smoother))
+
+
+def load_smoother(folder: Path) -> SmootherSpec:
+    return _read_smoother(folder, manifest.read(folder))
 
 
 def _write_trunk(folder: Path, trunk: Trunk) -> dict[str, Any]:
@@ -72,29 +79,54 @@ def _write_trunk(folder: Path, trunk: Trunk) -> dict[str, Any]:
     return entry
 
 
+def _read_trunk(folder: Path, entry: dict[str, Any]) -> Trunk:
+    graph = Graph(manifest.read_file(folder, entry["int8"])) if "int8" in entry else None
+    return Trunk(entry["name"], _read(folder, entry), graph)
+
+
 def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:
     file = _write(folder, "expert", expert.network.state_dict() | _tensors(expert.statistics))
-    entry = {"task": asdict(expert.task), "calibration": asdict(expert.calibration), **file}
+    calibration = {KEYS.get(name, name): value for name, value in vars(expert.calibration).items()}
+    entry = {"task": asdict(expert.task), "calibration": calibration, **file}
     if expert.backbone:
         entry["backbone"] = _write_backbone(folder, expert.backbone)
-    if expert.steadying:
-        entry["steadying"] = _write_steadying(folder, expert.steadying)
+    if expert.smoother:
+        entry[manifest.SMOOTHER] = _write_smoother(folder, expert.smoother)
     return entry
 
 
-def _write_steadying(folder: Path, steadying: Steadying) -> dict[str, Any]:
-    entry: dict[str, Any] = {"method": steadying.method, "parameters": steadying.parameters}
-    if steadying.head is not None:
-        entry["head"] = _write(folder, "head", {"weights": steadying.head})
-    if steadying.network:
-        entry["network"] = _write_backbone(folder, steadying.network)
+def _read_expert(folder: Path, entry: dict[str, Any]) -> Expert:
+    tensors, smoother = _read(folder, entry), entry.get(manifest.SMOOTHER)
+    statistics = ClassStatistics(*(tensors.pop(field.name) for field in fields(ClassStatistics)))
+    keys = (KEYS.get(field.name, field.name) for field in fields(ExpertCalibration))
+    return Expert(
+        manifest.task_of(entry),
+        ExpertNetwork.from_state(tensors),
+        statistics,
+        ExpertCalibration(*(entry["calibration"][key] for key in keys)),
+        _read_backbone(folder, entry["backbone"]) if "backbone" in entry else None,
+        _read_smoother(folder, smoother) if smoother else None,
+    )
+
+
+def _write_smoother(folder: Path, smoother: SmootherSpec) -> dict[str, Any]:
+    entry: dict[str, Any] = {"method": smoother.kind, "parameters": dict(smoother.parameters)}
+    if isinstance(auxiliary := smoother.auxiliary, AuxiliaryNetwork):
+        entry["network"] = _write_backbone(folder, auxiliary.backbone)
+        entry["parameters"][KEYS["inverse_temperature"]] = auxiliary.inverse_temperature
+    elif auxiliary is not None:
+        entry["head"] = _write(folder, "head", {"weights": auxiliary})
     return entry
 
 
-def _read_steadying(folder: Path, entry: dict[str, Any]) -> Steadying:
+def _read_smoother(folder: Path, entry: dict[str, Any]) -> SmootherSpec:
+    kind, parameters = entry["method"], dict(entry["parameters"])
+    if "network" in entry:
+        inverse_temperature = parameters.pop(KEYS["inverse_temperature"])
+        network = AuxiliaryNetwork(_read_backbone(folder, entry["network"]), inverse_temperature)
+        return SmootherSpec(kind, parameters, network)
     head = _read(folder, entry["head"])["weights"] if "head" in entry else None
-    network = _read_backbone(folder, entry["network"]) if "network" in entry else None
-    return Steadying(entry["method"], entry["parameters"], head, network)
+    return SmootherSpec(kind, parameters, head)
 
 
 def _write_backbone(folder: Path, backbone: Backbone) -> dict[str, Any]:
@@ -103,16 +135,6 @@ def _write_backbone(folder: Path, backbone: Backbone) -> dict[str, Any]:
 
 def _read_backbone(folder: Path, entry: dict[str, Any]) -> Backbone:
     return Backbone(Design(**entry["design"]), _read(folder, entry))
-
-
-def _read_expert(folder: Path, entry: dict[str, Any]) -> Expert:
-    task, tensors = manifest.task_of(entry), _read(folder, entry)
-    statistics = ClassStatistics(*(tensors.pop(field.name) for field in fields(ClassStatistics)))
-    network = ExpertNetwork.of(tensors)
-    backbone = _read_backbone(folder, entry["backbone"]) if "backbone" in entry else None
-    steadying = _read_steadying(folder, entry["steadying"]) if "steadying" in entry else None
-    calibration = ExpertCalibration(**entry["calibration"])
-    return Expert(task, network, statistics, calibration, backbone, steadying)
 
 
 def _tensors(holder: Density | ClassStatistics) -> dict[str, Tensor]:
@@ -132,4 +154,4 @@ def _write_bytes(folder: Path, pattern: str, data: bytes) -> dict[str, str]:
 
 
 def _read(folder: Path, entry: dict[str, Any]) -> dict[str, Tensor]:
-    return safetensors.torch.load(manifest.checked(folder, entry))
+    return safetensors.torch.load(manifest.read_file(folder, entry))

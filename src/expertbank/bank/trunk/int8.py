@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from expertbank.bank import images
-from expertbank.bank.images import Pixels
-from expertbank.parallel import ahead, batches
+from expertbank.parallel import batches, map_ahead
+from expertbank.pixels import Pixels
 
 INPUT = "images"
 BATCH_PIXELS = 4 * 112**2  # A core's cache holds no more.
@@ -25,7 +25,7 @@ PROBES, PROBE_SIZE, PROBE_CONTRAST = 32, 112, 50
 
 
 class Graph:
-    """Integer sums are exact, so every kind of CPU gets the same from it."""
+    """An ONNX model. Integer sums are exact, so it gives the same features on every kind of CPU."""
 
     def __init__(self, model: bytes) -> None:
         self.model = model
@@ -34,12 +34,13 @@ class Graph:
     def width(self) -> int:
         return int(self._run([np.zeros((1, 1, 1), np.uint8)], 32).shape[1])
 
-    def run(self, seen: Iterable[Pixels], size: int, into: Tensor) -> Tensor:
-        """Fill `into`, a row an image. Each core takes batches of its own, and waits for none."""
-        done, rows, _ = 0, into.numpy(), self._session
-        workers = ThreadPoolExecutor(torch.get_num_threads())  # In a pod, fewer than the node's
-        some = batches(seen, max(1, BATCH_PIXELS // size**2))
-        for output in ahead(partial(self._run, size=size), some, workers):
+    def run(self, pixels: Iterable[Pixels], size: int, into: Tensor) -> Tensor:
+        """Fill `into` with one row for each image. Each core works on batches of its own."""
+        done, rows = 0, into.numpy()
+        _ = self._session  # It is made once here, and not by each worker.
+        workers = ThreadPoolExecutor(torch.get_num_threads())  # This follows a pod's CPU limit.
+        some = batches(pixels, max(1, BATCH_PIXELS // size**2))
+        for output in map_ahead(partial(self._run, size=size), some, workers):
             rows[done : done + len(output)] = output
             done += len(output)
         return into
@@ -60,7 +61,7 @@ class Graph:
 
 
 def may_saturate() -> bool:
-    """Without VNNI, x86 sums pairs of products in 16 bits, unless it is told to take longer."""
+    """Tell whether this CPU needs slower kernels: without VNNI, x86's sums can overflow 16 bits."""
     features = torch.cpu.get_capabilities()
     return features["architecture"] == "x86_64" and not (
         features["avx512_vnni"] or features["avx_vnni"]
@@ -68,7 +69,7 @@ def may_saturate() -> bool:
 
 
 def export(network: nn.Module) -> Graph:
-    """The first convolution stays in floating point, so that resized images are never rounded."""
+    """Quantise a network. Its first convolution stays in floats, so images are never rounded."""
     import onnx
     from onnxruntime import quantization
 
@@ -86,13 +87,13 @@ def export(network: nn.Module) -> Graph:
             exact,
             input_names=[INPUT],
             dynamic_axes={INPUT: {0: "count", 2: "height", 3: "width"}},
-            dynamo=False,  # It takes a thirtieth of the time.
+            dynamo=False,  # This exporter is 30 times as fast, but deprecated: see torch's bound.
         )
         model = onnx.load(exact)
         nodes, tensors = list(model.graph.node), {t.name: t for t in model.graph.initializer}
         stem, *others = (place for place, node in enumerate(nodes) if node.op_type == "Conv")
         for weights in (tensors[nodes[place].input[1]] for place in others):
-            levelled = on_levels(onnx.numpy_helper.to_array(weights))
+            levelled = round_weights(onnx.numpy_helper.to_array(weights))
             weights.CopyFrom(onnx.numpy_helper.from_array(levelled, weights.name))
         onnx.save(model, exact)
         quantization.quantize_static(
@@ -107,8 +108,8 @@ def export(network: nn.Module) -> Graph:
         return Graph(rounded.read_bytes())
 
 
-def on_levels(weights: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A convolution's weights on each filter's 255 levels, where ONNX Runtime will leave them.
+def round_weights(weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Round a convolution's weights to each filter's 255 levels, where ONNX Runtime leaves them.
 
     Neighbouring activations are alike, so a kernel's rounding errors should cancel, and the weights
     that are nearest to half-way round the other way until they do. That halves the features' error.
@@ -124,7 +125,7 @@ def on_levels(weights: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _probes() -> NDArray[np.float32]:
-    """Coloured noise, from fine to coarse, which sets the range of each layer's 256 levels.
+    """Return images of coloured noise, fine and coarse, which set the range of each layer.
 
     A task's own images would tie the trunk to that task, and leave a trace of them in it.
     """
@@ -143,13 +144,14 @@ def _probes() -> NDArray[np.float32]:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """Both tools give advice that is meant for whoever calls them, and not for our users."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    handlers = logging.root.handlers[:]  # logging.warning() would install one.
+    """Silence the exporter and the quantiser, whose advice is for programmers and not for users."""
+    root, silent = logging.getLogger(), logging.NullHandler()
+    level = root.level
+    root.setLevel(logging.ERROR)
+    root.addHandler(silent)  # Without any handler, `logging.warning` would install one for good.
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logging.disable(before)
-        logging.root.handlers[:] = handlers
+        root.removeHandler(silent)
+        root.setLevel(level)

@@ -1,6 +1,6 @@
-"""The frozen, pretrained network whose features all experts share.
+"""The trunk as a bank holds it: its weights and, at int8 precision, its exported graph.
 
-timm takes longer to import than an int8 trunk takes to label a thousand images, so it waits.
+Importing timm takes longer than labelling a thousand images in int8, so it is done only on demand.
 """
 
 from collections.abc import Iterable, Mapping
@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from expertbank.bank import images
-from expertbank.bank.images import Pixels
 from expertbank.bank.trunk import int8
 from expertbank.errors import UsageError
+from expertbank.pixels import Pixels
 from expertbank.settings import Precision
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Trunk:
     name: str
     weights: Mapping[str, Tensor]
     graph: int8.Graph | None = None
-    """If there is one, it alone makes the features."""
+    """The int8 export. If there is one, it computes all features, and the weights are not run."""
 
     @classmethod
     def pretrained(
@@ -37,10 +37,13 @@ class Trunk:
         from expertbank.bank.trunk.moments import Moments
 
         if not networks.is_timm(name):
-            raise UsageError(f"trunk.name {name!r} is not a model that timm knows.")
-        if precision == "int8" and networks.needs_its_size(name):
-            raise UsageError(f"trunk.precision int8 is for convolutional networks, unlike {name}.")
-        with networks.explained(name, weights, "trunk"):
+            raise UsageError(f"trunk.name {name!r} is not a model that timm knows.", anonymous=True)
+        if precision == "int8" and networks.has_fixed_input_size(name):
+            raise UsageError(
+                f"trunk.precision int8 is for convolutional networks, unlike {name}.",
+                anonymous=True,
+            )
+        with networks.explain_errors(name, weights, "trunk"):
             network = Moments(name, pretrained=True, weights=weights)
             graph = int8.export(network) if precision == "int8" else None
         return cls(name, {key: value.cpu() for key, value in network.state_dict().items()}, graph)
@@ -54,16 +57,18 @@ class Trunk:
         return (self.graph or self._network).width
 
     def equals(self, other: Self) -> bool:
-        if (self.name, self.precision) != (other.name, other.precision):
-            return False
+        is_alike = (self.name, self.precision) == (other.name, other.precision)
+        return is_alike and self.has_weights_of(other)
+
+    def has_weights_of(self, other: Self) -> bool:
         return all(torch.equal(value, other.weights[key]) for key, value in self.weights.items())
 
-    def embed(self, seen: Iterable[Pixels], count: int, size: int) -> Tensor:
-        """Features (count, D) of images of any shape, each resized to `size` pixels square."""
+    def embed(self, pixels: Iterable[Pixels], count: int, size: int) -> Tensor:
+        """Return features (count, D) of images of any shape, each resized to a `size` square."""
         features = torch.empty(count, self.width)
         if self.graph:
-            return self.graph.run(seen, size, features)
-        return images.run(self._network, seen, size, features)
+            return self.graph.run(pixels, size, features)
+        return images.run(self._network, pixels, size, features)
 
     @cached_property
     def _network(self) -> "Moments":

@@ -52,7 +52,7 @@ def read(stream: BinaryIO) -> Iterator[Frame]:
 
 
 def _shown(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
-    """pydicom has already turned YBR into RGB."""
+    """Return the values that a viewer would show. pydicom has already turned YBR into RGB."""
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 3:
@@ -63,7 +63,7 @@ def _shown(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     values = apply_modality_lut(stored, dataset)
     if dataset.get("VOILUTSequence"):
         table = dataset.VOILUTSequence[0]
-        values, black, white = _looked_up(values, table), 0, 2 ** table.LUTDescriptor[2] - 1
+        values, black, white = _apply_voi_table(values, table), 0, 2 ** table.LUTDescriptor[2] - 1
     elif dataset.get("WindowCenter") is not None and dataset.get("WindowWidth"):
         if np.ravel(dataset.WindowWidth)[0] < 1 and dataset.get("VOILUTFunction") != "SIGMOID":
             dataset.VOILUTFunction = "LINEAR_EXACT"  # The default is for whole numbers.
@@ -79,8 +79,8 @@ def _shown(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     return frames.stretch(values, float(black), float(white))
 
 
-def _looked_up(values: NDArray[Any], table: Dataset) -> NDArray[Any]:
-    """pydicom keeps the indices in the table's own depth, so with 8 bits they would wrap."""
+def _apply_voi_table(values: NDArray[Any], table: Dataset) -> NDArray[Any]:
+    """Apply a VOI table. It is widened first, as pydicom's indices would wrap around at 8 bits."""
     wide, holder = copy.deepcopy(table), Dataset()
     wide.LUTDescriptor = [*table.LUTDescriptor[:2], 16]
     holder.VOILUTSequence, holder.file_meta = [wide], FileMetaDataset()
@@ -89,7 +89,7 @@ def _looked_up(values: NDArray[Any], table: Dataset) -> NDArray[Any]:
 
 
 def _adopt_functional_groups(dataset: Dataset, frame: int) -> None:
-    """Enhanced files keep rescale, window and spacing in groups, where pydicom does not look."""
+    """Copy an enhanced file's rescale, window and spacing to where pydicom looks for them."""
     shared = dataset.get("SharedFunctionalGroupsSequence") or []
     own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
     names = ("PixelValueTransformationSequence", "FrameVOILUTSequence", "PixelMeasuresSequence")
@@ -108,7 +108,7 @@ def _pixel_aspect(dataset: Dataset) -> float:
 
 
 def _times(dataset: Dataset) -> list[float]:
-    """In seconds. A stack of slices has none."""
+    """Return each frame's time in seconds. A stack of slices has no times."""
     if steps := dataset.get("FrameTimeVector"):
         return list(map(float, np.cumsum(steps) / 1000))
     if step := dataset.get("FrameTime"):

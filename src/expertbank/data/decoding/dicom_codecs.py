@@ -19,7 +19,7 @@ JPEG_2000 = (
     uid.HTJ2KLosslessRPCL,
 )
 PLUGINS = dict.fromkeys((*JPEG, *JPEG_LS, *JPEG_2000), "expertbank")
-"""Named, so that the pixels do not depend on what else is installed."""
+"""The reader asks for this plugin by name, so that pixels do not depend on what is installed."""
 DECODER_DEPENDENCIES = dict.fromkeys(PLUGINS, ("imagecodecs",))
 
 
@@ -28,7 +28,7 @@ def is_available(syntax: str) -> bool:
 
 
 def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytearray:
-    """Not as bytes, for pydicom corrects signs in place."""
+    """Decode one frame. The result must be mutable, as pydicom corrects signs in place."""
     import imagecodecs
 
     if runner.transfer_syntax in JPEG_LS:

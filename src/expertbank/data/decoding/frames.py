@@ -1,4 +1,4 @@
-"""The one form that every image takes after decoding, whatever file it came in."""
+"""What every decoder yields: frames in 8-bit grey or RGB, with no side over `LARGEST_SIDE`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from expertbank.data import limits
+from expertbank.pixels import Pixels
 from expertbank.settings import LARGEST_SIDE
-
-Pixels = NDArray[np.uint8]
-"""Upright, of shape (height, width, 1 or 3), with neither side over `LARGEST_SIDE`."""
 
 DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 DEPTHS = (8, 12, 16)  # With finer steps, the dimmer images of one set would fall on either side.
@@ -29,9 +27,9 @@ class NotAnImageError(UnreadableError):
 @dataclass(frozen=True, slots=True)
 class Frame:
     pixels: Callable[[], Pixels]
-    """Called only for the frames that are used."""
+    """This converts the frame, and is called only for the frames that are used."""
     index: int | None = None
-    """None for a still image."""
+    """The frame's number in its video, or None for a still image."""
     time: float | None = None
     patient: str = ""
 
@@ -44,7 +42,7 @@ def require_size(width: int, height: int) -> None:
 
 
 def from_image(image: Image.Image, pixel_aspect: float = 1.0) -> Pixels:
-    """`pixel_aspect` is a pixel's width over its height."""
+    """Convert and reduce a PIL image. `pixel_aspect` is a pixel's width over its height."""
     if image.mode in DEEP_MODES:
         image = Image.fromarray(to_bytes(np.asarray(image)))
     elif image.has_transparency_data:
@@ -61,7 +59,7 @@ def from_image(image: Image.Image, pixel_aspect: float = 1.0) -> Pixels:
 
 
 def from_array(values: NDArray[Any], pixel_aspect: float = 1.0) -> Pixels:
-    """(height, width) or (height, width, 3), of any numeric type."""
+    """Convert an array of shape (height, width) or (height, width, 3), of any numeric type."""
     return from_image(Image.fromarray(to_bytes(values)), pixel_aspect)
 
 

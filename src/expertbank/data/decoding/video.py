@@ -12,6 +12,7 @@ from PIL import Image
 from expertbank.data import limits
 from expertbank.data.decoding import frames
 from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
+from expertbank.pixels import Pixels
 
 # Playlists and concat scripts make FFmpeg open the paths and URLs that they name, so they are out.
 CONTAINER_OPTIONS = {
@@ -75,12 +76,12 @@ def _decode(container: InputContainer, track: av.VideoStream) -> Iterator[av.Vid
         raise UnreadableError(f"is truncated (it ends after {end:.1f} of {promised:.1f} seconds)")
 
 
-def _shown(frame: av.VideoFrame, aspect: float) -> frames.Pixels:
+def _shown(frame: av.VideoFrame, aspect: float) -> Pixels:
     image = Image.fromarray(frame.to_ndarray(format="rgb24"))
     rotation = frame.rotation % 360
     if matrix := frame.side_data.get("DISPLAYMATRIX"):
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        if a * d < b * c:  # A mirror, of which the angle says nothing
+        if a * d < b * c:  # The video is mirrored, which its rotation does not tell.
             image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     if rotation in TURNS:
         image = image.transpose(TURNS[rotation])

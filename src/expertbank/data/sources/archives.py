@@ -1,6 +1,8 @@
 """Unpacks `.zip` and `.tar.gz` tasks, within limits, and never outside the scratch folder."""
 
 import gzip
+import os
+import re
 import shutil
 import stat
 import tarfile
@@ -18,12 +20,15 @@ from expertbank.errors import DataError
 
 SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar")
 UTF8_FLAG, MADE_ON_UNIX = 0x800, 3
+# A zip of over 65,535 members ends with this record, which holds their number, and its locator.
+ZIP64_END = re.compile(rb"PK\x06\x06.{28}(.{8}).{16}PK\x06\x07", re.DOTALL)
+ZIP_TAIL_BYTES = 2**16 + 100  # A comment of up to 64 KiB may follow it.
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 def unpack(archive: Path, folder: Path) -> Path:
-    """Returns the task's root: the archive's single top folder, if it has one."""
-    progress.stage(f"Unpacking {archive.name}")
+    """Unpack into `folder`, and return the task's root: the single top folder, if there is one."""
+    progress.announce(f"Unpacking {archive.name}")
     folder.mkdir()
     try:
         (_unzip if archive.suffix.lower() == ".zip" else _untar)(archive, folder)
@@ -39,15 +44,18 @@ def unpack(archive: Path, folder: Path) -> Path:
 
 
 def _is_content(path: Path) -> bool:
-    """Not clutter, and not a README or a licence."""
+    """Tell whether the path holds data, unlike a hidden file, a README or a licence."""
     is_data = (
-        path.is_dir() or media.promises_picture(path.name) or path.suffix.lower() in tables.SUFFIXES
+        path.is_dir() or media.has_image_suffix(path.name) or path.suffix.lower() in tables.SUFFIXES
     )
     return is_data and not folders.is_clutter(path.name)
 
 
 def destination(folder: Path, name: str, origin: str) -> Path | None:
-    """Where a member of an archive or a bucket belongs, with its folder made. None for clutter."""
+    """Return the path for a member of an archive or a bucket, or None if it is clutter.
+
+    The folder that will hold it is created.
+    """
     path = PurePosixPath(name.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts:
         raise refusal(origin, name, folders.OUTSIDE)
@@ -72,7 +80,9 @@ def _unzip(archive: Path, folder: Path) -> None:
             if member.create_system == MADE_ON_UNIX and not member.flag_bits & UTF8_FLAG:
                 name = name.encode("cp437").decode(errors="surrogateescape")  # As macOS writes.
             if member.flag_bits & 1:
-                raise DataError(f"{archive.name} is encrypted. Unpack it, and pass the folder.")
+                raise DataError(
+                    f"{archive.name} is encrypted. Unpack it, and pass the folder.", anonymous=True
+                )
             if target := destination(folder, name, archive.name):
                 with zipped.open(member) as content:
                     if stat.S_ISLNK(member.external_attr >> 16):
@@ -105,23 +115,28 @@ def _untar(archive: Path, folder: Path) -> None:
 
 
 def _link(links: Iterable[tuple[Path, str]]) -> None:
-    """Made last, so that nothing is written through one. Readers refuse those that lead outside."""
+    """Create links last, so that nothing is written through one. Readers check where they lead."""
     for link, target in links:
         link.symlink_to(target)
 
 
 def _require_few_members(archive: Path) -> None:
-    """Opening a zip reads its whole directory, so ask its closing record first."""
+    """Check the number of members first, as `zipfile` reads the whole directory into memory."""
     with archive.open("rb") as stream:
-        if record := zipfile._EndRecData(stream):  # type: ignore[attr-defined]
-            _require_limits(archive, archive.parent, record[zipfile._ECD_ENTRIES_TOTAL], 0)  # type: ignore[attr-defined]
+        stream.seek(max(stream.seek(0, os.SEEK_END) - ZIP_TAIL_BYTES, 0))
+        if record := ZIP64_END.search(stream.read()):
+            _require_limits(archive, archive.parent, int.from_bytes(record[1], "little"), 0)
 
 
 def _require_limits(archive: Path, folder: Path, members: int, size: int, written: int = 0) -> None:
     if members > limits.ARCHIVE_MEMBERS:
-        raise DataError(f"{archive.name} is over the limit of {limits.ARCHIVE_MEMBERS:,} members.")
+        raise DataError(
+            f"{archive.name} is over the limit of {limits.ARCHIVE_MEMBERS:,} members.",
+            anonymous=True,
+        )
     if size > limits.ARCHIVE_BYTES:
         raise DataError(
-            f"{archive.name} unpacks to over the limit of {limits.ARCHIVE_BYTES:,} bytes."
+            f"{archive.name} unpacks to over the limit of {limits.ARCHIVE_BYTES:,} bytes.",
+            anonymous=True,
         )
     limits.require_room(folder, size - written)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from expertbank.data.decoding import media
 from expertbank.data.decoding.frames import Frame, UnreadableError
-from expertbank.data.sources.listing import SPLIT_NAMES, Entry, Item, printable, tidy
+from expertbank.data.sources.listing import SPLIT_NAMES, Annotation, Item, printable, tidy
 from expertbank.errors import DataError
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"}
@@ -28,28 +28,29 @@ def class_folders(root: Path) -> list[Item]:
     for row, (parts, inside) in enumerate(files, start=1):
         split = _split(parts[0]) if has_splits else ""
         folders = parts[1:-1] if split else parts[:-1]
-        entry = Entry(row, tidy(folders[0]) if folders else "", split)
+        annotation = Annotation(row, tidy(folders[0]) if folders else "", split)
         if has_splits and not split:
-            entry = Entry(row, fault="lies outside the train, val and test folders")
+            annotation = Annotation(row, fault="lies outside the train, val and test folders")
         frames = partial(_read, root, parts) if inside else partial(refuse, OUTSIDE)
-        items.append(Item(printable("/".join(parts)), [entry], frames, named=False))
+        items.append(Item(printable("/".join(parts)), [annotation], frames, named=False))
     return items
 
 
 def require_classes_first(items: list[Item]) -> None:
-    """Labels are stored, so a tree of `PATIENT/LABEL/*` would put patients' ids in the registry."""
+    """Refuse a tree of `PATIENT/LABEL/*`, which would store patients' ids as class names."""
     below: dict[str, set[str]] = {}
     for item in items:
-        (entry,), parts = item.entries, item.name.split("/")
-        if entry.label and len(parts) > 2 + bool(entry.split):
-            below.setdefault(entry.label, set()).add(parts[1 + bool(entry.split)])
+        (annotation,), parts = item.annotations, item.name.split("/")
+        if annotation.label and len(parts) > 2 + bool(annotation.split):
+            below.setdefault(annotation.label, set()).add(parts[1 + bool(annotation.split)])
     second = set().union(*below.values())
     are_numbered = all(re.search(r"\d{3}", name) for name in below)
     if 1 < len(second) < len(below) and (are_numbered or len(below) >= MANY_CLASSES):
         raise DataError(
             f"The {len(below)} top folders hold only {len(second)} different folders, so they look "
             "like patients, and the ones in them like classes. Use a label table with a patient "
-            "column or, if the top folders are the classes, name them with --classes."
+            "column or, if the top folders are the classes, name them with --classes.",
+            anonymous=True,
         )
 
 
@@ -61,7 +62,7 @@ def unlabelled(root: Path) -> list[Item]:
 
 
 def walk(root: Path, *, confined: bool) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """Every file's path below `root`, in order, and whether it may be read.
+    """Yield every file's path below `root`, in order, and whether it may be read.
 
     When `confined`, a link that leads outside `root` is listed, but may not be read or entered.
     """

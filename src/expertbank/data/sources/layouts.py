@@ -1,29 +1,36 @@
 """Brings any source to the local disk, and lists it by its layout."""
 
 import tempfile
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from expertbank.data.decoding import media
 from expertbank.data.sources import archives, folders, medmnist, s3, tables
-from expertbank.data.sources.listing import Item, Listing, Selection
+from expertbank.data.sources.listing import Item, Listing, Selection, tidy
 from expertbank.errors import DataError, MissingError, UsageError
 
 TABLE_NAMES = ("labels.csv", "labels.tsv")
 
 
 def fetch(source: str, scratch: Path) -> Path:
-    """A local folder or file. Downloads and unpacked archives go below `scratch`."""
+    """Return the source as a local path. Downloads and unpacked archives go below `scratch`."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if source.startswith(medmnist.SCHEME):
         path = medmnist.download(source.removeprefix(medmnist.SCHEME), folder)
-    elif s3.names(source):
+    elif s3.is_s3_uri(source):
         path = _download(source, folder)
     elif not source or not (path := Path(source).expanduser()).exists():
-        raise MissingError(f"{source or 'An empty path'} does not exist.")
+        raise MissingError(f"{source or 'An empty path'} does not exist.", anonymous=True)
     if path.is_file() and path.name.lower().endswith(archives.SUFFIXES):
         return archives.unpack(path, folder / "unpacked")
     return path
+
+
+def class_keys(source: str, classes: Iterable[str | int]) -> list[str]:
+    """Return the classes that a user named or numbered, in the form of casefolded labels."""
+    numbers = medmnist.class_names(source)
+    return [tidy(numbers.get(str(name).strip(), str(name))).casefold() for name in classes]
 
 
 def is_table(source: Path | str) -> bool:
@@ -35,10 +42,11 @@ def labelled(path: Path, selection: Selection) -> Listing:
         found = [child for child in path.iterdir() if child.name.lower() in TABLE_NAMES]
         if len(found) > 1:
             raise DataError(
-                f"Both {found[0].name} and {found[1].name} are there. Pass one of them."
+                f"Both {found[0].name} and {found[1].name} are there. Pass one of them.",
+                anonymous=True,
             )
         if found and not found[0].resolve().is_relative_to(path.resolve()):
-            raise DataError(f"{found[0].name} {folders.OUTSIDE}.")
+            raise DataError(f"{found[0].name} {folders.OUTSIDE}.", anonymous=True)
         items = tables.items(found[0]) if found else folders.class_folders(path)
         if not found and not selection.classes:
             folders.require_classes_first(items)
@@ -48,15 +56,19 @@ def labelled(path: Path, selection: Selection) -> Listing:
     if is_table(path):
         return selection.of(tables.items(path))
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise UsageError(f"{path.name} is a workbook. Save it as 'CSV UTF-8', and pass that file.")
+        raise UsageError(
+            f"{path.name} is a workbook. Save it as 'CSV UTF-8', and pass that file.",
+            anonymous=True,
+        )
     raise UsageError(
         f"{path.name} is not a task. Pass a folder of class folders, a .csv or .tsv label table, "
-        "a MedMNIST .npz, or a .zip or .tar.gz archive."
+        "a MedMNIST .npz, or a .zip or .tar.gz archive.",
+        anonymous=True,
     )
 
 
 def unlabelled(path: Path) -> Listing:
-    """Everything that could be predicted. A single file's name is empty."""
+    """List everything that could be predicted. If `path` is one file, its item has no name."""
     if path.is_dir():
         items = folders.unlabelled(path)
         return Listing(items, len(items))
@@ -66,11 +78,11 @@ def unlabelled(path: Path) -> Listing:
 
 
 def _download(source: str, folder: Path) -> Path:
-    location = s3.Location.parse(source)
+    location = s3.Address.parse(source)
     file = s3.download_object(location, folder)
     if file is None and not s3.download_prefix(location, folder):
-        raise MissingError(f"{source} does not exist.")
+        raise MissingError(f"{source} does not exist.", anonymous=True)
     if file and is_table(file):
-        beside = s3.Location(location.bucket, location.key.rpartition("/")[0])
+        beside = s3.Address(location.bucket, location.key.rpartition("/")[0])
         s3.download_prefix(beside, folder, only={name for name, _ in tables.read(file)})
     return file or folder

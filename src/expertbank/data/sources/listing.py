@@ -18,7 +18,7 @@ SPLIT_NAMES = {
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """Frames include their last; seconds do not, so that one interval can start as another ends."""
+    """Part of a video. An interval of frames includes its end, and one of seconds does not."""
 
     start: float = 0
     end: float = math.inf
@@ -31,8 +31,8 @@ class Interval:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    """One claim that a file, or part of a video, has a label."""
+class Annotation:
+    """The label that a source gives to a file, or to part of a video."""
 
     row: int
     label: str = ""
@@ -47,10 +47,10 @@ class Item:
     """One file, or one image of an array."""
 
     name: str
-    entries: list[Entry]
+    annotations: list[Annotation]
     frames: Callable[[], Iterator[Frame]]
     named: bool = True
-    """The user named it. A file that was only found in a folder may turn out to be no image."""
+    """Whether the user named it. A file that was only found in a folder need not be an image."""
 
 
 @dataclass(frozen=True)
@@ -65,42 +65,45 @@ class Selection:
 
     classes: tuple[str, ...] = ()
     splits: tuple[str, ...] = ()
-    """Only the first of these that the source gives, if it gives any."""
+    """If the source gives any of these splits, only the first of them is wanted."""
+    companions: tuple[str, ...] = ()
+    """Classes to take beside `classes`, if the source has them and gives none of `splits`."""
 
-    def chooser(self, entries: Collection[Entry]) -> Callable[[Entry], bool]:
-        """A test for the wanted ones among all of a source's entries.
+    def chooser(self, annotations: Collection[Annotation]) -> Callable[[Annotation], bool]:
+        """Given all of a source's annotations, return a function that tells the wanted ones.
 
-        Unlabelled entries and other spellings of a class stay in, for validation to refuse.
+        Unlabelled annotations and other spellings of a class stay in, for validation to refuse.
         """
-        labels = {entry.label for entry in entries} - {""}
+        labels = {annotation.label for annotation in annotations} - {""}
         wanted = {tidy(name).casefold(): name for name in self.classes}
         if missing := wanted.keys() - {label.casefold() for label in labels}:
-            raise UsageError(
-                f"The source has no class {wanted[min(missing)]!r}. "
-                f"Its classes: {', '.join(sorted(labels)) or 'none'}."
-            )
-        given = {entry.split for entry in entries}
+            lack = f"The source has no class {wanted[min(missing)]!r}."
+            # What looks like the source's classes may be its patients' folders.
+            found = ", ".join(sorted(labels)) or "none"
+            raise UsageError(f"{lack} Its classes: {found}.", anonymous=lack)
+        given = {annotation.split for annotation in annotations}
         only = next((split for split in self.splits if split in given), None)
-        return lambda entry: (
-            (not wanted or not entry.label or entry.label.casefold() in wanted)
-            and (only in (None, entry.split) or bool(entry.fault))
+        taken = {*wanted, *(() if only else map(str.casefold, self.companions))}
+        return lambda annotation: (
+            (not wanted or not annotation.label or annotation.label.casefold() in taken)
+            and (only in (None, annotation.split) or bool(annotation.fault))
         )
 
     def of(self, items: list[Item]) -> Listing:
-        is_wanted = self.chooser([entry for item in items for entry in item.entries])
+        is_wanted = self.chooser([annotation for item in items for annotation in item.annotations])
         chosen = [
-            Item(item.name, entries, item.frames, item.named)
+            Item(item.name, annotations, item.frames, item.named)
             for item in items
-            if (entries := list(filter(is_wanted, item.entries)))
+            if (annotations := list(filter(is_wanted, item.annotations)))
         ]
         return Listing(chosen, len(chosen))
 
 
 def tidy(text: str) -> str:
-    """Trimmed, and composed: macOS spells the Ö of a folder's name as two characters."""
+    """Trim and compose text, as macOS spells the Ö of a folder's name with two characters."""
     return unicodedata.normalize("NFC", printable(text).strip())
 
 
 def printable(name: str) -> str:
-    """A file name with any bytes that are not UTF-8 spelled out."""
+    """Return a file name in which any bytes that are not UTF-8 are written as escapes."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

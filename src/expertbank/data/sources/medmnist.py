@@ -1,9 +1,7 @@
 """MedMNIST's `.npz` layout, read one image at a time, and the download of its official files."""
 
-import hashlib
 import math
 import runpy
-import urllib.request
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -23,7 +21,7 @@ from expertbank import progress
 from expertbank.data import limits
 from expertbank.data.decoding import frames
 from expertbank.data.decoding.frames import Frame
-from expertbank.data.sources.listing import SPLITS, Entry, Item, Listing, Selection
+from expertbank.data.sources.listing import SPLITS, Annotation, Item, Listing, Selection
 from expertbank.errors import DataError, OutageError, UsageError
 
 SCHEME = "medmnist:"
@@ -31,7 +29,7 @@ SCHEME = "medmnist:"
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
-    """The `medmnist` package's facts. Importing the package would import torch as well."""
+    """Return the `medmnist` package's table of sets, without the torch that it would import."""
     spec = find_spec("medmnist")
     assert spec and spec.origin
     info: dict[str, dict[str, Any]] = runpy.run_path(str(Path(spec.origin).with_name("info.py")))[
@@ -41,35 +39,35 @@ def catalogue() -> dict[str, dict[str, Any]]:
 
 
 def download(name: str, folder: Path) -> Path:
-    """`name` is a set such as `bloodmnist`, or `bloodmnist_64` for a larger size."""
+    """Download a set such as `bloodmnist`, or `bloodmnist_64` for a larger size, and check it."""
+    import pooch
+
     name = name.strip().lower()
     base, underscore, size = name.partition("_")
     facts = catalogue().get(base, {})
     if (url := facts.get(f"url{underscore}{size}")) is None:
-        raise UsageError(f"MedMNIST has no set {name!r}. Its sets: {', '.join(catalogue())}.")
-    progress.stage(f"Downloading {name}")
-    file, digest = folder / f"{name}.npz", hashlib.md5(usedforsecurity=False)
-    with file.open("wb") as copy:
-        for chunk in _chunks(url):
-            digest.update(chunk)
-            copy.write(chunk)
-    if digest.hexdigest() != facts[f"MD5{underscore}{size}"]:
-        raise DataError(f"The download of {name} does not match its published digest. Try again.")
-    return file
-
-
-def _chunks(url: str) -> Iterator[bytes]:
+        raise UsageError(
+            f"MedMNIST has no set {name!r}. Its sets: {', '.join(catalogue())}.", anonymous=True
+        )
+    progress.announce(f"Downloading {name}")
+    pooch.get_logger().setLevel("WARNING")
+    digest = f"md5:{facts[f'MD5{underscore}{size}']}"
     try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            yield from iter(partial(response.read, 2**20), b"")
+        return Path(pooch.retrieve(url, digest, f"{name}.npz", folder))
     except OSError as error:
         raise OutageError(
-            f"Cannot download {url} ({error}). Fetch it another way, and pass the file."
+            f"Cannot download {url} ({error}). Fetch it another way, and pass the file.",
+            anonymous=True,
+        ) from error
+    except ValueError as error:
+        raise DataError(
+            f"The download of {name} does not match its published digest. Try again.",
+            anonymous=True,
         ) from error
 
 
 def class_names(source: Path | str) -> dict[str, str]:
-    """By number, if the source's name is that of a MedMNIST set."""
+    """Return the classes' names by number, if the source is named after a MedMNIST set."""
     if not str(source).lower().endswith(".npz") and not str(source).startswith(SCHEME):
         return {}
     name = Path(str(source).removeprefix(SCHEME)).stem.lower().partition("_")[0]
@@ -82,15 +80,15 @@ def listing(file: Path, selection: Selection) -> Listing:
         splits = [split for split in SPLITS if f"{split}_images.npy" in archive.namelist()]
         if not splits:
             raise ValueError("it has no train_images, val_images or test_images")
-        entries = {split: _entries(archive, split, names) for split in splits}
+        annotations = {split: _annotations(archive, split, names) for split in splits}
     classes = tuple(names.get(name.strip(), name) for name in selection.classes)
-    is_wanted = replace(selection, classes=classes).chooser([*chain(*entries.values())])
-    wanted = {split: {e.row: e for e in entries[split] if is_wanted(e)} for split in splits}
+    is_wanted = replace(selection, classes=classes).chooser([*chain(*annotations.values())])
+    wanted = {split: {e.row: e for e in annotations[split] if is_wanted(e)} for split in splits}
     return Listing(_items(file, wanted), sum(map(len, wanted.values())))
 
 
-def _entries(archive: zipfile.ZipFile, split: str, names: dict[str, str]) -> list[Entry]:
-    """An entry's row is its index in its split's array."""
+def _annotations(archive: zipfile.ZipFile, split: str, names: dict[str, str]) -> list[Annotation]:
+    """Read a split's labels. An annotation's row is its index in the split's array."""
     with archive.open(f"{split}_images.npy") as images:
         count = _header(images)[0][0]
     with archive.open(f"{split}_labels.npy") as stream:
@@ -98,10 +96,12 @@ def _entries(archive: zipfile.ZipFile, split: str, names: dict[str, str]) -> lis
         if shape not in ((count,), (count, 1)) or dtype.kind not in "iu":
             raise ValueError(f"{split}_labels must hold one class number for each image")
         labels = np.frombuffer(stream.read(count * dtype.itemsize), dtype, count).astype(str)
-    return [Entry(row, names.get(label, label), split) for row, label in enumerate(labels.tolist())]
+    return [
+        Annotation(row, names.get(label, label), split) for row, label in enumerate(labels.tolist())
+    ]
 
 
-def _items(file: Path, wanted: dict[str, dict[int, Entry]]) -> Iterator[Item]:
+def _items(file: Path, wanted: dict[str, dict[int, Annotation]]) -> Iterator[Item]:
     with _opened(file) as archive:
         for split in filter(wanted.get, wanted):
             with archive.open(f"{split}_images.npy") as stream:
@@ -111,9 +111,9 @@ def _items(file: Path, wanted: dict[str, dict[int, Entry]]) -> Iterator[Item]:
                 frames.require_size(shape[1], shape[0])
                 for row in range(count):
                     data = stream.read(math.prod(shape) * dtype.itemsize)
-                    if entry := wanted[split].get(row):
+                    if annotation := wanted[split].get(row):
                         image = np.frombuffer(data, dtype).reshape(shape)
-                        yield Item(f"{split}_images[{row}]", [entry], partial(_frames, image))
+                        yield Item(f"{split}_images[{row}]", [annotation], partial(_frames, image))
 
 
 def _frames(image: NDArray[Any]) -> Iterator[Frame]:
@@ -139,6 +139,8 @@ def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(file) as archive:
             yield archive
     except frames.UnreadableError as error:
-        raise DataError(f"Each image of {file.name} {error}.") from error
+        raise DataError(f"Each image of {file.name} {error}.", anonymous=True) from error
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
-        raise DataError(f"{file.name} is not in MedMNIST's layout: {error}.") from error
+        raise DataError(
+            f"{file.name} is not in MedMNIST's layout: {error}.", anonymous=True
+        ) from error

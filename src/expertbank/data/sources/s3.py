@@ -16,7 +16,7 @@ from expertbank import progress
 from expertbank.data import limits
 from expertbank.data.sources import archives
 from expertbank.errors import OutageError, UsageError
-from expertbank.parallel import ahead
+from expertbank.parallel import map_ahead
 
 SCHEME = "s3://"
 TRANSFERS = 16
@@ -26,13 +26,13 @@ BROKEN_OFF = (exceptions.HTTPClientError, exceptions.IncompleteReadError)
 
 
 @dataclass(frozen=True)
-class Location:
+class Address:
     bucket: str
     key: str
 
     @classmethod
     def parse(cls, uri: str) -> Self:
-        """Not by `urlparse`: `#` and `?` are ordinary characters in a key."""
+        """Split an `s3://` address. `urlparse` would cut a key at `#` or `?`."""
         bucket, _, key = uri.removeprefix(SCHEME).partition("/")
         return cls(bucket, key)
 
@@ -41,16 +41,16 @@ class Location:
 
     @property
     def prefix(self) -> str:
-        """As a folder, so that `task-1` does not take in `task-10`."""
+        """The key with a closing slash, so that `task-1` does not match `task-10`."""
         return self.key.rstrip("/") + "/" if self.key else ""
 
 
-def names(place: str) -> bool:
-    return place.startswith(SCHEME)
+def is_s3_uri(location: str) -> bool:
+    return location.startswith(SCHEME)
 
 
 def endpoint() -> str | None:
-    """None for Amazon's own."""
+    """Return the store's address, or None if it is Amazon's own."""
     url: str = connect().meta.endpoint_url
     return None if url.endswith(".amazonaws.com") else url
 
@@ -61,7 +61,7 @@ def connect() -> Any:
 
 @lru_cache(maxsize=1)
 def _client(environment: frozenset[tuple[str, str]]) -> Any:
-    """Kept while the settings stay the same, as one takes a tenth of a second to make."""
+    """Make a client. That takes a tenth of a second, so it is kept until the settings change."""
     import boto3
     from botocore.config import Config
 
@@ -71,12 +71,18 @@ def _client(environment: frozenset[tuple[str, str]]) -> Any:
     try:
         return boto3.Session().client("s3", config=config)
     except ValueError as error:
-        raise UsageError("AWS_ENDPOINT_URL must have the form https://HOST:PORT.") from error
+        raise UsageError(
+            "AWS_ENDPOINT_URL must have the form https://HOST:PORT.", anonymous=True
+        ) from error
 
 
 @contextmanager
-def explained(location: Location) -> Iterator[None]:
-    """Turns boto3's failures into messages that name the cause."""
+def explain_errors(address: Address) -> Iterator[None]:
+    """Turn boto3's failures into messages that name the cause.
+
+    `address` is a source, a report or a lock. It is never the key of one image, so the messages
+    are fit for logs.
+    """
     from boto3.exceptions import RetriesExceededError
     from s3transfer.exceptions import S3DownloadFailedError
 
@@ -86,88 +92,96 @@ def explained(location: Location) -> Iterator[None]:
         code = error.response["Error"].get("Code")
         status = error.response["ResponseMetadata"].get("HTTPStatusCode", 500)
         if status >= 500 or status == 429:
-            raise OutageError(f"The store of {location} is failing ({code}).") from error
+            raise OutageError(
+                f"The store of {address} is failing ({code}).", anonymous=True
+            ) from error
         raise UsageError(
-            f"Cannot use {location} ({code}). Check its name and your keys."
+            f"Cannot use {address} ({code}). Check its name and your keys.", anonymous=True
         ) from error
     except (exceptions.ConnectionError, RetriesExceededError, *BROKEN_OFF) as error:
         raise OutageError(
-            f"Cannot reach the store of {location}. Check the connection and AWS_ENDPOINT_URL."
+            f"Cannot reach the store of {address}. Check the connection and AWS_ENDPOINT_URL.",
+            anonymous=True,
         ) from error
     except S3DownloadFailedError as error:
-        raise OutageError(f"An object of {location} changed while it was read.") from error
+        raise OutageError(
+            f"An object of {address} changed while it was read.", anonymous=True
+        ) from error
     except exceptions.BotoCoreError as error:
-        raise UsageError(f"Cannot use {location}: {error}.") from error
+        raise UsageError(
+            f"Cannot use {address}: {error}.",
+            anonymous=f"Cannot use {address} ({type(error).__name__}).",
+        ) from error
 
 
-def objects(location: Location) -> Iterator[dict[str, Any]]:
-    """Every object below a prefix, each with its `Name` relative to that prefix."""
-    for page in _pages(location):
+def objects(address: Address) -> Iterator[dict[str, Any]]:
+    """Yield every object below a prefix, each with its `Name` relative to that prefix."""
+    for page in _pages(address):
         for each in page.get("Contents", []):
-            yield each | {"Name": each["Key"].removeprefix(location.prefix)}
+            yield each | {"Name": each["Key"].removeprefix(address.prefix)}
 
 
-def subfolders(location: Location) -> list[str]:
-    pages = _pages(location, Delimiter="/")
+def subfolders(address: Address) -> list[str]:
+    pages = _pages(address, Delimiter="/")
     prefixes = (each["Prefix"] for page in pages for each in page.get("CommonPrefixes", []))
-    return [prefix.removeprefix(location.prefix).removesuffix("/") for prefix in prefixes]
+    return [prefix.removeprefix(address.prefix).removesuffix("/") for prefix in prefixes]
 
 
-def find(location: Location) -> dict[str, Any] | None:
-    """The object with exactly this key. Unlike a HEAD request, a listing says why it fails."""
-    with explained(location):
-        page = connect().list_objects_v2(Bucket=location.bucket, Prefix=location.key, MaxKeys=1)
-    return next((each for each in page.get("Contents", []) if each["Key"] == location.key), None)
+def find(address: Address) -> dict[str, Any] | None:
+    """Return the object with exactly this key. A listing, unlike HEAD, says why it fails."""
+    with explain_errors(address):
+        page = connect().list_objects_v2(Bucket=address.bucket, Prefix=address.key, MaxKeys=1)
+    return next((each for each in page.get("Contents", []) if each["Key"] == address.key), None)
 
 
-def get(location: Location) -> bytes | None:
-    with explained(location), suppress(connect().exceptions.NoSuchKey):
-        return bytes(connect().get_object(Bucket=location.bucket, Key=location.key)["Body"].read())
+def get(address: Address) -> bytes | None:
+    with explain_errors(address), suppress(connect().exceptions.NoSuchKey):
+        return bytes(connect().get_object(Bucket=address.bucket, Key=address.key)["Body"].read())
     return None
 
 
-def put(location: Location, data: bytes) -> None:
-    kind = mimetypes.guess_type(location.key)[0] or "text/plain"
-    with explained(location):
-        connect().put_object(Bucket=location.bucket, Key=location.key, Body=data, ContentType=kind)
+def put(address: Address, data: bytes) -> None:
+    kind = mimetypes.guess_type(address.key)[0] or "text/plain"
+    with explain_errors(address):
+        connect().put_object(Bucket=address.bucket, Key=address.key, Body=data, ContentType=kind)
 
 
-def delete(location: Location) -> None:
-    with explained(location):
-        connect().delete_object(Bucket=location.bucket, Key=location.key)
+def delete(address: Address) -> None:
+    with explain_errors(address):
+        connect().delete_object(Bucket=address.bucket, Key=address.key)
 
 
-def download_object(location: Location, folder: Path) -> Path | None:
-    """None if no object has exactly that key."""
-    name = location.key.rpartition("/")[2]
-    if not name or (found := find(location)) is None:
+def download_object(address: Address, folder: Path) -> Path | None:
+    """Download one object into `folder`. Return None if no object has exactly that key."""
+    name = address.key.rpartition("/")[2]
+    if not name or (found := find(address)) is None:
         return None
     limits.require_room(folder, found["Size"])
-    _download(location, folder, found | {"Name": name})
+    _download(address, folder, found | {"Name": name})
     return folder / name
 
 
-def download_prefix(location: Location, folder: Path, only: Collection[str] | None = None) -> int:
-    """Returns the number of objects."""
-    wanted = [each for each in objects(location) if only is None or each["Name"] in only]
+def download_prefix(address: Address, folder: Path, only: Collection[str] | None = None) -> int:
+    """Download the objects below a prefix, or `only` those named, and return their number."""
+    wanted = [each for each in objects(address) if only is None or each["Name"] in only]
     # Some tools mark a folder by an empty object of its name.
     parents = {str(parent) for each in wanted for parent in PurePosixPath(each["Name"]).parents}
     wanted = [each for each in wanted if each["Size"] or each["Name"] not in parents]
     limits.require_room(folder, sum(each["Size"] for each in wanted))
-    done = ahead(partial(_download, location, folder), wanted, ThreadPoolExecutor(TRANSFERS))
+    done = map_ahead(partial(_download, address, folder), wanted, ThreadPoolExecutor(TRANSFERS))
     return sum(1 for _ in progress.track(done, "Downloading", len(wanted)))
 
 
-def _pages(location: Location, **options: str) -> Iterator[dict[str, Any]]:
-    with explained(location):
+def _pages(address: Address, **options: str) -> Iterator[dict[str, Any]]:
+    with explain_errors(address):
         pages = connect().get_paginator("list_objects_v2")
-        yield from pages.paginate(Bucket=location.bucket, Prefix=location.prefix, **options)
+        yield from pages.paginate(Bucket=address.bucket, Prefix=address.prefix, **options)
 
 
-def _download(location: Location, folder: Path, item: dict[str, Any]) -> None:
+def _download(address: Address, folder: Path, item: dict[str, Any]) -> None:
     from boto3.s3.transfer import TransferConfig
 
-    if target := archives.destination(folder, item["Name"], str(location)):
+    if target := archives.destination(folder, item["Name"], str(address)):
         config = TransferConfig(multipart_threshold=LARGE, use_threads=item["Size"] > LARGE)
-        with explained(location):
-            connect().download_file(location.bucket, item["Key"], str(target), Config=config)
+        with explain_errors(address):
+            connect().download_file(address.bucket, item["Key"], str(target), Config=config)

@@ -16,7 +16,7 @@ from expertbank.data import limits
 from expertbank.data.decoding import media
 from expertbank.data.decoding.frames import Frame
 from expertbank.data.sources import folders
-from expertbank.data.sources.listing import SPLIT_NAMES, Entry, Interval, Item, tidy
+from expertbank.data.sources.listing import SPLIT_NAMES, Annotation, Interval, Item, tidy
 from expertbank.errors import DataError
 
 SUFFIXES = (".csv", ".tsv")
@@ -36,16 +36,19 @@ COLUMNS = {
 
 
 def items(table: Path) -> list[Item]:
-    """One item a file, with every row that names it."""
+    """Return one item for each file, with every row that names it."""
     root = table.parent.resolve()
     by_file = defaultdict(list)
-    for name, entry in read(table):
-        by_file[name].append(entry)
-    return [Item(name, entries, partial(_frames, root, name)) for name, entries in by_file.items()]
+    for name, annotation in read(table):
+        by_file[name].append(annotation)
+    return [
+        Item(name, annotations, partial(_frames, root, name))
+        for name, annotations in by_file.items()
+    ]
 
 
-def read(table: Path) -> Iterator[tuple[str, Entry]]:
-    """Each row's path and entry. Rows are numbered as a spreadsheet numbers them."""
+def read(table: Path) -> Iterator[tuple[str, Annotation]]:
+    """Yield each row's path and annotation. Rows are numbered as a spreadsheet numbers them."""
     text = _text(table)
     delimiter, header_row = _find_header(text, table)
     rows = islice(_rows(text, delimiter), header_row - 1, None)
@@ -60,26 +63,32 @@ def read(table: Path) -> Iterator[tuple[str, Entry]]:
             name = values.get("path", "").replace("\\", "/")
             yield (
                 os.path.normpath(name) if name else "",
-                _entry(row, values, _misshapen(cells, header, columns, delimiter)),
+                _annotation(row, values, _misshapen(cells, header, columns, delimiter)),
             )
     except csv.Error as error:
         raise DataError(
-            f"{table.name}, row {row + 1}: {error}. Is a closing quote missing?"
+            f"{table.name}, row {row + 1}: {error}. Is a closing quote missing?", anonymous=True
         ) from error
 
 
 def _text(table: Path) -> str:
     if table.stat().st_size > limits.TABLE_BYTES:
-        raise DataError(f"{table.name} is over the limit of {limits.TABLE_BYTES:,} bytes.")
+        raise DataError(
+            f"{table.name} is over the limit of {limits.TABLE_BYTES:,} bytes.", anonymous=True
+        )
     advice = "Save it as 'CSV UTF-8' and try again."
     try:
         text = table.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise DataError(f"{table.name} is not UTF-8 text. {advice}") from error
+        raise DataError(f"{table.name} is not UTF-8 text. {advice}", anonymous=True) from error
     if "\0" in text:
-        raise DataError(f"{table.name} is not UTF-8 text: it holds zero bytes. {advice}")
+        raise DataError(
+            f"{table.name} is not UTF-8 text: it holds zero bytes. {advice}", anonymous=True
+        )
     if text.count("\n") > limits.TABLE_ROWS + 1:
-        raise DataError(f"{table.name} is over the limit of {limits.TABLE_ROWS:,} rows.")
+        raise DataError(
+            f"{table.name} is over the limit of {limits.TABLE_ROWS:,} rows.", anonymous=True
+        )
     return text
 
 
@@ -88,7 +97,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _find_header(text: str, table: Path) -> tuple[str, int]:
-    """The delimiter and row under which a path and a label column appear."""
+    """Return the delimiter and the row with which a path and a label column appear."""
     for delimiter in DELIMITERS:
         for row, cells in _rows(text[:HEADER_SEARCH_LENGTH], delimiter):
             names = set(map(_plain, cells))
@@ -96,7 +105,8 @@ def _find_header(text: str, table: Path) -> tuple[str, int]:
                 return delimiter, row
     raise DataError(
         f"{table.name} has no header with the columns 'path' (or filename, file, image) and "
-        "'label' (or class, diagnosis), separated by commas, semicolons or tabs."
+        "'label' (or class, diagnosis), separated by commas, semicolons or tabs.",
+        anonymous=True,
     )
 
 
@@ -110,30 +120,37 @@ def _columns(header: list[str], table: Path) -> dict[str, int]:
             first, second = (header[at].strip() for at in found[:2])
             raise DataError(
                 f"{table.name} has the columns {first!r} and {second!r}, and either could be the "
-                f"{column}. Rename or remove one."
+                f"{column}. Rename or remove one.",
+                anonymous=True,
             )
         if found:
             columns[column] = found[0]
     if not columns.keys() & {"firstframe", "starts"} and {"startframe", "endframe"} & set(names):
         raise DataError(
             f"{table.name} has a start or end frame. Call them first_frame and last_frame, which "
-            "count from 0 and include both ends."
+            "count from 0 and include both ends.",
+            anonymous=True,
         )
     for pair in (("first_frame", "last_frame"), ("start_s", "end_s")):
         if sum(_plain(name) in columns for name in pair) == 1:
-            raise DataError(f"{table.name} has only one of the columns {' and '.join(pair)}.")
+            raise DataError(
+                f"{table.name} has only one of the columns {' and '.join(pair)}.", anonymous=True
+            )
     return columns
 
 
 def _misshapen(cells: list[str], header: list[str], columns: dict[str, int], delimiter: str) -> str:
-    """A note may span lines. So does the cell that a stray quote opens, but its lines are rows."""
+    """Return what is wrong with a row's shape, or an empty text.
+
+    A note may span lines. So does a cell that a stray quote opens, but its lines look like rows.
+    """
     if any(cell.strip() for cell in cells[len(header) :]):
         return "has more cells than the header: put quotes around the cell's text"
     needed = max(columns["path"], columns["label"])
     for at, cell in enumerate(cells):
         for line in cell.strip().split("\n")[1:]:
             parts = line.split(delimiter)
-            names_a_file = len(parts) > needed and media.promises_picture(
+            names_a_file = len(parts) > needed and media.has_image_suffix(
                 parts[columns["path"]].strip()
             )
             if at in columns.values() or names_a_file or len(parts) >= len(header):
@@ -141,7 +158,7 @@ def _misshapen(cells: list[str], header: list[str], columns: dict[str, int], del
     return ""
 
 
-def _entry(row: int, values: dict[str, str], fault: str) -> Entry:
+def _annotation(row: int, values: dict[str, str], fault: str) -> Annotation:
     label, patient = tidy(values.get("label", "")), tidy(values.get("patient", ""))
     try:
         if fault:
@@ -149,9 +166,11 @@ def _entry(row: int, values: dict[str, str], fault: str) -> Entry:
         split = values.get("split", "")
         if split and split.casefold() not in SPLIT_NAMES:
             raise ValueError(f"has the split {split!r}, which is none of train, val and test")
-        return Entry(row, label, SPLIT_NAMES.get(split.casefold(), ""), patient, _interval(values))
+        return Annotation(
+            row, label, SPLIT_NAMES.get(split.casefold(), ""), patient, _interval(values)
+        )
     except ValueError as error:
-        return Entry(row, label, patient=patient, fault=str(error))
+        return Annotation(row, label, patient=patient, fault=str(error))
 
 
 def _interval(values: dict[str, str]) -> Interval:
@@ -169,7 +188,7 @@ def _interval(values: dict[str, str]) -> Interval:
 
 
 def _frame(text: str) -> int:
-    """`1.000` could be one or a thousand, so it is neither."""
+    """Parse a frame's number. `1.000` is refused, as it could mean one or a thousand."""
     if not (match := re.fullmatch(r"(\d+)([.,]0{1,2})?", text)):
         raise ValueError(f"has the frame {text!r}: write a whole number, without separators")
     return int(match[1])

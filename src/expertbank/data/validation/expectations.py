@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from expertbank.data.dataset import Dataset
+from expertbank.data.findings import Case, Finding, Validation
 from expertbank.data.validation.facts import facts
-from expertbank.data.validation.findings import Case, Finding, Validation
 from expertbank.data.validation.suite import Expectation, Suite
 from expertbank.errors import UsageError
 
@@ -49,7 +49,9 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
             expectations.expectations.append(configuration.to_domain_obj())
         except (GreatExpectationsError, ValueError) as error:
             reason = " ".join(str(error).split())
-            raise UsageError(f"Expectation {at + 1} of the suite is not valid: {reason}") from error
+            raise UsageError(
+                f"Expectation {at + 1} of the suite is not valid: {reason}", anonymous=True
+            ) from error
     asset = context.data_sources.add_pandas("task").add_dataframe_asset("images")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
     detail = {
@@ -64,7 +66,10 @@ def _run(suite: Suite, table: pd.DataFrame) -> list[Any]:
 def _finding(expectation: Expectation, result: Any, table: pd.DataFrame) -> Finding:
     title = expectation.description or f"{expectation.type} {expectation.kwargs}"
     if not result.result:
-        raise UsageError(f"The suite's {title!r} cannot be evaluated. Check its column and kwargs.")
+        raise UsageError(
+            f"The suite's {title!r} cannot be evaluated. Check its column and kwargs.",
+            anonymous=True,
+        )
     template = expectation.meta.get("detail", "")
     try:
         if (rows := result.result.get("unexpected_index_list")) is None:
@@ -87,7 +92,7 @@ def _finding(expectation: Expectation, result: Any, table: pd.DataFrame) -> Find
 
 
 def _cases(rows: pd.DataFrame, template: str, kwargs: dict[str, Any]) -> list[Case]:
-    """One a source row, however many of its frames are concerned."""
+    """Return one case for each row of the source, however many of its frames are concerned."""
     return [
         Case(template.format_map(kwargs | row), row["row"], row["file"])
         for row in _records(rows.drop_duplicates(["row", "file"]))

@@ -11,7 +11,7 @@ STANDARD_ERRORS = 3
 
 
 def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
-    """A fact that does not apply to a row is null, which expectations pass over."""
+    """Add the facts as columns. One that does not apply to a row is null, and so not checked."""
     used = table[table.split != ""]
     labels = sorted(set(table.label) - {""})
 
@@ -50,7 +50,7 @@ def _other_spellings(labels: list[str], bank_labels: Collection[str]) -> dict[st
 
 
 def _test_shift(used: pd.DataFrame) -> "pd.Series[float]":
-    """For each class, in training deviations: how far test means lie beyond mere chance."""
+    """Return how far each class's test means differ beyond chance, in training deviations."""
     train, test = (used[used.split == split].groupby("label") for split in ("train", "test"))
     gaps = (test[APPEARANCE].mean() - train[APPEARANCE].mean()).abs()
     shift = (gaps / train[APPEARANCE].std().clip(lower=1)).max(axis=1)
@@ -60,7 +60,7 @@ def _test_shift(used: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _twins(conflicting: pd.DataFrame) -> "pd.Series[str]":
-    """For each conflicting copy, another copy that it conflicts with."""
+    """Return, for each conflicting copy, another copy that it conflicts with."""
     described = conflicting.file + " (" + conflicting.label + " " + conflicting.given_split
     described = described.str.rstrip() + ")"
     claim = conflicting.label + "/" + conflicting.given_split

@@ -7,8 +7,8 @@ import safetensors.torch
 import torch
 
 from expertbank import progress
-from expertbank.bank.calibration.routers import Sample
-from expertbank.bank.storage import serialization
+from expertbank.bank.experts.expert import Sample
+from expertbank.bank.storage.serialization import load_trunk
 from expertbank.data.dataset import Dataset
 from expertbank.steps.learn.plan import TRUNK, Plan
 from expertbank.steps.workspace import Workspace
@@ -17,7 +17,10 @@ HELD_OUT = "held-out"
 
 
 def parts(plan: Plan) -> list[str]:
-    """What can be computed side by side. A lone shard is left to training, which may be cached."""
+    """Return the parts that can be computed side by side.
+
+    A single shard is left to the training step, so that a cached expert saves that work too.
+    """
     return [HELD_OUT, *(shards(plan) if plan.shards > 1 else [])]
 
 
@@ -25,9 +28,9 @@ def shards(plan: Plan) -> list[str]:
     return [f"train-{index}" for index in range(plan.shards)]
 
 
-def embed(dataset: Path, features: Path, part: str) -> None:
-    plan, data = Plan.read(features), Dataset.open(dataset)
-    trunk = serialization.load_trunk(features / TRUNK)
+def embed(work: Workspace, part: str) -> None:
+    plan, data = Plan.read(work), Dataset.open(work.dataset)
+    trunk = load_trunk(work.features / TRUNK)
     for name in ("val", "test") if part == HELD_OUT else (part,):
         split, _, shard = name.partition("-")
         rows, title = data.split(split), f"Features of the {split} split"
@@ -38,23 +41,23 @@ def embed(dataset: Path, features: Path, part: str) -> None:
         images = progress.track(data.pixels(rows), title, len(rows))
         targets = torch.tensor(data.targets(rows), dtype=torch.long)
         tensors = {"features": trunk.embed(images, len(rows), plan.task.scale.size)}
-        _file(features, name).write_bytes(safetensors.torch.save(tensors | {"targets": targets}))
+        _file(work, name).write_bytes(safetensors.torch.save(tensors | {"targets": targets}))
 
 
-def is_done(features: Path, name: str) -> bool:
-    return _file(features, name).exists()
+def is_done(work: Workspace, name: str) -> bool:
+    return _file(work, name).exists()
 
 
-def load(features: Path, name: str) -> Sample:
-    tensors = safetensors.torch.load_file(_file(features, name))
+def load(work: Workspace, name: str) -> Sample:
+    """Load the features of a shard, or of the validation or the test split."""
+    tensors = safetensors.torch.load_file(_file(work, name))
     return Sample(tensors["features"], tensors["targets"])
 
 
-def held_out(work: Workspace, split: str) -> Sample:
-    """With its images."""
+def load_with_images(work: Workspace, split: str) -> Sample:
     data = Dataset.open(work.dataset)
-    return replace(load(work.features, split), images=data.pixels(data.split(split)))
+    return replace(load(work, split), images=data.pixels(data.split(split)))
 
 
-def _file(features: Path, name: str) -> Path:
-    return features / f"{name}.safetensors"
+def _file(work: Workspace, name: str) -> Path:
+    return work.features / f"{name}.safetensors"

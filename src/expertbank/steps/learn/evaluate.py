@@ -1,27 +1,29 @@
 """Measures the new bank: on the new task's held-out images, and on features drawn for the old."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import torch
 
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration import routers
-from expertbank.bank.calibration.routers import Sample
-from expertbank.bank.experts.expert import Expert
+from expertbank.bank.calibration.routing import Simulation, with_stand_ins
+from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.bank.prediction import predict
 from expertbank.bank.routing import noise_region
-from expertbank.bank.storage import manifest, serialization
+from expertbank.bank.storage import manifest
+from expertbank.bank.storage.serialization import load_bank
 from expertbank.evaluation import scoring
 from expertbank.evaluation.comparison import Comparison, compare
+from expertbank.evaluation.metrics import mean
 from expertbank.evaluation.scoring import Evaluation
-from expertbank.held_out.images import Regression
+from expertbank.held_out.regression import Regression, region_is_unsearched
 from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
 from expertbank.steps.learn import embed
-from expertbank.steps.learn.calibrate import is_unsearched
-from expertbank.steps.request import Request
+from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
 ASSESSMENT = "assessment.json"
@@ -31,26 +33,34 @@ MAPPED_SIZE = 5
 
 @dataclass(frozen=True)
 class Assessment:
+    """The metrics that the run logs, and the comparison on which the gate decides."""
+
     metrics: dict[str, float]
     comparison: Comparison
 
+    @classmethod
+    def read(cls, evaluation: Path) -> Self:
+        return records.read(cls, evaluation / ASSESSMENT)
 
-def evaluate(request: Request, parent: Path, bank: Path, work: Workspace, evaluation: Path) -> None:
-    progress.stage("Evaluating")
-    grown, seed = serialization.load(bank), request.settings.seed
+
+def evaluate(
+    request: LearnRequest, parent: Path, work: Workspace, bank: Path, evaluation: Path
+) -> None:
+    progress.announce("Evaluating")
+    grown, seed = load_bank(bank), request.settings.seed
     expert = grown.expert(request.task)
-    samples = {split: embed.held_out(work, split) for split in ("val", "test")}
+    samples = {split: embed.load_with_images(work, split) for split in ("val", "test")}
     scores = {
         split: _score(grown, expert, sample, seed)
         for split, sample in samples.items()
         if len(sample.targets)
     }
-    champion = serialization.load(parent) if manifest.holds_bank(parent) else None
-    regression = Regression.measure(request.policy.regression_set, champion, grown)
+    champion = load_bank(parent) if manifest.holds_bank(parent) else None
+    regression = Regression.measure(request.policy, champion, grown)
     comparison = replace(
         compare(champion, grown, expert, samples["val"]),
         regression_losses=regression.losses,
-        region_is_unsearched=is_unsearched(grown, request.policy),
+        region_is_unsearched=region_is_unsearched(grown, request.policy),
     )
 
     metrics = {f"val_skill/{request.task}": comparison.skill or 0.0}
@@ -59,9 +69,7 @@ def evaluate(request: Request, parent: Path, bank: Path, work: Workspace, evalua
     for split, score in scores.items():
         records.write(score, evaluation / f"{split}.json")
         metrics |= _measured(score, split, request.task)
-    # Drawn features say nothing of what backbones would make of an old task.
-    old = [each for each in grown.experts if each is not expert and not each.task.as_published]
-    metrics |= _estimated(grown, old, seed)
+    metrics |= _estimated(grown, request.task, seed)
     metrics |= _calibrated(grown)
     records.write(Assessment(metrics, comparison), evaluation / ASSESSMENT)
 
@@ -75,14 +83,15 @@ def evaluate(request: Request, parent: Path, bank: Path, work: Workspace, evalua
 
 
 def _draw_noise_region(bank: Bank, task: str, validation: Sample, seed: int, folder: Path) -> None:
-    routing, simulation = bank.routing, routers.Simulation(bank, {task: validation}, seed)
+    samples = with_stand_ins(bank, {task: validation}, seed)
+    routing, simulation = bank.routing, Simulation(bank, samples, seed)
     continua, right = simulation.continua(MAPPED_SIZE)
     chosen = routing.calibration_for(MAPPED_SIZE).region
     alike = [
         each for each in noise_region.candidates() if each.normalisation == chosen.normalisation
     ]
-    accuracies = noise_region.accuracies(alike, routing.opinions(continua.logits), right)
-    basis = "The new task's" if routing.as_published else "Estimated task"
+    accuracies = noise_region.accuracies(alike, routing.expert_logits(continua), right)
+    basis = "Estimated task" if len(samples) > 1 else "The new task's"
     plots.region_map(
         {(region.alpha, region.beta): value for region, value in accuracies.items()},
         [chosen],
@@ -92,16 +101,17 @@ def _draw_noise_region(bank: Bank, task: str, validation: Sample, seed: int, fol
 
     size = CONTINUUM_SIZES[-1]
     region = routing.calibration_for(size).region
-    opinions = routing.opinions(simulation.of(task, size)[0].logits[:1])
-    experts = (each[0].tolist() for each in opinions.read(region.normalisation)[0])
-    ends = list(map(float, region.ends(opinions)))
+    logits = routing.expert_logits(simulation.of_task(task, size)[0][:1])
+    experts = (each[0].tolist() for each in logits.normalised(region.normalisation)[0])
+    thresholds = list(map(float, region.thresholds(logits)))
     by_task = dict(zip(bank.tasks, experts, strict=True))
-    plots.logits(by_task, task, ends, region.normalisation, folder / "logits.png")
+    plots.logits(by_task, task, thresholds, region.normalisation, folder / "logits.png")
 
 
 def _score(bank: Bank, expert: Expert, sample: Sample, seed: int) -> Evaluation:
     classes = [expert.task.classes[target] for target in sample.targets.tolist()]
-    return scoring.score(bank, sample.evidence(bank), classes, seed, [expert.task.name])
+    evidence = scoring.run_networks(bank, sample.features, sample.images)
+    return scoring.score(bank, evidence, classes, seed, [expert.task.name])
 
 
 def _measured(score: Evaluation, split: str, task: str) -> Iterator[tuple[str, float]]:
@@ -115,16 +125,19 @@ def _measured(score: Evaluation, split: str, task: str) -> Iterator[tuple[str, f
             yield f"{split}_task_accuracy_{kind}", row.task_accuracy
 
 
-def _estimated(bank: Bank, experts: Sequence[Expert], seed: int) -> Iterator[tuple[str, float]]:
-    """Drawn features are kinder than real images, so these figures run high."""
-    count = min(DRAWN_FEATURES, ALL_DRAWN_FEATURES // max(len(experts), 1) + 1)
-    samples = [routers.drawn_sample(expert, count, seed + 1) for expert in experts]
+def _estimated(bank: Bank, new_task: str, seed: int) -> Iterator[tuple[str, float]]:
+    """Estimate the old tasks' accuracy. Drawn features are easier than images, so it runs high."""
+    count = min(DRAWN_FEATURES, ALL_DRAWN_FEATURES // max(len(bank.tasks) - 1, 1) + 1)
+    samples = {
+        task: sample
+        for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
+        if task != new_task and (sample := recipe.stand_in(expert, count, seed + 1))
+    }
     if samples:
-        evidence = bank.weigh(torch.cat([each.features for each in samples]), alone=True)
-        given = bank.routing.decide_alone(evidence).label.split(count)
-        for expert, sample, labels in zip(experts, samples, given, strict=True):
-            right = labels == sample.labels(bank, expert)
-            yield f"estimated_accuracy/{expert.task.name}", float(right.double().mean())
+        features = torch.cat([sample.features for sample in samples.values()])
+        predicted = predict(bank, features=features).label.split(count)
+        for (task, sample), labels in zip(samples.items(), predicted, strict=True):
+            yield f"estimated_accuracy/{task}", mean(labels == bank.labels_of(task, sample.targets))
 
 
 def _calibrated(bank: Bank) -> Iterator[tuple[str, float]]:

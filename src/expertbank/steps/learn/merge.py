@@ -1,36 +1,36 @@
-"""Adds finished experts to a bank, when their images and features are long gone."""
+"""Adds finished experts to a bank when their images are gone, as `promote` and DVC do."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration import routers
-from expertbank.evaluation import comparison
-from expertbank.held_out.images import Regression
+from expertbank.evaluation.comparison import compare
+from expertbank.held_out.regression import Regression, calibrate_under_policy, region_is_unsearched
 from expertbank.registry import gate
 from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
-from expertbank.steps.learn.calibrate import is_unsearched, routed
 
 DRAWN_FEATURES = 1000
 
 
-def graft(
+def merge_experts(
     bank: Bank | None, experts: Iterable[tuple[Bank, str]], policy: Policy, seed: int
 ) -> tuple[Bank, Verdict]:
-    """Each expert is a task's name with the bank that holds it. Statistics alone calibrate and
-    gate the result, but for any regression set."""
+    """Return the merged bank, and the gate's verdict on it.
+
+    Each of `experts` is a bank and the task to take from it. Calibration and the gate use only the
+    experts' statistics, and the policy's regression set if it names one.
+    """
     grown, comparisons = bank, []
-    for donor, task in experts:
-        expert, before = donor.expert(task), grown
-        grown = before.with_experts([expert], donor.trunk) if before else donor.only(task)
-        sample = routers.drawn_sample(expert, DRAWN_FEATURES, seed)
-        compared = comparison.compare(before, grown, expert, sample, drawn=True)
-        losses = Regression.measure(policy.regression_set, before, grown).losses
-        unsearched = is_unsearched(grown, policy)
-        comparisons.append(
-            replace(compared, regression_losses=losses, region_is_unsearched=unsearched)
+    for source, task in experts:
+        expert, before = source.expert(task), grown
+        grown = before.with_expert(expert, source.trunk) if before else source.only(task)
+        comparison = replace(
+            compare(before, grown, expert, expert.draw(DRAWN_FEATURES, seed), drawn=True),
+            regression_losses=Regression.measure(policy, before, grown).losses,
+            region_is_unsearched=region_is_unsearched(grown, policy),
         )
+        comparisons.append(comparison)
     assert grown, "There is at least one expert."
-    grown = routed(grown, {}, policy, seed)
+    grown = calibrate_under_policy(grown, {}, policy, seed)
     return grown, gate.judge(comparisons, replace(policy, manual_approval=False))

@@ -5,117 +5,117 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from expertbank import progress, records
+from expertbank import progress
 from expertbank.bank.storage import manifest
 from expertbank.registry import gate
-from expertbank.registry.lock import locked
-from expertbank.registry.publishing import Release, publish
-from expertbank.registry.store import CHAMPION, Registry
+from expertbank.registry.publishing import Release
+from expertbank.registry.store import Registry
+from expertbank.registry.transaction import Transaction, register_once
 from expertbank.registry.version import Version
-from expertbank.scratch import scratch
-from expertbank.steps import checkout
 from expertbank.steps.learn.calibrate import calibrate
-from expertbank.steps.learn.evaluate import ASSESSMENT, Assessment, evaluate
-from expertbank.steps.request import Request
+from expertbank.steps.learn.evaluate import Assessment, evaluate
+from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Arrival:
-    """A task that has been trained."""
-
-    request: Request
-    findings: Path
-    newcomer: Path
+class TrainedTask:
+    request: LearnRequest
     work: Workspace
+    findings: Path
+    new_expert: Path
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """The bank that some arrivals make of a parent, and an evaluation for each of them."""
+    """The bank that trained tasks make with one version, and an evaluation for each of them."""
 
-    parent: Path
+    parent: int | None
     bank: Path
     evaluations: Sequence[Path]
 
 
-def gathered(requests: Iterable[Request], scratch: Path | str) -> list[Arrival]:
-    """The tasks that have been trained in a run's scratch space."""
-    spaces = ((request, Workspace.of(scratch, request.task)) for request in requests)
+def find_trained(requests: Iterable[LearnRequest], scratch: Path | str) -> list[TrainedTask]:
+    """Return the tasks that have been trained in a run's scratch space."""
+    workspaces = ((request, Workspace.of(scratch, request.task)) for request in requests)
     return [
-        Arrival(request, work.findings, work.newcomer, work)
-        for request, work in spaces
-        if manifest.holds_bank(work.newcomer)
+        TrainedTask(request, work, work.findings, work.new_expert)
+        for request, work in workspaces
+        if manifest.holds_bank(work.new_expert)
     ]
 
 
-def register(
-    arrivals: Sequence[Arrival], candidate: Candidate | None = None, tags: Mapping[str, str] = {}
-) -> Version | None:
-    """One version for all arrivals, or None if the champion holds them already.
-
-    Only this step takes the lock. If the champion is no longer the candidate's parent, the new
-    experts join the current one, and are calibrated and evaluated again.
-    """
-    progress.stage("Registering")
-    request = arrivals[0].request
-    registry = Registry(request.bank, request.home)
-    with locked(registry) as confirm, scratch() as folder:
-        if (earlier := registry.made_by(request.id)) and earlier.aliases:
-            return earlier  # A retry of a step that had in fact finished
-        champion = registry.aliases().get(CHAMPION)
-        if candidate is None or champion != checkout.version_of(candidate.parent):
-            if candidate:
-                progress.stage("The champion has moved since this run began")
-            checkout.checkout(request, folder / "parent")
-            held = manifest.tasks(folder / "parent")
-            arrivals = [each for each in arrivals if manifest.tasks(each.newcomer)[0] not in held]
-            if not arrivals:
-                return None
-            candidate = _grow(folder / "parent", arrivals, folder)
-        return publish(registry, _release(arrivals, candidate, tags), confirm)
-
-
-def _grow(parent: Path, arrivals: Sequence[Arrival], folder: Path) -> Candidate:
+def build_candidate(
+    tasks: Sequence[TrainedTask], parent: Path, number: int | None, folder: Path
+) -> Candidate:
+    """Add the tasks one by one to `parent`, the bank of version `number`, working in `folder`."""
     bank, evaluations = parent, []
-    for index, each in enumerate(arrivals):
+    for index, task in enumerate(tasks):
         before, bank = bank, folder / f"bank-{index}"
         evaluations.append(folder / f"evaluation-{index}")
-        calibrate(each.request, before, each.newcomer, each.work, bank)
-        evaluate(each.request, before, bank, each.work, evaluations[-1])
-    return Candidate(parent, bank, evaluations)
+        calibrate(task.request, before, task.work, task.new_expert, bank)
+        evaluate(task.request, before, task.work, bank, evaluations[-1])
+    return Candidate(number, bank, evaluations)
 
 
-def _release(arrivals: Sequence[Arrival], candidate: Candidate, tags: Mapping[str, str]) -> Release:
-    request, names = arrivals[0].request, [each.request.task for each in arrivals]
-    assessments = [records.read(Assessment, each / ASSESSMENT) for each in candidate.evaluations]
-    parameters = {each.request.task: _parameters(each) for each in arrivals}
+def register(
+    tasks: Sequence[TrainedTask], candidate: Candidate | None = None, tags: Mapping[str, str] = {}
+) -> Version | None:
+    """Register one version with all the tasks, or return None if the champion holds them already.
+
+    Only this step takes the lock. If the champion is no longer the candidate's parent, the new
+    experts join the current champion, and are calibrated and evaluated again.
+    """
+
+    def prepare(transaction: Transaction) -> Release | None:
+        if candidate and candidate.parent == transaction.champion_number:
+            return _release(tasks, candidate, tags)
+        if candidate:
+            progress.announce("The champion has moved since this run began")
+        parent = transaction.champion_bank()
+        held = manifest.tasks(parent)
+        if not (new := [each for each in tasks if manifest.tasks(each.new_expert)[0] not in held]):
+            return None
+        rebuilt = build_candidate(new, parent, transaction.champion_number, transaction.folder)
+        return _release(new, rebuilt, tags)
+
+    request = tasks[0].request
+    return register_once(Registry(request.bank, request.home), request.id, prepare)
+
+
+def _release(
+    tasks: Sequence[TrainedTask], candidate: Candidate, tags: Mapping[str, str]
+) -> Release:
+    policy, names = tasks[0].request.policy, [each.request.task for each in tasks]
+    assessments = list(map(Assessment.read, candidate.evaluations))
+    parameters = {each.request.task: _parameters(each.new_expert) for each in tasks}
     artifacts: dict[str, Path] = {}
-    for each, evaluation in zip(arrivals, candidate.evaluations, strict=True):
-        suffix = f"/{each.request.task}" if len(arrivals) > 1 else ""
+    for each, evaluation in zip(tasks, candidate.evaluations, strict=True):
+        suffix = f"/{each.request.task}" if len(tasks) > 1 else ""
         artifacts |= {f"data{suffix}": each.findings, f"evaluation{suffix}": evaluation}
     return Release(
         title=f"learn {names[0]}" if len(names) == 1 else f"backfill {len(names)} tasks",
         bank=candidate.bank,
-        parent=checkout.version_of(candidate.parent),
-        verdict=gate.judge([each.comparison for each in assessments], request.policy),
+        verdict=gate.judge([each.comparison for each in assessments], policy),
         learned=names,
-        policy=request.policy,
+        policy=policy,
         parameters=parameters if len(names) > 1 else parameters[names[0]],
         metrics={key: value for each in assessments for key, value in each.metrics.items()},
-        tags={"request": request.id, **tags},
+        tags=tags,
         artifacts=artifacts,
     )
 
 
-def _parameters(arrival: Arrival) -> dict[str, Any]:
-    (task,) = manifest.tasks(arrival.newcomer)
-    trunk = {
-        "name": manifest.read(arrival.newcomer)["trunk"]["name"],
-        "size": task.scale.size,
-        "precision": manifest.precision(arrival.newcomer),
+def _parameters(new_expert: Path) -> dict[str, Any]:
+    (entry,) = manifest.read(new_expert)["experts"]
+    task = manifest.task_of(entry)
+    name, precision = manifest.trunk_name(new_expert), manifest.precision(new_expert)
+    parameters = task.settings | {
+        "task": task.name,
+        "classes": list(task.classes),
+        "data_digest": task.digest,
+        "trunk": {"name": name, "size": task.scale.size, "precision": precision},
     }
-    data = {"task": task.name, "classes": list(task.classes), "data_digest": task.digest}
-    backbone = manifest.read(arrival.newcomer)["experts"][0].get("backbone")
-    fine_tuned = {"backbone": task.settings["backbone"] | backbone["design"]} if backbone else {}
-    return task.settings | data | {"trunk": trunk} | fine_tuned
+    if "backbone" in entry:
+        parameters["backbone"] = parameters["backbone"] | entry["backbone"]["design"]
+    return parameters

@@ -1,49 +1,92 @@
-"""Stops bad data before it trains."""
+"""Stops a run before it trains, if its data is bad, does not fit the bank, or is not new."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from expertbank import progress, records
+from expertbank.bank.recipes import RECIPES
 from expertbank.bank.storage import manifest
 from expertbank.data.dataset import Dataset
+from expertbank.data.findings import Validation
 from expertbank.data.sources import locations
 from expertbank.data.validation import expectations
-from expertbank.data.validation.findings import Validation
 from expertbank.errors import DataError, UsageError
 from expertbank.reports import pages
-from expertbank.steps.request import Request
+from expertbank.settings import Settings, TrunkSettings
+from expertbank.steps.request import LearnRequest
+from expertbank.steps.workspace import Workspace
 
 FINDINGS = "findings.json"
 
 
-def validate(request: Request, dataset: Path, parent: Path, findings: Path) -> bool:
-    """Raises if the data is refused. Returns whether there is anything new to learn."""
-    validation = inspect(request, dataset, parent)
+def validate(request: LearnRequest, parent: Path, work: Workspace, findings: Path) -> bool:
+    """Raise an error if the task is refused, and return whether there is anything new to learn."""
+    if manifest.holds_bank(parent):
+        _require_same_trunk(request.settings.trunk, parent)
+    validation = run_suite(request, parent, work)
     anonymous = validation.anonymous()
     if validation.refused:
         raise DataError(validation.refusal(), anonymous=anonymous.refusal())
+    if request.digest not in (None, validation.digest):
+        raise DataError(
+            f"{request.source} has the digest {validation.digest}, and not the expected "
+            f"{request.digest}.",
+            anonymous=True,
+        )
     for finding in anonymous.findings:
-        progress.stage(f"  {finding.title} ({len(finding.cases):,} in the data report)")
+        progress.announce(f"  {finding.title} ({len(finding.cases):,} in the data report)")
     if anonymous.passed_over:
-        progress.stage(f"  Files passed over, as they are not images: {anonymous.passed_over:,}")
+        progress.announce(f"  Files passed over, as they are not images: {anonymous.passed_over:,}")
     records.write(anonymous, findings / FINDINGS)
     (findings / "report.html").write_bytes(pages.validation(anonymous, request.task))
-    asked = (request.task, validation.digest, request.settings.of_task())
-    return all((task.name, task.digest, task.settings) != asked for task in manifest.tasks(parent))
+    return not is_learned(request.task, validation.digest, request.settings, parent)
 
 
-def inspect(request: Request, dataset: Path, parent: Path) -> Validation:
-    """Run the suite, and leave the user's report."""
-    progress.stage("Validating")
+def run_suite(request: LearnRequest, parent: Path, work: Workspace) -> Validation:
+    """Run the Great Expectations suite, and write the user's data report."""
+    progress.announce("Validating")
     others = [task for task in manifest.tasks(parent) if task.name != request.task]
     labels = {label for task in others for label in task.classes}
-    validation = expectations.validate(Dataset.open(dataset), request.suite, labels)
+    validation = expectations.validate(Dataset.open(work.dataset), request.suite, labels)
     if request.report:
         try:
             locations.write(request.report, pages.validation(validation, request.task))
         except OSError as error:
             raise UsageError(
                 f"Cannot write the data report {request.report}: {error.strerror}. "
-                "Name another file with --report."
+                "Name another file with --report.",
+                anonymous=True,
             ) from error
     return replace(validation, report=request.report)
+
+
+def is_learned(name: str, digest: str, settings: Settings, parent: Path) -> bool:
+    """Tell whether the bank holds this task already, from the same data and settings."""
+    recorded = RECIPES[settings.recipe].record(settings)
+    held = (task for task in manifest.tasks(parent) if task.name == name)
+    return any(task.was_learned_from(digest, recorded) for task in held)
+
+
+def _require_same_trunk(asked: TrunkSettings, parent: Path) -> None:
+    """Refuse settings that ask for another trunk than the bank has, whether the task is new or not.
+
+    The weights file may be gone, as the bank has a copy. If it is there, it must hold that trunk.
+    """
+    name = manifest.trunk_name(parent)
+    for held, wanted in ((name, asked.name), (manifest.precision(parent), asked.precision)):
+        if wanted not in (None, held):
+            raise _other_trunk(f"is {held}, and cannot become {wanted}")
+    if asked.weights and Path(asked.weights).is_file():
+        from expertbank.bank.storage.serialization import load_trunk
+        from expertbank.bank.trunk.trunk import Trunk
+
+        if not load_trunk(parent).has_weights_of(Trunk.pretrained(name, asked.weights)):
+            raise _other_trunk(f"has other weights than {asked.weights}, and cannot change")
+
+
+def _other_trunk(difference: str) -> UsageError:
+    return UsageError(
+        f"The bank's trunk {difference}: its experts depend on it. "
+        "Start another bank with --bank NAME.",
+        anonymous=True,
+    )

@@ -1,7 +1,6 @@
-"""Screens the held-out videos once: for overlap with training, and through the main model."""
+"""Checks the held-out videos for overlap with training, and runs the main model on them once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -11,154 +10,166 @@ import safetensors.torch
 import torch
 
 from expertbank import progress, records
-from expertbank.bank import prediction
 from expertbank.bank.bank import Bank
-from expertbank.bank.storage import manifest, serialization
-from expertbank.data import near_duplicates
-from expertbank.data.packs import Spool
-from expertbank.data.videos import Footage, Recording
-from expertbank.errors import DataError, UsageError
-from expertbank.held_out.videos import learned_source, recordings_of, refuse
+from expertbank.bank.prediction import BATCH
+from expertbank.bank.storage import manifest
+from expertbank.bank.storage.serialization import load_bank, save_bank
+from expertbank.bank.task import Task
+from expertbank.data import packs
+from expertbank.data.near_duplicates import SAME_IMAGE, Gallery
+from expertbank.data.videos import LabelledVideo, VideoSource
+from expertbank.errors import DataError, MissingError, UsageError
+from expertbank.held_out.videos import ingest_learned, ingest_separate, refuse_videos
 from expertbank.parallel import batches
 from expertbank.settings import HEAD
-from expertbank.steps.request import Request
+from expertbank.steps.request import VideoRequest
 from expertbank.steps.workspace import Workspace
 from expertbank.video import tuning
 from expertbank.video.frames import UNLABELLED, Frames
+from expertbank.video.trials import VideoBenchmark
 
-SCREENING = "screening.json"
+PREPARED = "videos.json"
+WITHOUT_SOURCE = (
+    "The task's data was not there. So the head learned from drawn features, and overlap between "
+    "these videos and training was not checked."
+)
 
 
 @dataclass(frozen=True)
-class Screening:
-    rows: dict[str, list[int]]
-    """Split -> each video's first row."""
+class PreparedVideo:
+    """One video whose main probabilities, features and true labels are in the workspace."""
+
+    row: int
+    split: str
+    slots: list[packs.Slot]
+    """Its frames' pixels, which are kept only if an auxiliary network will read them."""
+    frames: int
+    seconds: float
+    """The time that decoding and the main model took."""
+    similarity: float
+    """The highest similarity between one of its labelled frames and a training image."""
+
+    def load(self, work: Workspace) -> tuning.Video:
+        tensors = safetensors.torch.load_file(_tensor_file(work, self.row))
+        images = packs.PackedImages(work.features, self.slots)
+        frames = Frames(tensors["main"].numpy(), tensors["features"], images)
+        return tuning.Video(frames, tensors["truth"].numpy())
+
+
+@dataclass(frozen=True)
+class PreparedVideos:
+    videos: list[PreparedVideo]
+    classes: tuple[str, ...]
     has_source: bool
-    seconds_per_frame: float
-    """Of decoding and the main model."""
     notes: list[str]
 
     @classmethod
     def read(cls, work: Workspace) -> Self:
-        return records.read(cls, work.features / SCREENING)
+        return records.read(cls, work.features / PREPARED)
+
+    def split(self, name: str) -> list[PreparedVideo]:
+        return [video for video in self.videos if video.split == name]
+
+    def benchmark(self, request: VideoRequest, work: Workspace) -> VideoBenchmark:
+        validation, test = ([v.load(work) for v in self.split(name)] for name in ("val", "test"))
+        seconds = sum(v.seconds for v in self.videos) / sum(v.frames for v in self.videos)
+        window, stride = request.adaptation.window, request.settings.adaptify.stride
+        return VideoBenchmark(validation, test, self.classes, seconds, window, stride)
 
 
-def screen(request: Request, parent: Path, work: Workspace) -> list[str]:
-    """Leaves the task's expert in the workspace. Returns the methods, to be tried side by side."""
-    assert request.adaptation
+def smoother_names(request: VideoRequest) -> list[str]:
+    """Return what is to be tried: Adaptify with each auxiliary model, and then each filter."""
+    return [*request.adaptation.auxiliaries, *tuning.FILTERS]
+
+
+def prepare_videos(request: VideoRequest, parent: Path, work: Workspace) -> list[str]:
+    """Put the videos and the task's expert in the workspace, and return the smoothers to try."""
     if not manifest.holds_bank(parent):
-        raise UsageError(f"The bank has no champion yet. Learn the task {request.task!r} first.")
-    bank = serialization.load(parent).only(request.task)
-    task, auxiliaries = bank.experts[0].task, request.adaptation.auxiliaries
-    names = [name for name in auxiliaries if name != HEAD]
-    for name in names:
+        raise UsageError(
+            f"The bank has no champion yet. Learn the task {request.task!r} first.", anonymous=True
+        )
+    bank = load_bank(parent).only(request.task)
+    task = bank.experts[0].task
+    network_names = [name for name in request.adaptation.auxiliaries if name != HEAD]
+    for name in network_names:
         from expertbank.bank import networks
 
         networks.require_known(name)
 
-    notes: list[str] = []
-    source = learned_source(request, task, work)
-    if source is None:
-        if names:
-            raise UsageError(f"Without the task's data, {names[0]} cannot be trained. Use {HEAD}.")
-        notes.append(
-            "The task's data was not there. So the head learned from drawn features, and overlap "
-            "between these videos and training was not checked."
+    learned = _learned_data(request, task, work)
+    if learned is None and network_names:
+        raise UsageError(
+            f"Without the task's data, {network_names[0]} cannot be trained. Use {HEAD}.",
+            anonymous=True,
         )
-    recordings = recordings_of(request, task, source, work, notes)
-    rows = {
-        split: [each.row for each in recordings if each.split == split] for split in ("val", "test")
-    }
-    if not all(rows.values()):
+    videos, notes = _held_out_videos(request, task, learned, work)
+    save_bank(bank, work.bank)
+    work.features.mkdir(parents=True, exist_ok=True)
+    gallery = Gallery(learned.dataset.examples("train")[0]) if learned else None
+    prepared = [
+        _run_main_model(bank, video, gallery, work, keep_pixels=bool(network_names))
+        for video in progress.track(videos, "Running the main model on videos", len(videos))
+    ]
+    trained_on = [v for v, p in zip(videos, prepared, strict=True) if p.similarity >= SAME_IMAGE]
+    refuse_videos("These videos show an image that was trained on", trained_on)
+    result = PreparedVideos(prepared, task.classes, learned is not None, notes)
+    records.write(result, work.features / PREPARED)
+    return smoother_names(request)
+
+
+def _learned_data(request: VideoRequest, task: Task, work: Workspace) -> VideoSource | None:
+    """Return the data that the task learned, or None if it is gone and other videos are named."""
+    try:
+        return ingest_learned(request.source, task, work.dataset) if request.source else None
+    except MissingError:
+        if request.adaptation.videos:
+            return None
+        raise
+
+
+def _held_out_videos(
+    request: VideoRequest, task: Task, learned: VideoSource | None, work: Workspace
+) -> tuple[Sequence[LabelledVideo], list[str]]:
+    source = request.adaptation.videos or request.source
+    notes: list[str] = []
+    if learned and source == request.source:
+        videos = learned.held_out()
+    else:
+        videos, notes = ingest_separate(source, task, learned, request.settings, work.videos)
+    if {video.split for video in videos} != {"val", "test"}:
         raise DataError(
             "Adaptify needs a validation video and a test video, of different patients. "
-            "Name labelled videos with --videos."
+            "Name labelled videos with --videos.",
+            anonymous=True,
         )
-    serialization.save(bank, work.bank)
-    work.features.mkdir(parents=True, exist_ok=True)
-    pace = _watch_all(bank, recordings, source, work, keep_images=bool(names))
-    records.write(Screening(rows, source is not None, pace, notes), work.features / SCREENING)
-    return [*auxiliaries, *tuning.FILTERS]
+    return videos, notes if learned else [WITHOUT_SOURCE, *notes]
 
 
-@contextmanager
-def videos(work: Workspace, split: str) -> Iterator[list[tuning.Video]]:
-    with ExitStack() as files:
-        found = []
-        for row in Screening.read(work).rows[split]:
-            file = _file(work, row)
-            seen = safetensors.torch.load_file(file)
-            pack = file.with_suffix(".pixels")
-            shapes = seen["shapes"].tolist()
-            images = Spool(files.enter_context(pack.open("rb")), shapes) if shapes else ()
-            frames = Frames(seen["main"].numpy(), seen["features"], images)
-            found.append(tuning.Video(frames, seen["truth"].numpy()))
-        yield found
+def _run_main_model(
+    bank: Bank, video: LabelledVideo, gallery: Gallery | None, work: Workspace, *, keep_pixels: bool
+) -> PreparedVideo:
+    (expert,) = bank.experts
+    targets = {name.casefold(): index for index, name in enumerate(expert.task.classes)}
+    parts, slots, seconds, similarity, start = [], [], 0.0, 0.0, perf_counter()
+    for batch in batches(video.frames(), BATCH):
+        images = [pixels for pixels, _ in batch]
+        features = bank.embed(images)
+        main = expert.probabilities(features, images)
+        seconds += perf_counter() - start
+
+        truth = [targets.get(label.casefold(), UNLABELLED) for _, label in batch]
+        parts.append((main, features, torch.tensor(truth)))
+        if gallery:
+            labelled = [pixels for pixels, label in batch if label]
+            similarity = max(similarity, gallery.similarity(labelled))
+        if keep_pixels:
+            slots += [packs.append(work.features, "frames.bin", pixels) for pixels in images]
+        start = perf_counter()
+    columns = map(torch.cat, zip(*parts, strict=True))
+    tensors = dict(zip(("main", "features", "truth"), columns, strict=True))
+    safetensors.torch.save_file(tensors, _tensor_file(work, video.row))
+    return PreparedVideo(video.row, video.split, slots, len(tensors["truth"]), seconds, similarity)
 
 
-def _watch_all(
-    bank: Bank,
-    recordings: Sequence[Recording],
-    source: Footage | None,
-    work: Workspace,
-    *,
-    keep_images: bool,
-) -> float:
-    """Returns the seconds that a frame took to decode and to label."""
-    data = source.dataset if source else None
-    gallery = near_duplicates.Gallery(data.pixels(data.split("train"))) if data else None
-    watched = [
-        _watch(bank, each, gallery, _file(work, each.row), keep_images)
-        for each in progress.track(recordings, "Running the main model on videos", len(recordings))
-    ]
-    seen = [
-        r
-        for r, each in zip(recordings, watched, strict=True)
-        if each.likeness >= near_duplicates.ALIKE
-    ]
-    refuse("These videos show an image that was trained on", seen)
-    return sum(each.seconds for each in watched) / sum(each.frames for each in watched)
-
-
-@dataclass
-class _Watched:
-    frames: int = 0
-    seconds: float = 0.0
-    likeness: float = 0.0
-
-
-def _watch(
-    bank: Bank,
-    recording: Recording,
-    gallery: near_duplicates.Gallery | None,
-    file: Path,
-    keep_images: bool,
-) -> _Watched:
-    targets = {name.casefold(): index for index, name in enumerate(bank.experts[0].task.classes)}
-    watched, parts, start = _Watched(), [], perf_counter()
-    with file.with_suffix(".pixels").open("wb") as pack:
-        kept = Spool(pack)
-        for batch in batches(recording.frames(), prediction.BATCH):
-            images = [pixels for pixels, _ in batch]
-            features = bank.embed(images)
-            main = bank.experts[0].probabilities(features, images)
-            watched.frames += len(batch)
-            watched.seconds += perf_counter() - start
-
-            truth = [targets.get(label.casefold(), UNLABELLED) for _, label in batch]
-            parts.append((main, features, torch.tensor(truth)))
-            if gallery:
-                labelled = [pixels for pixels, label in batch if label]
-                watched.likeness = max(watched.likeness, gallery.likeness(labelled))
-            for pixels in images if keep_images else ():
-                kept.keep(pixels)
-            start = perf_counter()
-    columns = dict(
-        zip(("main", "features", "truth"), map(torch.cat, zip(*parts, strict=True)), strict=True)
-    )
-    safetensors.torch.save_file(columns | {"shapes": torch.tensor(kept.shapes)}, file)
-    return watched
-
-
-def _file(work: Workspace, row: int) -> Path:
+def _tensor_file(work: Workspace, row: int) -> Path:
     return work.features / f"video-{row}.safetensors"

@@ -1,53 +1,49 @@
-"""Registers the choice for video with the expert that it belongs to, as a new version."""
+"""Registers the chosen smoother with the expert that it belongs to, as a new version."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from expertbank import progress
-from expertbank.bank.storage import manifest, serialization
+from expertbank.bank.experts.smoother import SmootherSpec
+from expertbank.bank.storage import manifest
+from expertbank.bank.storage.serialization import load_bank, save_bank
 from expertbank.errors import OutageError
 from expertbank.registry import gate
-from expertbank.registry.lock import locked
-from expertbank.registry.publishing import Release, publish
+from expertbank.registry.publishing import Release
 from expertbank.registry.store import Registry
-from expertbank.registry.version import Verdict, Version
-from expertbank.scratch import scratch
-from expertbank.steps import checkout
-from expertbank.steps.request import Request
-from expertbank.steps.video.choose_smoother import choose
+from expertbank.registry.transaction import Transaction, register_once
+from expertbank.registry.version import Version
+from expertbank.steps.request import VideoRequest
 from expertbank.steps.workspace import Workspace
-from expertbank.video.results import FOLDER
+from expertbank.video.results import FOLDER, Results
 
 
-def register_choice(request: Request, work: Workspace, tags: Mapping[str, str] = {}) -> Version:
-    """The champion may have learned other tasks meanwhile, but must still hold that expert."""
-    steadying, results = choose(request, work)
-    progress.stage("Registering")
-    registry = Registry(request.bank, request.home)
-    with locked(registry) as confirm, scratch() as folder:
-        if (earlier := registry.made_by(request.id)) and earlier.aliases:
-            return earlier  # A retry of a step that had in fact finished
-        checkout.checkout(request, champion := folder / "champion")
+def register_smoother(
+    request: VideoRequest,
+    work: Workspace,
+    smoother: SmootherSpec,
+    results: Results,
+    tags: Mapping[str, str] = {},
+) -> Version | None:
+    """The champion may have learned other tasks meanwhile, but it must still hold that expert."""
+
+    def prepare(transaction: Transaction) -> Release:
+        champion, bank = transaction.champion_bank(), transaction.folder / "bank"
         if manifest.tasks(work.bank)[0] not in manifest.tasks(champion):
             raise OutageError(
-                f"The expert of {request.task} left the champion during this run. Run it again."
+                f"The expert of {request.task} left the champion during this run. Run it again.",
+                anonymous=True,
             )
-        serialization.save(
-            serialization.load(champion).with_steadying(request.task, steadying), folder / "bank"
-        )
-        verdict = gate.judge([], request.policy)
-        release = Release(
+        save_bank(load_bank(champion).with_smoother(request.task, smoother), bank)
+        chosen = {"task": request.task, "chosen": results.chosen, "adaptify": smoother.parameters}
+        return Release(
             title=f"adaptify {request.task}",
-            bank=folder / "bank",
-            parent=checkout.version_of(champion),
-            verdict=Verdict(verdict.outcome, verdict.reasons, results.notes),
+            bank=bank,
+            verdict=replace(gate.judge([], request.policy), warnings=results.notes),
             policy=request.policy,
-            parameters={
-                "task": request.task,
-                "chosen": results.chosen,
-                "adaptify": steadying.parameters,
-            },
+            parameters=chosen,
             metrics=results.metrics(),
-            tags={"request": request.id, **tags},
+            tags=tags,
             artifacts={FOLDER: work.evaluation},
         )
-        return publish(registry, release, confirm)
+
+    return register_once(Registry(request.bank, request.home), request.id, prepare)

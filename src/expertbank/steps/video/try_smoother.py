@@ -1,116 +1,105 @@
-"""Tries one way of steadying labels: trains any auxiliary model, tunes, and tests."""
+"""Tries one smoother: trains any auxiliary model, tunes the smoother, and tests it."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 import torch
+from torch import Tensor
 from torch.nn.functional import one_hot
 
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration import routers
-from expertbank.bank.experts.smoother import Method, Steadying
-from expertbank.bank.finetuning.backbone import Design
+from expertbank.bank.calibration.temperatures import fit_weights
+from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.bank.experts.smoother import AuxiliaryNetwork, SmootherKind, SmootherSpec
 from expertbank.bank.finetuning.checkpoint import Checkpoint
-from expertbank.bank.storage import serialization
+from expertbank.bank.recipes import Finetune, record_backbone
+from expertbank.bank.storage.serialization import load_bank, load_smoother, save_smoother
 from expertbank.data.dataset import Dataset
 from expertbank.settings import HEAD
-from expertbank.steps.request import Request
-from expertbank.steps.video import prepare_videos
-from expertbank.steps.video.prepare_videos import Screening
+from expertbank.steps.learn.train import train_backbone
+from expertbank.steps.request import VideoRequest
+from expertbank.steps.video.prepare_videos import PreparedVideos
 from expertbank.steps.workspace import Workspace
-from expertbank.video import auxiliary, smoothers, tuning
-from expertbank.video.trials import Bench
+from expertbank.video import smoothers, tuning
+from expertbank.video.auxiliary import fit_head
+from expertbank.video.trials import SmootherTrial
 
 HEAD_EXAMPLES = 6000
+TRIALS = "trials.json"
 
 
-def adaptify(request: Request, work: Workspace, method: str) -> None:
-    """`method` is a filter, or an auxiliary model for Adaptify."""
-    assert request.adaptation
-    bank, screening = serialization.load(work.bank), Screening.read(work)
-    expert, asked = bank.experts[0], request.settings.adaptify
-    if method in tuning.FILTERS:
-        name, choice, grids = method, Steadying(cast(Method, method), {}), tuning.FILTERS[method]
+def try_smoother(request: VideoRequest, work: Workspace, name: str) -> None:
+    """Try the filter called `name`, or else Adaptify with the auxiliary model of that name."""
+    bank, prepared = load_bank(work.bank), PreparedVideos.read(work)
+    (expert,), settings = bank.experts, request.settings
+    if name in tuning.FILTERS:
+        spec, grids, title = SmootherSpec(cast(SmootherKind, name), {}), tuning.FILTERS[name], name
     else:
-        name, grids = f"adaptify/{method}", tuning.adaptify_grids(asked, is_head=method == HEAD)
-        data = Dataset.open(work.dataset) if screening.has_source else None
-        if method == HEAD:
-            choice = _head(bank, data, request.settings.seed)
+        trained: Tensor | AuxiliaryNetwork
+        if name == HEAD:
+            data = Dataset.open(work.dataset) if prepared.has_source else None
+            trained = _train_head(bank, data, settings.seed)
         else:
-            assert data, "Screening refuses a network without the task's data."
-            choice = _network(method, request, bank, data, work)
+            trained = _train_network(name, expert, request, work)
+        spec, title = SmootherSpec("adaptify", {}, trained), f"adaptify/{name}"
+        grids = tuning.adaptify_grids(settings.adaptify, is_head=name == HEAD)
 
-    progress.stage(f"Tuning {name} on the validation videos")
-    make = smoothers.factory(choice, expert)
-    with (
-        prepare_videos.videos(work, "val") as validation,
-        prepare_videos.videos(work, "test") as test,
-    ):
-        bench = Bench(validation, test, expert.task.classes, screening.seconds_per_frame)
-        best, attempts = tuning.tune(make, grids, validation)
-        smoother, window = make(best.parameters), request.adaptation.window
-        tuned = bench.tested(name, best.score, lambda videos: tuning.run(smoother, videos))
-        in_windows = bench.in_windows(smoother, window, asked.stride)
-        row = replace(
-            tuned.row, parameters=best.parameters, attempts=attempts, window_accuracy=in_windows
+    progress.announce(f"Tuning {title} on the validation videos")
+    benchmark = prepared.benchmark(request, work)
+    auxiliary, trials = smoothers.build_auxiliary(spec, expert), []
+    if auxiliary:
+        alone = benchmark.try_labeller(
+            f"auxiliary/{name}", lambda videos: [auxiliary.label(each.frames) for each in videos]
         )
-        tried = [replace(tuned, row=row)]
-        if choice.method == "adaptify":
-            alone = smoothers.auxiliary(choice, expert)
-            tried.insert(
-                0,
-                bench.measure(
-                    f"auxiliary/{method}", lambda videos: [alone.label(v.frames) for v in videos]
-                ),
-            )
-
-    folder = trial_folder(work, method)
-    serialization.save_steadying(
-        replace(choice, parameters=choice.parameters | best.parameters), folder
-    )
-    records.write(tried, folder / "tried.json")
+        trials.append(alone)
+    trials.append(benchmark.try_smoother(title, smoothers.factory(spec, auxiliary), grids))
+    save_smoother(replace(spec, parameters=trials[-1].result.parameters), _folder(work, name))
+    records.write(trials, _folder(work, name) / TRIALS)
 
 
-def trial_folder(work: Workspace, method: str) -> Path:
-    return work.features / f"trial-{records.digest(method)[:12]}"
+def load_trials(work: Workspace, name: str) -> list[SmootherTrial]:
+    """Return the trial of any auxiliary model by itself, and last that of the tuned smoother."""
+    return records.read(list[SmootherTrial], _folder(work, name) / TRIALS)
 
 
-def _head(bank: Bank, data: Dataset | None, seed: int) -> Steadying:
-    expert = bank.experts[0]
+def load_tuned(work: Workspace, name: str) -> SmootherSpec:
+    return load_smoother(_folder(work, name))
+
+
+def _folder(work: Workspace, name: str) -> Path:
+    return work.features / f"trial-{records.digest(name)[:12]}"
+
+
+def _train_head(bank: Bank, data: Dataset | None, seed: int) -> Tensor:
+    (expert,) = bank.experts
     if data is None:
-        sample = routers.drawn_sample(expert, HEAD_EXAMPLES, seed)
+        sample = expert.draw(HEAD_EXAMPLES, seed)
     else:
         rows = data.split("train").sample(frac=1, random_state=seed)
         rows = rows.groupby("label").head(HEAD_EXAMPLES // len(data.classes))
         images = progress.track(data.pixels(rows), "Features for the head", len(rows))
         features = bank.trunk.embed(images, len(rows), expert.task.scale.size)
-        sample = routers.Sample(features, torch.tensor(data.targets(rows)))
-    head = auxiliary.fit_head(sample.features, sample.targets, expert.network)
-    return Steadying("adaptify", {}, head=head)
+        sample = Sample(features, torch.tensor(data.targets(rows)))
+    return fit_head(sample.features, sample.targets, expert.network)
 
 
-def _network(name: str, request: Request, bank: Bank, data: Dataset, work: Workspace) -> Steadying:
-    from expertbank.steps.fine_tune import fine_tune
-
-    expert, settings = bank.experts[0], request.settings
-    size = (
-        settings.backbone.size
-        or (expert.backbone.design if expert.backbone else expert.task.scale).size
-    )
-    design = Design(name, size, len(data.classes), "linear")
-    asked = replace(
-        settings.backbone, name=name, weights=(settings.adaptify.weights or {}).get(name)
-    )
-    key = records.digest([expert.task, design, asked.recorded(), settings.seed])
-    checkpoint = Checkpoint(Path(request.checkpoints or work.features), key)
-    network = fine_tune(
-        design, asked.weights, asked.schedule("finetune"), data, settings.seed, checkpoint
+def _train_network(
+    name: str, expert: Expert, request: VideoRequest, work: Workspace
+) -> AuxiliaryNetwork:
+    """Fine-tune a network with a linear head, as the `finetune` recipe would, and calibrate it."""
+    data, settings = Dataset.open(work.dataset), request.settings
+    weights = (settings.adaptify.weights or {}).get(name)
+    asked = replace(settings.backbone, name=name, weights=weights)
+    size = expert.backbone.design.size if expert.backbone else expert.task.scale.size
+    job = Finetune().job(asked, size, len(data.classes), settings.seed, head="linear")
+    key = records.digest([expert.task, job.design, job.schedule, record_backbone(asked), job.seed])
+    backbone = train_backbone(
+        job, data, Checkpoint(Path(request.checkpoints or work.features), key)
     )
 
-    rows = data.split("val")
-    logits = network.build().logits(data.pixels(rows)).double()
-    right = one_hot(torch.tensor(data.targets(rows)), design.classes).bool()
-    (sharpness,) = routers.fit_weights(logits[..., None], right, [1.0])
-    return Steadying("adaptify", {smoothers.SHARPNESS: sharpness}, network=network)
+    images, targets = data.examples("val")
+    logits = backbone.build().logits(images).double()
+    right = one_hot(torch.tensor(targets), len(data.classes)).bool()
+    return AuxiliaryNetwork(backbone, *fit_weights(logits[..., None], right, [1.0]))

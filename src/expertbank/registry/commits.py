@@ -1,4 +1,4 @@
-"""The code that a version came from."""
+"""Finds the git commits that a version came from."""
 
 import json
 import os
@@ -12,7 +12,7 @@ PACKAGE = Path(expertbank.__file__).resolve().parent
 
 
 def tags() -> dict[str, str]:
-    """`git_commit` is expertbank's. `project_commit` is the working folder's, as with DVC data."""
+    """Return the tags. `git_commit` is expertbank's, and `project_commit` the working folder's."""
     commit = os.environ.get("EXPERTBANK_COMMIT") or _checked_out() or _installed()
     found = {
         "code_version": f"{expertbank.__version__}+{commit}" if commit else expertbank.__version__,
@@ -24,12 +24,12 @@ def tags() -> dict[str, str]:
 
 
 def _checked_out() -> str:
-    """Not the commit of some other project, within whose folder the package was installed."""
+    """Return the clone's commit, but not that of another project that holds an installed copy."""
     return _head(PACKAGE) if _git(PACKAGE, "ls-files", "__init__.py") else ""
 
 
 def _installed() -> str:
-    """pip records the commit of `pip install git+...`."""
+    """Return the commit that pip recorded for `pip install git+...`."""
     try:
         origin = json.loads(distribution("expertbank").read_text("direct_url.json") or "{}")
     except PackageNotFoundError:

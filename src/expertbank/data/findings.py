@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from expertbank.errors import DataError
+
 SHOWN = 3
 
 
@@ -27,9 +29,9 @@ class Finding:
     cases: list[Case]
 
     def anonymous(self) -> Self:
-        """A file's detail may quote another file or a patient, so only its row is kept.
+        """Return the finding with only row numbers, as details may quote files and patients.
 
-        The "classes" of refused data may be anything, such as patients' folders, so they go too.
+        The "classes" of refused data may be patients' folders, so their names are dropped too.
         """
         if self.refuses and any(case.row is None for case in self.cases):
             return replace(self, cases=[Case(f"{len(self.cases):,} in all")])
@@ -42,11 +44,19 @@ class Finding:
         return [f"{self.title}:", *shown, *([f"  and {more:,} more"] if more > 0 else [])]
 
 
+def refuse(title: str, cases: list[Case]) -> None:
+    """Raise a `DataError` that lists the cases, if there are any."""
+    if cases:
+        finding = Finding(title, True, cases)
+        message, anonymous = ("\n".join(each.lines()) for each in (finding, finding.anonymous()))
+        raise DataError(message, anonymous=anonymous)
+
+
 @dataclass(frozen=True)
 class Validation:
     digest: str
     counts: dict[str, dict[str, int]]
-    """Class -> split -> images."""
+    """The number of images, by class and then by split."""
     made_splits: list[str]
     patients: int
     findings: list[Finding]
@@ -60,7 +70,7 @@ class Validation:
         return any(finding.refuses for finding in self.findings)
 
     def anonymous(self) -> Self:
-        """Counts and row numbers, for MLflow and for logs."""
+        """Return only the counts and row numbers, which may go to MLflow and to logs."""
         findings = [finding.anonymous() for finding in self.findings]
         return replace(self, findings=findings, passed_over_files=[], report=None)
 

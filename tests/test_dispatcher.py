@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,8 @@ from expertbank.api.learn import Outcome
 from expertbank.data.sources import locations
 from expertbank.errors import DataError, NoRoomError, OutageError
 from expertbank.steps.learn.ingest import ingest
-from expertbank.steps.request import Request
+from expertbank.steps.request import LearnRequest
+from expertbank.steps.workspace import Workspace
 from expertbank.trigger import dispatcher
 from expertbank.trigger.landing import Landing
 
@@ -32,7 +32,7 @@ class Zone:
 
     def look(self):
         """As a watcher that has just started."""
-        record = dispatcher.Watcher(self.landing, self._learn).attend("t")
+        record = dispatcher.Dispatcher(self.landing, self._learn).dispatch("t")
         return record and record.state
 
     def _learn(self, record):
@@ -59,7 +59,7 @@ def landed(zone):
 def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zone):
     zone.put("a/1.png")
     assert (zone.landing.tasks(), zone.look()) == (["t"], None)
-    assert "no _SUCCESS yet" in dispatcher.Watcher(zone.landing, None).remark("t")
+    assert "no _SUCCESS yet" in dispatcher.Dispatcher(zone.landing, None).explain_idle("t")
     zone.put("_SUCCESS")
     assert [zone.look(), zone.look()] == ["learned", None]
     zone.put("_SUCCESS")
@@ -67,7 +67,7 @@ def test_a_task_runs_once_when_its_marker_is_there_and_again_when_it_changes(zon
 
     zone.put("a/1.png")  # A second upload is under way, and the old marker is still there.
     assert zone.look() is None
-    assert dispatcher.Watcher(zone.landing, None).remark("t") == dispatcher.STALE_MARKER
+    assert dispatcher.Dispatcher(zone.landing, None).explain_idle("t") == dispatcher.STALE_MARKER
     zone.put("_SUCCESS")
     assert [zone.look(), zone.look()] == ["learned", None]
     assert (len(zone.runs), zone.landing.tasks()) == (2, ["t"])
@@ -82,7 +82,7 @@ def test_a_marker_that_came_before_the_last_file_does_not_count(landed):
 
 def test_a_task_that_has_not_changed_is_not_even_listed(landed, monkeypatch):
     landed.look()
-    monkeypatch.setattr(locations, "stamps", pytest.fail)
+    monkeypatch.setattr(locations, "list_stamps", pytest.fail)
     assert landed.look() is None
 
 
@@ -133,9 +133,9 @@ def test_a_task_that_another_watcher_has_is_left_to_it(landed):
 
 
 def test_files_that_change_while_they_are_read_stop_the_run(tasks):
-    request = Request(str(tasks["third"]), "t", signature="of an earlier listing")
+    request = LearnRequest(str(tasks["third"]), "t", signature="of an earlier listing")
     with pytest.raises(OutageError, match="changed while"):
-        ingest(request, Path("dataset"))
+        ingest(request, Workspace("work"))
 
 
 def test_a_time_from_a_fast_clock_does_not_hold_a_task_up(tmp_path):

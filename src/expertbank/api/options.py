@@ -1,0 +1,79 @@
+"""Turns the keyword arguments that several commands share into a request."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from expertbank.data.validation.suite import Suite
+from expertbank.sections import parse
+from expertbank.settings import (
+    DEFAULT_BANK,
+    PAPER_AUXILIARIES,
+    REPORTS,
+    Policy,
+    RecipeName,
+    Settings,
+)
+from expertbank.steps.request import Adaptation, LearnRequest, VideoRequest
+
+
+class Options(TypedDict, total=False):
+    """The settings, the suite and the policy may each be given as the path of a YAML file."""
+
+    settings: Settings | Path | str | None
+    seed: int | None
+    recipe: RecipeName | None
+    suite: Suite | Path | str | None
+    policy: Policy | Path | str | None
+    bank: str
+    home: Path | str | None
+
+
+def learn_request(
+    source: Path | str,
+    task: str,
+    classes: Sequence[str | int] = (),
+    report: Path | str | None = None,
+    **options: Unpack[Options],
+) -> LearnRequest:
+    return LearnRequest(
+        str(source),
+        task,
+        classes=tuple(map(str, classes)),
+        suite=Suite.of(options.get("suite")),
+        report=str(report or REPORTS / f"{task}.html"),
+        **_shared_fields(options),
+    )
+
+
+def video_request(
+    source: Path | str | None,
+    task: str,
+    videos: Path | str | None,
+    aux: Sequence[str] | str,
+    window: int | None,
+    **options: Unpack[Options],
+) -> VideoRequest:
+    given = [aux] if isinstance(aux, str) else aux
+    names = (name for each in given for name in (PAPER_AUXILIARIES if each == "paper" else [each]))
+    adaptation = Adaptation(str(videos) if videos else None, tuple(dict.fromkeys(names)), window)
+    return VideoRequest(str(source or ""), task, adaptation=adaptation, **_shared_fields(options))
+
+
+def _shared_fields(options: Options) -> dict[str, Any]:
+    if unknown := options.keys() - Options.__annotations__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    overrides = {
+        key: options.get(key) for key in ("seed", "recipe") if options.get(key) is not None
+    }
+    settings = asdict(Settings.of(options.get("settings"))) | overrides
+    home = options.get("home")
+    return {
+        "bank": options.get("bank", DEFAULT_BANK),
+        "home": str(home) if home else None,
+        "settings": parse(Settings, settings, "Settings"),
+        "policy": Policy.in_force(options.get("policy")),
+        "id": uuid.uuid4().hex,
+    }

@@ -1,0 +1,174 @@
+"""A recipe says how a task's expert is trained, and how images are routed to it.
+
+Other code calls a recipe's methods, and never asks which recipe it has. Importing this module does
+not import torch, so that a run with nothing new to learn ends quickly.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from expertbank.bank.finetuning.job import Design, HeadKind, Job, Schedule
+from expertbank.bank.routing.rule import RoutingRule
+from expertbank.bank.task import Task
+from expertbank.errors import UsageError
+from expertbank.settings import BackboneSettings, RecipeName, Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from expertbank.bank.experts.expert import Expert, ExpertOutput, Sample
+    from expertbank.pixels import Pixels
+
+
+class Recipe:
+    """The `fast` recipe, which the others extend: a small network and statistics on features."""
+
+    name: RecipeName = "fast"
+    routing = RoutingRule()
+    calibrates_on_old_images = False
+    """Whether the search for α and β needs images of the old tasks, and so a regression set."""
+    backbone_priors = (0.5, 0.5)
+    """The weights that calibration expects for a backbone, and for the rest of its expert."""
+
+    def record(self, settings: Settings) -> dict[str, Any]:
+        """Return the settings that decide a task's expert, as the bank stores them."""
+        return {
+            "seed": settings.seed,
+            "recipe": self.name,
+            "trunk": {"size": settings.trunk.size},
+            "expert": asdict(settings.expert),
+            "data": asdict(settings.data),
+        }
+
+    def backbone_job(self, task: Task, settings: Settings) -> Job | None:
+        """Return the fine-tuning that gives the task's expert its backbone, if it gets one."""
+        return None
+
+    def before_routing(
+        self, expert: Expert, features: Tensor, images: Sequence[Pixels]
+    ) -> ExpertOutput:
+        """Run the part of an expert that the choice of task depends on."""
+        return expert.run(features)
+
+    def after_routing(
+        self, expert: Expert, probabilities: Tensor, images: Sequence[Pixels]
+    ) -> Tensor:
+        """Run the rest of an expert on the images that were routed to it.
+
+        It takes the class probabilities (N, C) from before routing, and returns the final ones.
+        """
+        return probabilities
+
+    def stand_in(self, expert: Expert, count: int, seed: int) -> Sample | None:
+        """Return features that can stand in for an old task's images in routing, if any can."""
+        return expert.draw(count, seed)
+
+
+class Finetune(Recipe):
+    """A `fast` expert routes, and a backbone then helps to label the images that it is sent."""
+
+    name: RecipeName = "finetune"
+    network = "resnet18.a1_in1k"
+    head: HeadKind = "dismax"
+    epochs, patience = 12, 4
+
+    def record(self, settings: Settings) -> dict[str, Any]:
+        return super().record(settings) | {"backbone": record_backbone(settings.backbone)}
+
+    def backbone_job(self, task: Task, settings: Settings) -> Job:
+        size, classes = task.scale.size, len(task.classes)
+        return self.job(settings.backbone, size, classes, settings.seed, self.head)
+
+    def job(
+        self, asked: BackboneSettings, size: int, classes: int, seed: int, head: HeadKind
+    ) -> Job:
+        """Describe a fine-tuning, with this recipe's defaults for what `asked` leaves open."""
+        design = Design(asked.name or self.network, asked.size or size, classes, head)
+        schedule = Schedule(
+            asked.epochs or self.epochs,
+            self.patience if asked.patience is None else asked.patience,
+            asked.learning_rate,
+            asked.batch,
+            asked.augmentation,
+        )
+        return Job(design, asked.weights, schedule, seed)
+
+    def after_routing(
+        self, expert: Expert, probabilities: Tensor, images: Sequence[Pixels]
+    ) -> Tensor:
+        return expert.refine(probabilities, images)
+
+
+class Paper(Finetune):
+    """CTP as published: every backbone sees every image, and the noise region alone routes."""
+
+    name: RecipeName = "paper"
+    network = "resnet50.a1_in1k"
+    epochs, patience = 64, 0
+    routing = RoutingRule(blend_means="noise-region", leaves_continuum_above=math.inf)
+    calibrates_on_old_images = True
+    backbone_priors = (1.0, 0.0)
+
+    def before_routing(
+        self, expert: Expert, features: Tensor, images: Sequence[Pixels]
+    ) -> ExpertOutput:
+        output = expert.run(features)
+        if not (expert.backbone and images):
+            return output
+        logits = expert.backbone.logits(images)
+        return replace(
+            output, logits=logits, probabilities=expert.combine(output.probabilities, logits)
+        )
+
+    def after_routing(
+        self, expert: Expert, probabilities: Tensor, images: Sequence[Pixels]
+    ) -> Tensor:
+        return probabilities
+
+    def stand_in(self, expert: Expert, count: int, seed: int) -> None:
+        """A backbone reads pixels, so drawn features cannot stand in for an image."""
+
+
+class PaperCrossEntropy(Paper):
+    """The paper's CTP-CE, which has a linear head in place of DisMax."""
+
+    name: RecipeName = "paper-ce"
+    head: HeadKind = "linear"
+
+
+RECIPES = {each.name: each for each in (Recipe(), Finetune(), Paper(), PaperCrossEntropy())}
+
+
+def recipe_of(task: Task) -> Recipe:
+    return RECIPES[task.restored_settings().recipe]
+
+
+def require_compatible(new: Task, held: Iterable[Task]) -> None:
+    """Refuse a task whose logits the noise region could not compare with those of the others."""
+    ours = recipe_of(new)
+    for old in held:
+        theirs = recipe_of(old)
+        if ours is not theirs and (isinstance(ours, Paper) or isinstance(theirs, Paper)):
+            raise UsageError(
+                f"A {ours.name} expert cannot share a bank with {old.name}, a {theirs.name} "
+                f"expert. Pass --recipe {theirs.name}, or start another bank with --bank NAME.",
+                anonymous=True,
+            )
+
+
+def record_backbone(settings: BackboneSettings) -> dict[str, Any]:
+    """Return the settings as plain values, with the weights file's digest in place of its path."""
+    weights = None
+    if settings.weights:
+        if not Path(settings.weights).is_file():
+            message = f"backbone.weights {settings.weights!r} is not a file."
+            raise UsageError(message, anonymous=True)
+        with open(settings.weights, "rb") as file:
+            weights = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    return asdict(settings) | {"weights": weights, "augmentation": list(settings.augmentation)}

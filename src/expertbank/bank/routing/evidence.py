@@ -1,0 +1,47 @@
+"""What a bank's experts make of each image. The routers read nothing else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+
+def is_unknown(novelty: Tensor) -> Tensor:
+    """Novelty is a distance divided by an expert's threshold, so an image over 1 is unknown."""
+    return novelty > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The leading dimensions are (N,) for images, or (G, n) for continua."""
+
+    log_likelihoods: Tensor  # (..., T): under the density
+    novelty: Tensor  # (...): the least among the experts that ran
+    probabilities: Tensor  # (..., C): of each class, given its task
+    refined: Tensor  # (..., C): the same, with the help of each backbone that has run
+    logits: Tensor | None = None  # (..., C): for the noise region, if every expert ran
+
+    def __len__(self) -> int:
+        return len(self.novelty)
+
+    def __getitem__(self, images: Any) -> Self:
+        """Select images. Indices of shape (G, n) form continua."""
+        return type(self)(*(tensor[images] for tensor in self._tensors()))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*(part._tensors() for part in parts), strict=True)))
+
+    @property
+    def unknown(self) -> Tensor:
+        return is_unknown(self.novelty)
+
+    def continuum_log_likelihoods(self) -> Tensor:
+        """Sum over each continuum, to (G, T). Unknown images are left out, unless all are."""
+        counted = ~self.unknown | self.unknown.all(dim=1, keepdim=True)
+        return (self.log_likelihoods * counted[..., None]).sum(dim=1)
+
+    def _tensors(self) -> list[Tensor]:
+        return [tensor for tensor in vars(self).values() if tensor is not None]

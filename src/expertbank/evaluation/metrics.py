@@ -1,0 +1,41 @@
+"""Figures of a classifier's skill and calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from torch import Tensor
+
+CALIBRATION_BINS = 15
+
+
+@dataclass(frozen=True)
+class Bin:
+    confidence: float
+    accuracy: float
+    images: int
+
+
+def mean(values: Tensor) -> float:
+    """Return the mean of numbers, or the share of a mask that is true."""
+    return float(values.double().mean())
+
+
+def cohens_kappa(predicted: Tensor, truth: Tensor) -> float:
+    """Return the accuracy, corrected for what guessing at the same rates would get right."""
+    classes = int(max(predicted.max(), truth.max())) + 1
+    rates = [labels.bincount(minlength=classes) / len(labels) for labels in (predicted, truth)]
+    chance = float(rates[0] @ rates[1])
+    return (mean(predicted == truth) - chance) / (1 - chance)
+
+
+def reliability(confidence: Tensor, right: Tensor) -> list[Bin]:
+    """Return confidence against accuracy, in those bins of equal width that are not empty."""
+    index = (confidence * CALIBRATION_BINS).long().clamp(max=CALIBRATION_BINS - 1)
+    masks = (index == used for used in index.unique())
+    return [Bin(mean(confidence[mask]), mean(right[mask]), int(mask.sum())) for mask in masks]
+
+
+def expected_calibration_error(bins: Sequence[Bin]) -> float:
+    gaps = [abs(each.confidence - each.accuracy) for each in bins]
+    return fmean(gaps, weights=[each.images for each in bins])

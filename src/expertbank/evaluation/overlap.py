@@ -1,0 +1,62 @@
+"""Tells from an expert's class statistics whether labelled images include its training images.
+
+A bank keeps no list of its images. But each stored class mean is the mean of the training images,
+so a sample that shares many of them has a mean that lies closer to it than chance allows. New
+images from the same source miss it by their sampling noise, and those from elsewhere by more.
+"""
+
+import torch
+from scipy.stats import chi2
+from torch import Tensor
+
+from expertbank.bank.experts.expert import Sample
+from expertbank.bank.experts.statistics import ClassStatistics
+
+FALSE_ALARM_RATE = 0.001
+FEWEST_GROUPS = 4  # A class with fewer patients, videos or images shows too little of its noise.
+
+
+def fits_like_training(statistics: ClassStatistics, sample: Sample, groups: Tensor) -> bool:
+    """Tell whether the class means of `sample` lie too near the stored ones for new images.
+
+    `groups` (N,) numbers each image's patient or video, as those are what is independent.
+    """
+    return overlap_p_value(statistics, sample, groups) < FALSE_ALARM_RATE
+
+
+def overlap_p_value(statistics: ClassStatistics, sample: Sample, groups: Tensor) -> float:
+    """Return the chance that new images would lie at least this near the stored class means."""
+    if not len(groups):
+        return 1.0
+    directions, diagonal = (part.double() for part in statistics.spread)
+    factor = torch.linalg.cholesky(directions.T @ directions + diagonal.diag())
+    whitening = torch.linalg.inv(factor).T.float()
+    ratios, freedoms = [], []
+    for target in sample.targets.unique().tolist():
+        own = sample.targets == target
+        members = groups[own].unique(return_inverse=True)[1]
+        if members.max() + 1 >= FEWEST_GROUPS:
+            offsets = (sample.features[own] - statistics.means[target]) @ whitening
+            ratio, freedom = _against_noise(offsets, members, int(statistics.counts[target]))
+            ratios.append(ratio)
+            freedoms.append(freedom)
+    if not ratios:
+        return 1.0
+    return float(chi2.cdf(sum(r * f for r, f in zip(ratios, freedoms, strict=True)), sum(freedoms)))
+
+
+def _against_noise(offsets: Tensor, groups: Tensor, trained: int) -> tuple[float, float]:
+    """Return the squared length of the mean offset, over what new images would give on average.
+
+    That ratio follows roughly a scaled χ² distribution, whose degrees of freedom come second.
+    """
+    count, mean = len(offsets), offsets.mean(dim=0)
+    centred, shares = offsets - mean, groups.bincount() / count
+    sums = torch.zeros(len(shares), len(mean)).index_add_(0, groups, centred).double() / count
+    lengths = sums.square().sum(dim=1)
+    # The variances of the two means. Centring took a share of each group's deviation away.
+    of_sample = (lengths / (1 - shares)).sum()
+    of_training = centred.square().sum() / (count - 1) / trained
+    # Satterthwaite's tr(Σ)² / tr(Σ²), with tr(Σ²) estimated from pairs of different groups.
+    freedom = lengths.sum() ** 2 / ((sums.T @ sums).square().sum() - lengths.square().sum())
+    return float(mean.square().sum() / (of_sample + of_training)), float(freedom)

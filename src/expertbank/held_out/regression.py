@@ -1,0 +1,76 @@
+"""The policy's regression set: images of old tasks that a team is allowed to keep."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from expertbank.bank.bank import Bank
+from expertbank.bank.calibration.routing import calibrate_routing
+from expertbank.bank.experts.expert import Sample
+from expertbank.data.sources.listing import Selection
+from expertbank.errors import DataError, ExpertbankError, UsageError
+from expertbank.held_out.images import HeldOut
+from expertbank.scratch import scratch
+from expertbank.settings import Policy
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Each task's accuracy on the regression set's single images, before a change and after it."""
+
+    before: dict[str, float]
+    after: dict[str, float]
+
+    @classmethod
+    def measure(cls, policy: Policy, champion: Bank | None, grown: Bank) -> Self:
+        if not policy.regression_set or champion is None:
+            return cls({}, {})
+        with _opened(policy.regression_set, ("test",), champion) as images:
+            before, after = (images.score(bank).evaluation for bank in (champion, grown))
+        if not before.accuracies:
+            raise ExpertbankError(
+                "The policy's regression set has none of the champion's classes.", anonymous=True
+            )
+        return cls(before.of().by_task, after.of().by_task if after.accuracies else {})
+
+    @property
+    def losses(self) -> dict[str, float]:
+        return {task: was - self.after.get(task, 0) for task, was in self.before.items()}
+
+
+def calibrate_under_policy(
+    bank: Bank, validation: Mapping[str, Sample], policy: Policy, seed: int
+) -> Bank:
+    """Calibrate the routers, with the regression set if the bank's recipe needs old images.
+
+    The set's validation split is used if it gives one.
+    """
+    if not _needs_old_images(bank):
+        return calibrate_routing(bank, validation, seed)
+    if not policy.regression_set:
+        return calibrate_routing(bank, validation, seed, search=False)
+    with _opened(policy.regression_set, ("val", "test"), bank) as images:
+        return calibrate_routing(bank, images.samples(bank) | dict(validation), seed)
+
+
+def region_is_unsearched(bank: Bank, policy: Policy) -> bool:
+    """Tell whether `calibrate_under_policy` has to leave α and β at the paper's values."""
+    return _needs_old_images(bank) and not policy.regression_set
+
+
+def _needs_old_images(bank: Bank) -> bool:
+    return len(bank.experts) > 1 and any(each.calibrates_on_old_images for each in bank.recipes)
+
+
+@contextmanager
+def _opened(source: str, splits: tuple[str, ...], bank: Bank) -> Iterator[HeldOut]:
+    with scratch() as folder:
+        try:
+            images = HeldOut.ingest(source, Selection(splits=splits), bank, folder)
+        except (DataError, UsageError) as error:  # The policy is at fault, and not the new task.
+            blame = "The policy's regression set cannot be used."
+            raise ExpertbankError(
+                f"{blame} {error}", anonymous=f"{blame} {error.anonymous}"
+            ) from error
+        yield images

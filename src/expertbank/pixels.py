@@ -1,0 +1,29 @@
+"""The form in which decoders hand an image to the networks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+"""One upright image, of shape (height, width, 1 or 3)."""
+
+
+def select(images: Sequence[Pixels], indices: Sequence[int]) -> Sequence[Pixels]:
+    """Return the images at `indices`, each of which is read only when it is asked for.
+
+    Features often come without their images. Then there are none to select, and none are returned.
+    """
+    return _Selection(images, indices) if images else ()
+
+
+class _Selection(Sequence[Pixels]):
+    def __init__(self, images: Sequence[Pixels], indices: Sequence[int]) -> None:
+        self._images, self._indices = images, indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._images[self._indices[index]]
