@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-service test-infra lint format pipelines constraints
+.PHONY: install demo test test-service test-infra test-lowest lint format pipelines constraints
 
 install: $(INSTALLED)
 
@@ -28,6 +28,13 @@ test-service: $(INSTALLED)
 test-infra: $(INSTALLED)
 	tests/infra/prepare.sh
 	PATH="$$PATH:$(CURDIR)/build/infra/bin" $(BIN)/pytest tests/infra --no-skips $(PYTEST_ARGS)
+
+# The tests again, with every dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	uv venv --quiet --clear --python 3.11 build/lowest
+	uv pip compile --quiet --python build/lowest --resolution lowest-direct pyproject.toml > build/lowest/pins.txt
+	uv pip install --quiet --python build/lowest --compile-bytecode --constraint build/lowest/pins.txt --editable '.[dev]'
+	build/lowest/bin/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 # Static tools cannot follow the editable install, so links show them the package as it ships.
 lint: $(INSTALLED)
