@@ -2,10 +2,13 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
 
+import expertbank
 from expertbank import leases
+from expertbank.api import learn
 from expertbank.api.learn import Outcome
 from expertbank.data.sources import locations
 from expertbank.errors import DataError, NoRoomError, OutageError
@@ -95,6 +98,24 @@ def test_a_refusal_is_recorded_and_not_retried(landed):
     landed.failure = None
     landed.put("_SUCCESS")
     assert landed.look() == "learned"
+
+
+@pytest.mark.parametrize("where", ["learning", "listing"])
+def test_a_failure_names_no_patient_in_the_watchers_log(monkeypatch, capsys, where):
+    patient = "MRN" + "0042"  # A traceback quotes this file's lines.
+    Path("landing/t").mkdir(parents=True)
+    Path("landing/t/_SUCCESS").touch()
+
+    def fail(*_):
+        raise KeyError(patient) if where == "learning" else FileNotFoundError(2, "Gone", patient)
+
+    monkeypatch.setattr(
+        *((learn, "run") if where == "learning" else (locations, "list_stamps")), fail
+    )
+    records = expertbank.watch("landing", once=True)
+    log = capsys.readouterr().err
+    assert patient in str([*records, *records.errors])
+    assert patient not in log and ("KeyError" if where == "learning" else "Gone") in log
 
 
 def test_a_lack_of_room_is_no_refusal(landed):

@@ -116,6 +116,10 @@ def test_edits_in_mlflows_pages_break_no_version():
     client.rename_experiment(registry.experiment(), "archive")
     client.delete_model_version_tag(name, "2", "verdict")
     client.set_model_version_tag(name, "3", "tasks", "lines and grids")
+    client.set_model_version_tag(name, "4", "parent", "4")
+    client.set_model_version_tag(name, "5", "learned", "5")
+    client.delete_model_version_tag(name, "1", "policy")
+    client.set_model_version_tag(name, "6", "policy", '{"min_skill": "0.5"}')
     client.set_model_version_tag(name, "6", "move/note", "to the other site")
     client.create_model_version(name, "s3://elsewhere/model")
 
@@ -145,10 +149,12 @@ def test_every_released_setting_is_still_read():
 
 def test_a_stored_policy_survives_renamed_dropped_and_tightened_settings(monkeypatch):
     monkeypatch.setattr(Policy, "FORMER_NAMES", {"approval": "manual_approval"})
-    stored = {"approval": True, "dropped": 1, "min_skill": 7}
+    stored = {"approval": True, "dropped": 1, "min_skill": -7, "min_separation": -5}
     Registry().client.set_model_version_tag("expertbank", "3", "policy", json.dumps(stored))
     policy = expertbank.history()[2].policy
-    assert (policy.manual_approval, policy.min_skill, policy.warn_skill) == (True, 7, 0.65)
+    assert (policy.manual_approval, policy.min_skill, policy.warn_skill) == (True, -7, 0.65)
+    expertbank.rollback()
+    assert expertbank.promote(3).tasks == ["lines", "grids", "rounds"]
 
 
 def test_a_task_is_recognised_by_settings_that_were_stored_under_other_names(monkeypatch):

@@ -26,7 +26,7 @@ def test_separation():
 
 def test_a_second_site_may_send_one_of_two_classes_that_were_always_alike():
     def verdict(from_namesake):
-        return gate.judge(
+        return gate.decide(
             [Comparison("t", 0.9, [NearestClass("a", "b", 2, from_namesake)])], Policy()
         )
 
@@ -34,7 +34,7 @@ def test_a_second_site_may_send_one_of_two_classes_that_were_always_alike():
 
 
 def test_a_hard_task_passes_with_a_warning():
-    verdict = gate.judge([Comparison("t", 0.5)], Policy())
+    verdict = gate.decide([Comparison("t", 0.5)], Policy())
     assert (verdict.outcome, len(verdict.warnings)) == ("passed", 1)
 
 
@@ -83,6 +83,13 @@ def test_a_replacement_that_is_clearly_worse_is_refused(home, tiny):
     )
     assert outcome.verdict == "refused"
     assert "worse than the expert that it replaces" in outcome.reasons[-1]
+
+
+def test_a_regression_set_of_training_images_is_pointed_out(home, tasks, tiny):
+    shutil.copytree(tasks["second"], "kept/test")
+    policy = Policy(regression_set="kept", max_regression_loss=1)
+    (warning,) = expertbank.learn(tasks["third"], "third", settings=tiny, policy=policy).warnings
+    assert "training images of second" in warning
 
 
 def test_the_regression_set_catches_what_an_old_task_loses(home, tasks, tiny):

@@ -1,5 +1,6 @@
 """Failures that a user can act on. Each names its fix and carries the command's exit code."""
 
+import traceback
 from typing import Literal
 
 
@@ -15,11 +16,23 @@ class ExpertbankError(Exception):
 
     def __init__(self, message: str, *, anonymous: str | Literal[True] | None = None) -> None:
         super().__init__(message)
-        self.anonymous = message if anonymous is True else anonymous or withheld(self)
+        self.anonymous = message if anonymous is True else anonymous or _withheld(self)
 
 
-def withheld(error: BaseException) -> str:
-    """Return what a log says in place of a message that might name a file or a patient."""
+def for_log(error: BaseException) -> str:
+    """Describe any error without a text that might name a file or a patient.
+
+    An unexpected error is a bug. Its lines of code are shown, and so are those of its causes.
+    """
+    if isinstance(error, ExpertbankError):
+        return error.anonymous
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    cause = f"{for_log(error.__cause__)}\nThat caused:\n" if error.__cause__ else ""
+    return cause + "".join(traceback.format_tb(error.__traceback__)) + _withheld(error)
+
+
+def _withheld(error: BaseException) -> str:
     return f"{type(error).__name__}: its message is withheld, as it may name files or patients."
 
 

@@ -5,19 +5,20 @@ ways: single images are predicted at once, a video's frames go through its smoot
 of a continuum wait until all files have been read.
 """
 
-from collections import defaultdict
+import tempfile
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import IO, Generic, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import BATCH, Prediction, predict
+from expertbank.bank.prediction import BATCH, Prediction, continuum_members, predict
 from expertbank.bank.routing.routing import seems_mixed
 from expertbank.data import packs
 from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
@@ -25,11 +26,13 @@ from expertbank.data.sources.listing import Item
 from expertbank.errors import UsageError
 from expertbank.parallel import batches, map_ahead
 from expertbank.pixels import Pixels
-from expertbank.scratch import scratch
 from expertbank.settings import ROUTERS, Router
 from expertbank.video.predictor import VideoPredictor
 
 K = TypeVar("K", bound=Hashable)
+
+OPEN_FILES = Path("/dev/fd")
+"""The folder in which a file without a name can be opened again, by its descriptor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +137,8 @@ def _predict_videos(
 class _Continua(ExitStack):
     """Keeps the features of the images that wait for their continuum, on disk.
 
-    Their pixels are kept too if the bank has backbones, which read pixels.
+    Their pixels are kept too if the bank has backbones, which read pixels. Neither file has a name,
+    so both vanish with the process, however it ends.
     """
 
     def __init__(self, bank: Bank) -> None:
@@ -148,10 +152,9 @@ class _Continua(ExitStack):
             return
         origins, pixels = zip(*images, strict=True)
         self._origins += origins
-        with open(self._folder / "features", "ab") as file:
-            file.write(self._bank.embed(pixels).numpy().tobytes())
+        self._bank.embed(pixels).numpy().tofile(self._features)
         if self._bank.has_backbones:
-            self._slots += [packs.append(self._folder, "pixels", each) for each in pixels]
+            self._slots += [packs.append(OPEN_FILES, self._pack, each) for each in pixels]
 
     def predict(
         self, router: Router, leave_out: Container[Hashable]
@@ -159,23 +162,26 @@ class _Continua(ExitStack):
         """Return the images' predictions, and the continua that seem to mix tasks."""
         if not self._origins:
             return (), []
-        bank, count = self._bank, len(self._origins)
-        features = torch.from_file(str(self._folder / "features"), size=count * bank.trunk.width)
+        stored = np.memmap(self._features, np.float32, "c").reshape(len(self._origins), -1)
         names = [None if each.key in leave_out else each.continuum for each in self._origins]
-        images = packs.PackedImages(self._folder, self._slots)
+        images = packs.PackedImages(OPEN_FILES, self._slots)
         batch = predict(
-            bank, images, features=features.view(count, -1), continua=names, router=router
+            self._bank, images, features=torch.from_numpy(stored), continua=names, router=router
         )
-        members = defaultdict(list)
-        for row, name in enumerate(names):
-            members[name].append(row)
-        members.pop(None, None)
-        mixed = [name for name in members if seems_mixed(batch.routes.disagrees[members[name]])]
-        return zip(self._origins, batch.by_image(bank), strict=True), mixed
+        mixed: list[Hashable] = [
+            name
+            for name, rows in continuum_members(names).items()
+            if name is not None and seems_mixed(batch.routes.disagrees[rows])
+        ]
+        return zip(self._origins, batch.by_image(self._bank), strict=True), mixed
 
     @cached_property
-    def _folder(self) -> Path:
-        return self.enter_context(scratch())
+    def _features(self) -> IO[bytes]:
+        return self.enter_context(tempfile.TemporaryFile())
+
+    @cached_property
+    def _pack(self) -> str:
+        return str(self.enter_context(tempfile.TemporaryFile()).fileno())
 
 
 def _decode(

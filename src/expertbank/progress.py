@@ -9,6 +9,8 @@ from typing import TypeVar
 from rich import progress
 from rich.console import Console
 
+from expertbank.errors import for_log
+
 T = TypeVar("T")
 
 OUTPUT = threading.RLock()
@@ -17,6 +19,11 @@ OUTPUT = threading.RLock()
 
 def announce(description: str) -> None:
     print(description, file=sys.stderr, flush=True)
+
+
+def announce_error(prefix: str, error: Exception) -> None:
+    """Show an error that does not end the process: whole on a terminal, and anonymous in a log."""
+    announce(f"{prefix}: {error if sys.stderr.isatty() else for_log(error)}")
 
 
 @contextmanager

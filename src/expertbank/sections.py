@@ -51,6 +51,8 @@ class Section:
             name = cls.FORMER_NAMES.get(key, key)
             if isinstance(values.get(name), Section):
                 values[name] = values[name].restore(value)
+            elif isinstance(values.get(name), int | float) and not isinstance(value, int | float):
+                raise TypeError(f"{key} must be a number, true or false, not {value!r}")
             elif name in values:
                 values[name] = tuple(value) if isinstance(value, list) else value
         return section

@@ -182,7 +182,7 @@ def test_distances_are_those_of_the_whole_covariance(seed, images_per_direction)
     statistics = ClassStatistics.fit(
         features[:50], torch.arange(50) % 2, images_per_direction, groups=5000
     )
-    directions, diagonal = (each.double() for each in statistics.spread)
+    directions, diagonal = (each.double() for each in statistics.covariance_factors)
     apart = (features[50:, None] - statistics.means).double()
     expected = (apart @ (directions.T @ directions + diagonal.diag()).inverse() * apart).sum(dim=2)
     assert torch.allclose(statistics.distances(features[50:]), expected, rtol=2e-3)

@@ -11,6 +11,7 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.expert import calibrate_expert
 from expertbank.bank.calibration.routing import calibrate_routing
 from expertbank.bank.prediction import predict, run_all_experts, run_likely_experts
+from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.settings import ROUTERS
 
@@ -150,7 +151,7 @@ def test_leaving_out_the_experts_that_cannot_win_changes_no_answer(gap):
     features[:20] *= 5
     given = predict(grown, features=features)
     expected = predict(grown, features=features, continua=[None] * len(features))
-    assert given.evidence.logits is None and expected.evidence.logits is not None
+    assert [isinstance(each.evidence, FullEvidence) for each in (given, expected)] == [False, True]
     assert torch.equal(given.novelty > 1, expected.novelty > 1) and (expected.novelty > 1).any()
     assert torch.equal(given.label, expected.label) and torch.equal(given.task, expected.task)
     assert torch.allclose(given.probabilities, expected.probabilities, atol=1e-4)

@@ -6,11 +6,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
 
+import files
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from PIL import Image
 from servers import ROOT
 
 import expertbank
@@ -63,6 +66,33 @@ def test_a_wheel_holds_all_that_the_demo_needs(tiny):
     assert all((site[0] / module).exists() for module in modules)
 
 
+def test_the_decoders_work_at_their_lower_bounds():
+    """`make test-lowest` tries every bound. This is the part whose faults pass for damaged files."""
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    pins = [
+        f"{each.name}=={bound.version}.*"
+        for each in map(Requirement, declared)
+        for bound in each.specifier
+        if each.name in ("av", "imagecodecs", "pillow", "pydicom") and bound.operator == ">="
+    ]
+    install = ["install", "--quiet", "--no-deps", "--target", "lowest", *pins]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    images = files.frames("dots", 3)
+    Image.fromarray(images[0]).save("still.avif")
+    paths = [
+        "still.avif",
+        files.video("clip.mkv", images),
+        files.save(files.dicom(images[0], "RGB"), "scan.dcm"),
+    ]
+    script = """
+import pathlib, sys, PIL
+from expertbank.data.decoding import media
+assert "lowest" in PIL.__file__
+print(*(len([frame.pixels() for frame in media.read_file(pathlib.Path(p))]) for p in sys.argv[1:]))
+"""
+    assert python("-c", script, *paths, path=["lowest", ROOT / "src"]).split() == ["1", "3", "1"]
+
+
 def closure(names):
     found, waiting = set(), [canonicalize_name(name) for name in names]
     while waiting:
@@ -101,7 +131,7 @@ import mlflow.pyfunc, pandas
 files = [open(name, "rb").read() for name in sys.argv[2:]]
 print(mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.DataFrame({{"image": files}})).nearest.to_json(orient="values"))
 """
-    files = [next(tasks["first"].rglob("*.png")), videos / "synthetic-0.avi"]
-    assert json.loads(python("-c", script, model, *files, path=[])) == [
-        each.nearest for each in expertbank.predict(files)
+    paths = [next(tasks["first"].rglob("*.png")), videos / "synthetic-0.avi"]
+    assert json.loads(python("-c", script, model, *paths, path=[])) == [
+        each.nearest for each in expertbank.predict(paths)
     ]

@@ -84,7 +84,7 @@ def _expert(params: Params, task: str) -> Path:
     from expertbank.api.options import learn_request
     from expertbank.api.runners import local, resumable
     from expertbank.registry import gate
-    from expertbank.steps.learn.evaluate import Assessment
+    from expertbank.steps.learn.evaluate import GateInput
 
     entry = params.tasks[task]
     asked = learn_request(
@@ -93,12 +93,12 @@ def _expert(params: Params, task: str) -> Path:
     with scratch() as folder, resumable([replace(asked, digest=entry.digest)], CHECKPOINTS) as one:
         no_parent = folder / "no-parent"
         _, candidate = local.learn(local.admit(one, no_parent, folder), no_parent, None, folder)
-        assessment = Assessment.read(candidate.evaluations[0])
-        _require_pass(gate.judge([assessment.comparison], params.policy))
+        judged = GateInput.read(candidate.evaluations[0])
+        _require_pass(gate.decide([judged.comparison], params.policy))
         shutil.rmtree(EXPERTS / task, ignore_errors=True)
         shutil.copytree(candidate.bank, EXPERTS / task)
     names = ("val_skill", "val_accuracy", "test_accuracy", "test_calibration_error")
-    alone = {name: assessment.metrics.get(f"{name}/{task}") for name in names}
+    alone = {name: judged.metrics.get(f"{name}/{task}") for name in names}
     records.write(
         {k: v for k, v in alone.items() if v is not None}, METRICS / "experts" / f"{task}.json"
     )
@@ -141,7 +141,7 @@ def _adaptify(params: Params, task: str) -> Path:
 
 def _bank(params: Params) -> Path:
     from expertbank.bank.storage.serialization import load_bank, load_smoother, save_bank
-    from expertbank.steps.learn.merge import merge_experts
+    from expertbank.registry.merging import merge_experts
 
     if not (tasks := sorted([*params.frozen, *params.tasks])):
         raise UsageError(f"{PARAMS} names no task.")

@@ -11,6 +11,12 @@ from expertbank.registry.references import load_model
 from expertbank.scratch import scratch
 from expertbank.settings import CHAMPION, DEFAULT_BANK
 
+OVERLAP_WARNING = (
+    "These images fit the stored statistics of the task {task} as closely as its training images "
+    "do. Many were probably trained on, so these figures are too high. Evaluate on the data "
+    "exactly as it was learned, or on new images."
+)
+
 
 @dataclass(frozen=True)
 class Result(Evaluation):
@@ -35,6 +41,7 @@ def evaluate(
         loaded = load_model(model, bank, home, folder)
         selection = Selection(tuple(map(str, classes)), splits=("test",))
         images = HeldOut.ingest(str(source), selection, loaded, folder / "dataset")
-        score, warnings = images.score(loaded, seed)
+        score, overlapping = images.score(loaded, seed)
+    warnings = [OVERLAP_WARNING.format(task=task) for task in overlapping]
     left_out = len(images.dataset.table) - len(images.dataset.images)
     return Result(**vars(score), basis=images.basis, left_out=left_out, warnings=warnings)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from expertbank.bank.storage import manifest
 from expertbank.errors import ExpertbankError, GateError, UsageError
-from expertbank.registry.publishing import Release
+from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, begin
 from expertbank.registry.version import PROMOTED_FROM, Move, Verdict, Version
@@ -94,7 +94,7 @@ def retire(
         if champion.tasks == [task]:
             raise UsageError(f"{task} is the bank's only task. Delete the model in MLflow instead.")
         folder = _bank_without(transaction, champion, task)
-        smaller = transaction.log(Release(f"retire {task}", folder, Verdict("passed")))
+        smaller = transaction.log(NewVersion(f"retire {task}", folder, Verdict("passed")))
         change = _set_champion(transaction, smaller, Move(f"retired {task}", reason))
         holders = [each.number for each in transaction.registry.versions() if task in each.tasks]
         return replace(change, still_held_by=holders)
@@ -140,7 +140,7 @@ def _champion_has_experts_of(transaction: Transaction, chosen: Version) -> bool:
 def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool) -> Version:
     """Log a version that holds the champion's experts and those that `chosen` learned."""
     from expertbank.bank.storage.serialization import load_bank, save_bank
-    from expertbank.steps.learn.merge import merge_experts
+    from expertbank.registry.merging import merge_experts
 
     if not chosen.learned:
         raise UsageError(
@@ -156,7 +156,7 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
         verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
     save_bank(grown, folder := transaction.folder / "joined")
     title, tags = f"promote version {chosen.number}", {PROMOTED_FROM: str(chosen.number)}
-    return transaction.log(Release(title, folder, verdict, chosen.learned, policy, tags=tags))
+    return transaction.log(NewVersion(title, folder, verdict, chosen.learned, policy, tags=tags))
 
 
 def _bank_without(transaction: Transaction, champion: Version, task: str) -> Path:

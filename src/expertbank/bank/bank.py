@@ -12,6 +12,7 @@ from expertbank.bank.experts.expert import Expert
 from expertbank.bank.experts.smoother import SmootherSpec
 from expertbank.bank.routing.class_index import ClassIndex
 from expertbank.bank.routing.density import Density
+from expertbank.bank.routing.evidence import is_unknown
 from expertbank.bank.routing.routing import RouterCalibration, Routing
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.errors import UsageError
@@ -115,7 +116,7 @@ class Bank:
         for is_retry in (False, True):
             for size in sizes:
                 suits = torch.tensor([size in each for each in suitable], dtype=torch.bool)
-                rows = (~suits & (least > 1) if is_retry else suits).nonzero()[:, 0]
+                rows = (~suits & is_unknown(least) if is_retry else suits).nonzero()[:, 0]
                 embedded = self.trunk.embed(select(images, rows.tolist()), len(rows), size)
                 novelty = self._novelty_at(size, embedded)
                 better = novelty < least[rows]

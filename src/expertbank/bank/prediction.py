@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.routing.evidence import Evidence, is_unknown
+from expertbank.bank.routing.evidence import Evidence, FullEvidence, is_unknown
 from expertbank.bank.routing.routing import Routes
 from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
+
+E = TypeVar("E", bound=Evidence)
 
 BATCH = 512
 """Callers that read a long stream of images hold this many in memory at a time."""
@@ -71,6 +74,7 @@ def predict(
     if features is None:
         features = bank.embed(images)
 
+    evidence: Evidence
     if continua or bank.routing.needs_logits(router):
         evidence = run_all_experts(bank, features, images)
     else:
@@ -82,7 +86,7 @@ def predict(
     return classify(bank, evidence, routes)
 
 
-def run_all_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Evidence:
+def run_all_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> FullEvidence:
     """Run every expert on every image, as the noise region and a continuum need."""
     parts = []
     for rows in torch.arange(len(features)).split(CHUNK):
@@ -95,8 +99,8 @@ def run_all_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = ())
         probabilities = torch.cat([each.probabilities for each in outputs], dim=1)
         novelty = torch.stack([each.novelty for each in outputs]).amin(dim=0)
         log_likelihoods = bank.log_likelihoods(chunk)
-        parts.append(Evidence(log_likelihoods, novelty, probabilities, probabilities, logits))
-    return Evidence.join(parts)
+        parts.append(FullEvidence(log_likelihoods, novelty, probabilities, probabilities, logits))
+    return FullEvidence.join(parts)
 
 
 def run_likely_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Evidence:
@@ -126,9 +130,7 @@ def run_likely_experts(bank: Bank, features: Tensor, images: Sequence[Pixels] = 
 
 def group_by_continuum(continua: Sequence[Hashable | None]) -> list[Tensor]:
     """Return the images' indices as one (G, n) tensor for each size n of continuum."""
-    members = defaultdict(list)
-    for image, name in enumerate(continua):
-        members[name].append(image)
+    members = continuum_members(continua)
     alone = [[image] for image in members.pop(None, [])]
     by_size = defaultdict(list)
     for continuum in (*alone, *members.values()):
@@ -136,24 +138,36 @@ def group_by_continuum(continua: Sequence[Hashable | None]) -> list[Tensor]:
     return [torch.tensor(each) for each in by_size.values()]
 
 
+def continuum_members(continua: Sequence[Hashable | None]) -> dict[Hashable | None, list[int]]:
+    """Return the indices of each continuum's images, and under None those that stand alone."""
+    members = defaultdict(list)
+    for image, name in enumerate(continua):
+        members[name].append(image)
+    return members
+
+
 def run_backbones(
-    bank: Bank, evidence: Evidence, images: Sequence[Pixels], tasks: Tensor | None = None
-) -> Evidence:
-    """Refine the probabilities with the backbone of each image's task (N,), or with all of them."""
+    bank: Bank, evidence: E, images: Sequence[Pixels], tasks: Tensor | None = None
+) -> E:
+    """Run the backbone of each image's task (N,) on it, or every backbone on every image."""
     if not bank.has_backbones:
         return evidence
-    refined = evidence.probabilities.clone()
+    combined = evidence.probabilities.clone()
     for task, (expert, recipe) in enumerate(zip(bank.experts, bank.recipes, strict=True)):
         rows = torch.arange(len(evidence)) if tasks is None else (tasks == task).nonzero()[:, 0]
         cells = rows, bank.classes.columns(task)
-        refined[cells] = recipe.after_routing(expert, refined[cells], select(images, rows.tolist()))
-    return replace(evidence, refined=refined)
+        combined[cells] = recipe.after_routing(
+            expert, combined[cells], select(images, rows.tolist())
+        )
+    return replace(evidence, with_backbones=combined)
 
 
 def classify(bank: Bank, evidence: Evidence, routes: Routes) -> PredictionBatch:
     """Give each routed image its label. Only the backbone of its own task counts."""
     is_own = routes.task[:, None] == bank.classes.task_of
-    given_task = evidence.refined[routes.image].where(is_own, evidence.probabilities[routes.image])
+    given_task = evidence.with_backbones[routes.image].where(
+        is_own, evidence.probabilities[routes.image]
+    )
     probabilities, label, task = bank.classes.choose(
         given_task, routes.task_probabilities, routes.allowed
     )

@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 
 
 class Recipe:
-    """The `fast` recipe, which the others extend: a small network and statistics on features."""
+    """What all recipes share: every expert has a small network and statistics on the features."""
 
-    name: RecipeName = "fast"
+    name: RecipeName
     routing = RoutingRule()
+    shares_a_bank = True
+    """Whether its experts may be in one bank with those of other recipes."""
     calibrates_on_old_images = False
     """Whether the search for α and β needs images of the old tasks, and so a regression set."""
     backbone_priors = (0.5, 0.5)
@@ -65,18 +67,24 @@ class Recipe:
         """
         return probabilities
 
-    def stand_in(self, expert: Expert, count: int, seed: int) -> Sample | None:
-        """Return features that can stand in for an old task's images in routing, if any can."""
+    def draw_sample(self, expert: Expert, count: int, seed: int) -> Sample | None:
+        """Draw features in place of an old task's images, unless routing cannot read features."""
         return expert.draw(count, seed)
 
 
-class Finetune(Recipe):
-    """A `fast` expert routes, and a backbone then helps to label the images that it is sent."""
+class Fast(Recipe):
+    """The small network and the statistics are the whole expert."""
 
-    name: RecipeName = "finetune"
-    network = "resnet18.a1_in1k"
+    name: RecipeName = "fast"
+
+
+class BackboneRecipe(Recipe):
+    """A recipe that also fine-tunes a whole network. These attributes are its defaults."""
+
+    network: str
     head: HeadKind = "dismax"
-    epochs, patience = 12, 4
+    epochs: int
+    patience: int
 
     def record(self, settings: Settings) -> dict[str, Any]:
         return super().record(settings) | {"backbone": record_backbone(settings.backbone)}
@@ -99,19 +107,28 @@ class Finetune(Recipe):
         )
         return Job(design, asked.weights, schedule, seed)
 
+
+class Finetune(BackboneRecipe):
+    """The small network and the statistics route, and then the backbone helps to label."""
+
+    name: RecipeName = "finetune"
+    network = "resnet18.a1_in1k"
+    epochs, patience = 12, 4
+
     def after_routing(
         self, expert: Expert, probabilities: Tensor, images: Sequence[Pixels]
     ) -> Tensor:
-        return expert.refine(probabilities, images)
+        return expert.run_backbone(probabilities, images)
 
 
-class Paper(Finetune):
+class Paper(BackboneRecipe):
     """CTP as published: every backbone sees every image, and the noise region alone routes."""
 
     name: RecipeName = "paper"
     network = "resnet50.a1_in1k"
     epochs, patience = 64, 0
-    routing = RoutingRule(blend_means="noise-region", leaves_continuum_above=math.inf)
+    routing = RoutingRule(default_router="noise-region", leaves_continuum_above=math.inf)
+    shares_a_bank = False
     calibrates_on_old_images = True
     backbone_priors = (1.0, 0.0)
 
@@ -126,12 +143,7 @@ class Paper(Finetune):
             output, logits=logits, probabilities=expert.combine(output.probabilities, logits)
         )
 
-    def after_routing(
-        self, expert: Expert, probabilities: Tensor, images: Sequence[Pixels]
-    ) -> Tensor:
-        return probabilities
-
-    def stand_in(self, expert: Expert, count: int, seed: int) -> None:
+    def draw_sample(self, expert: Expert, count: int, seed: int) -> None:
         """A backbone reads pixels, so drawn features cannot stand in for an image."""
 
 
@@ -142,7 +154,7 @@ class PaperCrossEntropy(Paper):
     head: HeadKind = "linear"
 
 
-RECIPES = {each.name: each for each in (Recipe(), Finetune(), Paper(), PaperCrossEntropy())}
+RECIPES = {each.name: each for each in (Fast(), Finetune(), Paper(), PaperCrossEntropy())}
 
 
 def recipe_of(task: Task) -> Recipe:
@@ -154,7 +166,7 @@ def require_compatible(new: Task, held: Iterable[Task]) -> None:
     ours = recipe_of(new)
     for old in held:
         theirs = recipe_of(old)
-        if ours is not theirs and (isinstance(ours, Paper) or isinstance(theirs, Paper)):
+        if ours is not theirs and not (ours.shares_a_bank and theirs.shares_a_bank):
             raise UsageError(
                 f"A {ours.name} expert cannot share a bank with {old.name}, a {theirs.name} "
                 f"expert. Pass --recipe {theirs.name}, or start another bank with --bank NAME.",

@@ -59,7 +59,7 @@ def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]
     for group, label, _ in rows:
         if split_of[group] == "train":
             members[group].append(label)
-    pool = _Pool(members, seed)
+    pool = _TrainingGroups(members, seed)
     given_splits = set(images.given_split)
     moved: dict[str, str] = {}
     if "val" not in given_splits:
@@ -69,7 +69,7 @@ def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]
     return [moved.get(group) or given or split_of[group] for group, _, given in rows]
 
 
-class _Pool:
+class _TrainingGroups:
     """The groups that are still in training, in an order that their content and the seed decide."""
 
     def __init__(self, members: dict[str, list[str]], seed: int) -> None:

@@ -51,6 +51,8 @@ class Comparison:
     """The classes that only the replaced expert had."""
     replacement_loss: float = 0.0
     regression_losses: dict[str, float] = field(default_factory=dict)
+    regression_overlaps: list[str] = field(default_factory=list)
+    """The old tasks that seem to have been trained on the regression set."""
     region_is_unsearched: bool = False
     """Whether α and β stayed at the paper's values, because their search needs a regression set."""
 

@@ -28,7 +28,7 @@ def overlap_p_value(statistics: ClassStatistics, sample: Sample, groups: Tensor)
     """Return the chance that new images would lie at least this near the stored class means."""
     if not len(groups):
         return 1.0
-    directions, diagonal = (part.double() for part in statistics.spread)
+    directions, diagonal = (part.double() for part in statistics.covariance_factors)
     factor = torch.linalg.cholesky(directions.T @ directions + diagonal.diag())
     whitening = torch.linalg.inv(factor).T.float()
     ratios, freedoms = [], []
@@ -48,7 +48,7 @@ def overlap_p_value(statistics: ClassStatistics, sample: Sample, groups: Tensor)
 def _against_noise(offsets: Tensor, groups: Tensor, trained: int) -> tuple[float, float]:
     """Return the squared length of the mean offset, over what new images would give on average.
 
-    That ratio follows roughly a scaled χ² distribution, whose degrees of freedom come second.
+    Also return the degrees of freedom of the scaled χ² distribution that it roughly follows.
     """
     count, mean = len(offsets), offsets.mean(dim=0)
     centred, shares = offsets - mean, groups.bincount() / count

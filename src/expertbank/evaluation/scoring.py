@@ -10,7 +10,7 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import PredictionBatch, classify, run_all_experts, run_backbones
-from expertbank.bank.routing.evidence import Evidence
+from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.evaluation.metrics import Bin, expected_calibration_error, mean, reliability
 from expertbank.pixels import Pixels
 from expertbank.settings import CONTINUUM_SIZES, ROUTERS, Router
@@ -52,13 +52,17 @@ class Evaluation:
         return next(row for row in self.accuracies if (row.router, row.images) == (router, images))
 
 
-def run_networks(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Evidence:
+def run_networks(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> FullEvidence:
     """Run every expert and backbone once, so that any number of continua can then be scored."""
     return run_backbones(bank, run_all_experts(bank, features, images), images)
 
 
 def score(
-    bank: Bank, evidence: Evidence, classes: Sequence[str], seed: int = 0, tasks: Sequence[str] = ()
+    bank: Bank,
+    evidence: FullEvidence,
+    classes: Sequence[str],
+    seed: int = 0,
+    tasks: Sequence[str] = (),
 ) -> Evaluation:
     """Score the evidence of `run_networks` on images whose true classes are `classes`.
 
@@ -107,13 +111,15 @@ def draw_continua(images: Tensor, size: int, seed: int) -> Tensor:
     return images[order[: len(order) // size * size]].view(-1, size)
 
 
-def _predict(bank: Bank, evidence: Evidence, continua: Tensor, router: Router) -> PredictionBatch:
+def _predict(
+    bank: Bank, evidence: FullEvidence, continua: Tensor, router: Router
+) -> PredictionBatch:
     """Take the last steps of `predict`, whose networks have run already."""
     return classify(bank, evidence, bank.routing.route(evidence, continua, router))
 
 
 def _accuracy(
-    bank: Bank, evidence: Evidence, truth: Tensor, continua: dict[str, Tensor], router: Router
+    bank: Bank, evidence: FullEvidence, truth: Tensor, continua: dict[str, Tensor], router: Router
 ) -> Accuracy:
     by_task, routed, rights, truths = {}, [], [], []
     for task, images in continua.items():
@@ -128,7 +134,7 @@ def _accuracy(
     return Accuracy(router, size, fmean(by_task.values()), fmean(routed), by_task, by_class)
 
 
-def _tie_rate(bank: Bank, continua: Evidence) -> float:
+def _tie_rate(bank: Bank, continua: FullEvidence) -> float:
     region = bank.routing.calibration_for(continua.novelty.shape[1]).region
     shares = region.shares(bank.routing.expert_logits(continua))
     return mean((shares == shares.amin(dim=1, keepdim=True)).sum(dim=1) > 1)

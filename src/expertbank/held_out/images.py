@@ -13,7 +13,7 @@ from expertbank import progress
 from expertbank.bank.bank import Bank
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.prediction import BATCH
-from expertbank.bank.routing.evidence import Evidence
+from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.task import Task
 from expertbank.data.dataset import Dataset, arrange, content_digest
 from expertbank.data.sources import layouts
@@ -32,7 +32,8 @@ UNKNOWN_OVERLAP = "whose overlap with training is unknown"
 
 class Score(NamedTuple):
     evaluation: Evaluation
-    warnings: list[str]
+    overlapping: list[str]
+    """The tasks that seem to have been trained on some of the images."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class HeldOut:
         """
         asked, tasks = layouts.class_keys(source, selection.classes), [e.task for e in bank.experts]
         related = (t for t in tasks if set(asked) & {name.casefold() for name in t.classes})
-        selection = replace(selection, companions=tuple(c for t in related for c in t.classes))
+        selection = replace(selection, also_read=tuple(c for t in related for c in t.classes))
         whole = Dataset.ingest(source, selection, tasks[-1].restored_settings(), folder)
         dataset = whole
         if asked:
@@ -79,21 +80,17 @@ class HeldOut:
 
     def score(self, bank: Bank, seed: int = 0) -> Score:
         images = progress.track(self.dataset.pixels(self.rows), "Labelling images", len(self.rows))
-        evidence: list[Evidence] = []
+        evidence: list[FullEvidence] = []
         kept: list[Tensor] = []
         for batch in batches(images, BATCH):
             features = bank.embed(batch)
             evidence.append(scoring.run_networks(bank, features, batch))
             if len(kept) * BATCH < MOST_CHECKED_IMAGES:
                 kept.append(features)
-        evaluation = scoring.score(bank, Evidence.join(evidence), self.rows.label.tolist(), seed)
-        warnings = [
-            f"These images fit the stored statistics of the task {task} as closely as its training "
-            "images do. Many were probably trained on, so these figures are too high. Evaluate on "
-            "the data exactly as it was learned, or on new images."
-            for task in self._overlapping_tasks(bank, torch.cat(kept))
-        ]
-        return Score(evaluation, warnings)
+        evaluation = scoring.score(
+            bank, FullEvidence.join(evidence), self.rows.label.tolist(), seed
+        )
+        return Score(evaluation, self._overlapping_tasks(bank, torch.cat(kept)))
 
     def samples(self, bank: Bank) -> dict[str, Sample]:
         """Return a sample for each task that has images here."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from expertbank.bank.bank import Bank
@@ -10,6 +10,7 @@ from expertbank.bank.calibration.routing import calibrate_routing
 from expertbank.bank.experts.expert import Sample
 from expertbank.data.sources.listing import Selection
 from expertbank.errors import DataError, ExpertbankError, UsageError
+from expertbank.evaluation.comparison import Comparison
 from expertbank.held_out.images import HeldOut
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
@@ -17,26 +18,38 @@ from expertbank.settings import Policy
 
 @dataclass(frozen=True)
 class Regression:
-    """Each task's accuracy on the regression set's single images, before a change and after it."""
+    """What the regression set shows of a change to a bank, or what is lost for want of one."""
 
-    before: dict[str, float]
-    after: dict[str, float]
+    before: dict[str, float] = field(default_factory=dict)
+    """Each task's accuracy on single images, before the change."""
+    after: dict[str, float] = field(default_factory=dict)
+    overlapping: list[str] = field(default_factory=list)
+    """The old tasks that seem to have been trained on the set's images."""
+    region_is_unsearched: bool = False
 
     @classmethod
     def measure(cls, policy: Policy, champion: Bank | None, grown: Bank) -> Self:
         if not policy.regression_set or champion is None:
-            return cls({}, {})
+            return cls(region_is_unsearched=_needs_old_images(grown))
         with _opened(policy.regression_set, ("test",), champion) as images:
-            before, after = (images.score(bank).evaluation for bank in (champion, grown))
+            (before, overlapping), (after, _) = (images.score(bank) for bank in (champion, grown))
         if not before.accuracies:
             raise ExpertbankError(
                 "The policy's regression set has none of the champion's classes.", anonymous=True
             )
-        return cls(before.of().by_task, after.of().by_task if after.accuracies else {})
+        return cls(before.of().by_task, after.of().by_task if after.accuracies else {}, overlapping)
 
     @property
     def losses(self) -> dict[str, float]:
         return {task: was - self.after.get(task, 0) for task, was in self.before.items()}
+
+    def add_to(self, comparison: Comparison) -> Comparison:
+        return replace(
+            comparison,
+            regression_losses=self.losses,
+            regression_overlaps=self.overlapping,
+            region_is_unsearched=self.region_is_unsearched,
+        )
 
 
 def calibrate_under_policy(
@@ -52,11 +65,6 @@ def calibrate_under_policy(
         return calibrate_routing(bank, validation, seed, search=False)
     with _opened(policy.regression_set, ("val", "test"), bank) as images:
         return calibrate_routing(bank, images.samples(bank) | dict(validation), seed)
-
-
-def region_is_unsearched(bank: Bank, policy: Policy) -> bool:
-    """Tell whether `calibrate_under_policy` has to leave α and β at the paper's values."""
-    return _needs_old_images(bank) and not policy.regression_set
 
 
 def _needs_old_images(bank: Bank) -> bool:

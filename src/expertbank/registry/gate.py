@@ -7,7 +7,7 @@ from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
 
 
-def judge(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
+def decide(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
     """Return the verdict on a version, from one comparison for each task that it adds."""
     reasons = [f"{each.task}: {why}" for each in comparisons for why in _objections(each, policy)]
     warnings = [f"{each.task}: {why}" for each in comparisons for why in _warnings(each, policy)]
@@ -58,6 +58,8 @@ def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
         yield f"{_skill(new.skill, policy.warn_skill)}: it is hard, or mislabelled."
     if new.region_is_unsearched:
         yield "α and β are the paper's 0.25 and 0.75. A regression set would have them searched."
+    for task in new.regression_overlaps:
+        yield f"the regression set seems to hold training images of {task}, which can hide a loss."
     for task in new.copies:
         yield f"it has the very data of the task {task}. If its name was a slip, retire it."
 

@@ -39,7 +39,7 @@ def locked(registry: Registry) -> Iterator[leases.Confirm]:
             )
         locations.write(locations.join(folder, PROOF), PROOF_TEXT)
         registry.ensure_model({TAG: folder})  # If two first runs race, the first tag stays.
-    with leases.hold(locations.join(require_reach(registry), "lock")) as confirm:
+    with leases.hold(locations.join(reachable_folder(registry), "lock")) as confirm:
         yield confirm
 
 
@@ -58,7 +58,7 @@ def proposed(registry: Registry) -> str:
     return str(Path(state, "expertbank", "locks"))
 
 
-def require_reach(registry: Registry) -> str:
+def reachable_folder(registry: Registry) -> str:
     """Return the lock's folder, or refuse if this client cannot reach it.
 
     Another store or machine may have a folder of the same name, so a file in it is the proof.

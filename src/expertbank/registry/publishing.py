@@ -19,7 +19,7 @@ from expertbank.settings import Policy
 
 
 @dataclass(frozen=True)
-class Release:
+class NewVersion:
     """Everything that is logged with a version. None of it may name a file or a patient."""
 
     title: str
@@ -35,35 +35,35 @@ class Release:
     """The folders to log, by their names in the run."""
 
 
-def log_version(registry: Registry, release: Release, parent: int | None) -> Version:
+def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Version:
     from expertbank.registry import reporting, served  # They import torch, unlike the rest.
 
-    client, tasks = registry.client, manifest.tasks(release.bank)
-    tags = Version.tags(release.title, tasks, release.learned, parent, release.verdict)
-    if release.policy:
-        tags["policy"] = json.dumps(asdict(release.policy))
-    tags |= commits.tags() | dict(release.tags)
+    client, tasks = registry.client, manifest.tasks(new.bank)
+    tags = Version.tags(new.title, tasks, new.learned, parent, new.verdict)
+    if new.policy:
+        tags["policy"] = json.dumps(asdict(new.policy))
+    tags |= commits.tags() | dict(new.tags)
     with scratch() as folder, registry.explain_errors():
-        served.save(release.bank, folder / MODEL_FOLDER)
+        served.save(new.bank, folder / MODEL_FOLDER)
         experiment = registry.experiment()
         _close_broken_runs(registry, experiment)
-        summary = f"The gate's verdict: **{release.verdict.outcome}**. See `{REPORT}` in Artifacts."
+        summary = f"The gate's verdict: **{new.verdict.outcome}**. See `{REPORT}` in Artifacts."
         own = {"bank": registry.name, "mlflow.note.content": summary}
-        run = client.create_run(experiment, run_name=release.title, tags=tags | own).info
+        run = client.create_run(experiment, run_name=new.title, tags=tags | own).info
         now = int(time.time() * 1000)
         client.log_batch(
             run.run_id,
-            metrics=[Metric(key, value, now, len(tasks)) for key, value in release.metrics.items()],
-            params=[Param(key, value) for key, value in _flatten(release.parameters)],
+            metrics=[Metric(key, value, now, len(tasks)) for key, value in new.metrics.items()],
+            params=[Param(key, value) for key, value in _flatten(new.parameters)],
         )
-        for name, path in {**release.artifacts, MODEL_FOLDER: folder / MODEL_FOLDER}.items():
+        for name, path in {**new.artifacts, MODEL_FOLDER: folder / MODEL_FOLDER}.items():
             client.log_artifacts(run.run_id, str(path), name)
         source = f"{run.artifact_uri}/{MODEL_FOLDER}"
         version = client.create_model_version(
-            registry.name, source, run.run_id, tags, description=release.title
+            registry.name, source, run.run_id, tags, description=new.title
         )
         try:
-            page = reporting.render(registry, Version.of(version), release.bank, folder)
+            page = reporting.render(registry, Version.of(version), new.bank, folder)
         except Exception as error:  # It reads older runs, whose faults must not stop this one.
             progress.announce(f"The report could not be made ({type(error).__name__}).")
         else:

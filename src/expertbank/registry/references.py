@@ -43,7 +43,7 @@ def load_model(model: Path | str | int, bank: str, home: Path | str | None, scra
 
 
 def _find_bank(folder: Path) -> Path | None:
-    """The folder may be a bank, or an MLflow model that holds one."""
+    """Return the bank in `folder`, which may also be an MLflow model, or None."""
     return next(filter(manifest.holds_bank, (folder, folder / manifest.BANK_FOLDER)), None)
 
 

@@ -57,7 +57,7 @@ class _Reporter:
             trunk=f"{content['trunk']['name']}, in {manifest.precision(bank)}",
             tasks=[self._summary(task, origins[task.name]) for task in tasks],
             growth=list(self._growth(list(origins))),
-            blends=recipe_of(tasks[0]).routing.blend_means == "blend",
+            blends=recipe_of(tasks[0]).routing.default_router == "blend",
             routing=content["routing"] if len(tasks) > 1 else {},
             routing_plots=last.folder if last and is_current else None,
             chapters=chapters,

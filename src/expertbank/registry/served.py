@@ -32,7 +32,7 @@ from expertbank.data.sources.listing import Item
 from expertbank.errors import UsageError
 
 REQUIREMENTS = (
-    "av", "filelock", "imagecodecs", "lazy-loader", "mlflow", "numpy", "onnxruntime", "pandas",
+    "av", "imagecodecs", "lazy-loader", "mlflow", "numpy", "onnxruntime", "pandas",
     "pillow", "pydicom", "safetensors", "timm", "torch", "torchvision",
 )  # fmt: skip
 SIGNATURE = ModelSignature(

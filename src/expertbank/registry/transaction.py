@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from expertbank import progress
@@ -12,7 +12,7 @@ from expertbank.errors import OutageError
 from expertbank.leases import Confirm
 from expertbank.registry import publishing
 from expertbank.registry.lock import locked
-from expertbank.registry.publishing import Release
+from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.version import MOVE, REQUEST, Move, Version
 from expertbank.scratch import scratch
@@ -27,27 +27,31 @@ class Transaction:
     champion: Version | None
     confirm: Confirm
     folder: Path
+    _banks: dict[int, Path] = field(default_factory=dict)
 
     @property
     def champion_number(self) -> int | None:
         return self.champion.number if self.champion else None
 
     def bank(self, version: Version) -> Path:
-        return self.registry.download(version, self.folder / str(version.number))
+        """Return the folder of a version's bank, which is downloaded at most once."""
+        if (number := version.number) not in self._banks:
+            self._banks[number] = self.registry.download(version, self.folder / str(number))
+        return self._banks[number]
 
     def champion_bank(self) -> Path:
         """Return the champion's bank or, if there is no champion, a path that holds none."""
         return self.bank(self.champion) if self.champion else self.folder / "none"
 
-    def log(self, release: Release) -> Version:
+    def log(self, new: NewVersion) -> Version:
         """Write a run and a version whose parent is the champion. No alias moves."""
-        return publishing.log_version(self.registry, release, self.champion_number)
+        return publishing.log_version(self.registry, new, self.champion_number)
 
-    def publish(self, release: Release) -> Version:
+    def publish(self, new: NewVersion) -> Version:
         """Log a version, and make it the champion if it passed, or else the challenger."""
-        version = self.log(release)
+        version = self.log(new)
         # The alias moves last, so that whatever breaks this off leaves the champion as it was.
-        if release.verdict.outcome == "passed":
+        if new.verdict.outcome == "passed":
             self.set_champion(version)
         else:
             self.registry.set_alias(CHALLENGER, version)
@@ -80,9 +84,9 @@ def begin(registry: Registry) -> Iterator[Transaction]:
 
 
 def register_once(
-    registry: Registry, request_id: str, prepare: Callable[[Transaction], Release | None]
+    registry: Registry, request_id: str, prepare: Callable[[Transaction], NewVersion | None]
 ) -> Version | None:
-    """Take the lock, and publish the release that `prepare` returns, if it returns one.
+    """Take the lock, and publish the version that `prepare` returns, if it returns one.
 
     A step may be retried although it had finished. Then its version is only returned.
     """
@@ -90,6 +94,6 @@ def register_once(
     with begin(registry) as transaction:
         if (earlier := registry.made_by(request_id)) and earlier.aliases:
             return earlier
-        if (release := prepare(transaction)) is None:
+        if (new := prepare(transaction)) is None:
             return None
-        return transaction.publish(replace(release, tags={REQUEST: request_id, **release.tags}))
+        return transaction.publish(replace(new, tags={REQUEST: request_id, **new.tags}))

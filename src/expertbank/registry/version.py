@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from mlflow.entities.model_registry import ModelVersion
 
 from expertbank.bank.task import Task
 from expertbank.settings import Policy
+
+VerdictKind = Literal["passed", "waiting", "refused"]
 
 DIGEST, MOVE = "data_digest/", "move/"
 """The prefixes of the tags for each task's digest, and for each move."""
@@ -21,7 +23,7 @@ MOST_REASONS = 12  # A tag holds 8,000 characters.
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Literal["passed", "waiting", "refused"]
+    outcome: VerdictKind
     reasons: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -89,28 +91,43 @@ class Version:
         `run_tags` are the copies on the version's run, which take the place of edited ones.
         """
         tags = {**version.tags, **(run_tags or {})}
-        tasks = json.loads(tags["tasks"])
+        number, verdict = int(version.version), tags["verdict"]
+        tasks, learned, reasons, warnings = (
+            _texts(tags[key]) for key in ("tasks", "learned", "reasons", "warnings")
+        )
+        parent = None if tags["parent"] == "none" else int(tags["parent"])
+        promoted_from = int(tags[PROMOTED_FROM]) if PROMOTED_FROM in tags else None
+        policy = Policy.restore(json.loads(tags["policy"])) if learned or "policy" in tags else None
+        if verdict not in get_args(VerdictKind) or max(parent or 0, promoted_from or 0) >= number:
+            raise ValueError("A version has a verdict, and comes from earlier versions.")
         created = datetime.fromtimestamp(version.creation_timestamp / 1000, UTC)
         return cls(
-            number=int(version.version),
+            number=number,
             title=tags.get("title") or version.description or "",  # Release 0.1.0 had no tag.
             created=created.isoformat(timespec="seconds"),
             aliases=list(aliases),
             tasks=tasks,
-            learned=json.loads(tags["learned"]),
-            parent=None if tags["parent"] == "none" else int(tags["parent"]),
-            verdict=tags["verdict"],
-            reasons=json.loads(tags["reasons"]),
-            warnings=json.loads(tags["warnings"]),
-            policy=Policy.restore(json.loads(tags["policy"])) if "policy" in tags else None,
+            learned=learned,
+            parent=parent,
+            verdict=verdict,
+            reasons=reasons,
+            warnings=warnings,
+            policy=policy,
             moves=_moves(tags),
             git_commit=tags.get("git_commit"),
             project_commit=tags.get("project_commit"),
             digests={task: tags[DIGEST + task] for task in tasks},
             run_id=version.run_id or "",
             source=version.source or "",
-            promoted_from=int(tags[PROMOTED_FROM]) if PROMOTED_FROM in tags else None,
+            promoted_from=promoted_from,
         )
+
+
+def _texts(tag: str) -> list[str]:
+    texts = json.loads(tag)
+    if not isinstance(texts, list) or not all(isinstance(each, str) for each in texts):
+        raise TypeError(f"{tag} is not a list of texts.")
+    return texts
 
 
 def _moves(tags: Mapping[str, str]) -> list[Move]:

@@ -138,8 +138,8 @@ def growth(points: Sequence[Point], file: Path) -> None:
             # A line from a measurement to an estimate would show a gain that is not there.
             for is_estimate, style in ((True, "o:"), (False, "o-")):
                 own = [p for p in points if (p.task, p.is_estimate) == (task, is_estimate)]
-                places = [p.version for p in own], [p.accuracy for p in own]
-                axes.plot(*places, style, color=f"C{index}", mfc="white" if is_estimate else None)
+                line = [p.version for p in own], [p.accuracy for p in own]
+                axes.plot(*line, style, color=f"C{index}", mfc="white" if is_estimate else None)
         kinds = [
             Line2D([], [], color="grey", marker="o", ls="", mfc=fill) for fill in ("grey", "white")
         ]

@@ -5,7 +5,6 @@ asked for the run gets the whole message, through the request's error file.
 """
 
 import json
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
@@ -32,12 +31,9 @@ def reported_to(error_file: str | None) -> Iterator[None]:
         yield
     except ExpertbankError as error:
         _exit(error, error_file)
-    except OSError as error:
-        _exit(ExpertbankError(str(error), anonymous=error.strerror), error_file)
-    except Exception as error:  # A bug. The lines of code are safe to log, unlike the message.
-        lines = "".join(traceback.format_tb(error.__traceback__))
-        message = f"A step failed unexpectedly: {error!r}"
-        _exit(ExpertbankError(message, anonymous=lines + errors.withheld(error)), error_file)
+    except Exception as error:
+        message = str(error) if isinstance(error, OSError) else f"A step failed: {error!r}"
+        _exit(ExpertbankError(message, anonymous=errors.for_log(error)), error_file)
 
 
 def recover(error_file: str) -> ExpertbankError | None:
@@ -46,7 +42,7 @@ def recover(error_file: str) -> ExpertbankError | None:
         return None
     record = json.loads(data)
     kind: type[ExpertbankError] = getattr(errors, record["kind"])
-    return kind(record["message"], anonymous=record["anonymous"])
+    return kind(record["message"], anonymous=record.get("anonymous"))
 
 
 def _exit(error: ExpertbankError, error_file: str | None) -> NoReturn:

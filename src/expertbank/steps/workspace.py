@@ -20,7 +20,7 @@ class Workspace:
 
     @classmethod
     def of(cls, scratch: Path | str, task: str) -> Self:
-        """The folder is named by a hash of the task's name, as some disks ignore letter case."""
+        """Return a task's workspace. Its name is a hash, as some disks ignore letter case."""
         return cls(Path(scratch, hashlib.sha256(task.encode()).hexdigest()[:12]))
 
     def beside(self, task: str) -> Self:

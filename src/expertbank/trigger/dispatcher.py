@@ -1,7 +1,6 @@
 """Decides, for one task of a landing zone, whether it is due, and runs it once."""
 
 import time
-import traceback
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +8,14 @@ from dataclasses import dataclass, replace
 from expertbank import leases, progress
 from expertbank.api.learn import Outcome
 from expertbank.data.sources import folders, locations
-from expertbank.errors import DataError, ExpertbankError, NoRoomError, OutageError, SettingError
+from expertbank.errors import (
+    DataError,
+    ExpertbankError,
+    NoRoomError,
+    OutageError,
+    SettingError,
+    for_log,
+)
 from expertbank.trigger.landing import Landing, Record, State
 
 FIRST_DELAY, LONGEST_DELAY = 10, 900
@@ -108,7 +114,7 @@ class Dispatcher:
             ended = replace(record, state="refused", reasons=str(error).splitlines())
         except Exception as error:  # One task's failure must not stop the others.
             if not isinstance(error, ExpertbankError | OSError):
-                traceback.print_exc()
+                progress.announce(for_log(error))
             ended = _for_retry(failed, error)
         else:
             state, reasons = STATES[outcome.verdict], outcome.reasons + outcome.warnings

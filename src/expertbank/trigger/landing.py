@@ -66,11 +66,13 @@ class Landing:
         try:
             values = json.loads(data)
             if values["format"] > FORMAT:
-                raise ExpertbankError(f"A later release wrote {location}. Upgrade expertbank.")
+                raise ExpertbankError(
+                    f"A later release wrote {location}. Upgrade expertbank.", anonymous=True
+                )
             return Record(**values)
         except (ValueError, TypeError, KeyError) as error:
             raise ExpertbankError(
-                f"{location} is damaged. Delete it to run the task again."
+                f"{location} is damaged. Delete it to run the task again.", anonymous=True
             ) from error
 
     def write(self, record: Record) -> Record:

@@ -64,7 +64,7 @@ def watch(
             outages = 0
         except (OutageError, OSError) as error:
             outages += 1
-            progress.announce(f"{error} Trying again in {delay(outages):.0f} seconds.")
+            progress.announce_error(f"Trying again in {delay(outages):.0f} seconds", error)
         time.sleep(delay(outages) if outages else interval)
 
 
@@ -102,4 +102,4 @@ class _Passes:
             self._seen.add(task)
         except (ExpertbankError, OSError) as error:
             records.errors.append(f"{task}: {error}")
-            progress.announce(records.errors[-1])
+            progress.announce_error(task, error)

@@ -58,12 +58,12 @@ class VideoPredictor:
             if smoother := self._switch_to(task):
                 rows = list(run)
                 frames = self._frames(task, rows, batch, features, images)
-                labels, known = smoother.label(frames).tolist(), self.bank.experts[task].task
+                labels, learned = smoother.label(frames).tolist(), self.bank.experts[task].task
                 for row, main, label in zip(rows, frames.main, labels, strict=True):
-                    name = known.classes[label]
+                    name = learned.classes[label]
                     confidence = float(beliefs[row, task] * self._recent.step(main)[label])
                     smoothed = Prediction(
-                        None if unknown[row] else name, name, known.name, confidence, unknown[row]
+                        None if unknown[row] else name, name, learned.name, confidence, unknown[row]
                     )
                     predictions[row] = FramePrediction(smoothed, True)
         return predictions
@@ -90,7 +90,7 @@ class VideoPredictor:
     ) -> Frames:
         """Return some frames with the probabilities of the expert for the video's task."""
         features, images = features[rows], select(images, rows)
-        main = batch.evidence.refined[rows, self.bank.classes.columns(task)]
+        main = batch.evidence.with_backbones[rows, self.bank.classes.columns(task)]
         # Where a frame by itself went to another task, this expert may not have run on it yet.
         if strays := (batch.routes.task[rows] != task).nonzero()[:, 0].tolist():
             expert = self.bank.experts[task]

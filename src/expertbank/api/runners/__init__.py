@@ -10,7 +10,7 @@ from typing import TypeVar
 from expertbank import records
 from expertbank.cluster import Cluster
 from expertbank.errors import UsageError
-from expertbank.registry.lock import require_reach
+from expertbank.registry.lock import reachable_folder
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.settings import RUNNERS
@@ -24,7 +24,7 @@ def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
     if runner not in RUNNERS:
         raise UsageError(f"The runner {runner!r} is none of {', '.join(RUNNERS)}.")
     registry = Registry(requests[0].bank, requests[0].home)
-    require_reach(registry)  # A lock that is out of reach should stop the run before the work.
+    reachable_folder(registry)  # A lock that is out of reach should stop the run before the work.
     with scratch() as folder:
         if runner == "kfp":
             from expertbank.api.runners import kubeflow

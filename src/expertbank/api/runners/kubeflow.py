@@ -61,21 +61,20 @@ def _for_pods(request: Request, cluster: Cluster) -> Request:
         source = s3.Address.parse(given)
         beside = str(s3.Address(source.bucket, source.key.rstrip("/").rpartition("/")[0]))
     outbox = locations.join(cluster.outbox or beside, f".expertbank-{request.id}", request.task)
-    return replace(
-        request, report=f"{outbox}.html", error_file=f"{outbox}.json", kfp_host=cluster.host
-    )
+    report = request.report and f"{outbox}.html"
+    return replace(request, report=report, error_file=f"{outbox}.json", kfp_host=cluster.host)
 
 
 def _collect(asked: Request, sent: Request) -> ExpertbankError | None:
     """Move the report to where it was asked for, and return the error of any failed step."""
-    assert sent.report and sent.error_file
-    error, page = failure.recover(sent.error_file), locations.read(sent.report)
-    if page and asked.report:
+    assert sent.error_file
+    if error := failure.recover(sent.error_file):
+        locations.remove(sent.error_file)
+    if asked.report and sent.report and (page := locations.read(sent.report)):
         locations.write(asked.report, page)
-        error = error and type(error)(str(error).replace(sent.report, asked.report))
-    for location, found in ((sent.report, page), (sent.error_file, error)):
-        if found:
-            locations.remove(location)
+        locations.remove(sent.report)
+        if error:
+            error.args = (str(error).replace(sent.report, asked.report),)
     return error
 
 
@@ -100,7 +99,7 @@ def as_pods_see_it(requests: Sequence[Request], cluster: Cluster) -> Cluster:
         tracking_uri=cluster.tracking_uri or _require_shareable(registry.uri, "tracking_uri"),
         s3_endpoint=cluster.s3_endpoint or _require_shareable(s3.endpoint(), "s3_endpoint"),
     )
-    folder = lock.require_reach(registry) or cluster.lock or lock.proposed(registry)
+    folder = lock.reachable_folder(registry) or cluster.lock or lock.proposed(registry)
     if not s3.is_s3_uri(folder):
         raise UsageError(
             f"Pods cannot reach the bank's lock at {folder}. It must be in S3: see EXPERTBANK_LOCK."

@@ -50,9 +50,9 @@ def admit(requests: Sequence[LearnRequest], parent: Path, folder: Path) -> list[
 
 
 def learn(
-    requests: Sequence[LearnRequest], parent: Path, number: int | None, folder: Path
+    requests: Sequence[LearnRequest], parent: Path, parent_number: int | None, folder: Path
 ) -> tuple[list[TrainedTask], Candidate]:
-    """Train the admitted tasks, and build the bank that they make with version `number`."""
+    """Train the admitted tasks, and add them to the bank in `parent`."""
     from expertbank.steps.learn.embed import HELD_OUT, embed
     from expertbank.steps.learn.plan import plan
     from expertbank.steps.learn.register import build_candidate, find_trained
@@ -67,7 +67,7 @@ def learn(
             embed_held_out()
             train(work, work.new_expert)
     trained = find_trained(requests, folder)
-    return trained, build_candidate(trained, parent, number, folder)
+    return trained, build_candidate(trained, parent, parent_number, folder)
 
 
 def find_smoother(

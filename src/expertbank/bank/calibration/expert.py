@@ -22,7 +22,7 @@ def calibrate_expert(expert: Expert, validation: Sample) -> Expert:
     right = one_hot(validation.targets, len(expert.task.classes)).bool()
 
     scores, distances = expert.class_scores(features)
-    expected = expected_inverse_temperature(int(expert.statistics.counts.sum()))
+    expected = expected_density_weight(int(expert.statistics.counts.sum()))
     network, density = fit_weights(scores, right, [EXPECTED_NETWORK_WEIGHT, expected / 2])
     (alone,) = fit_weights(scores[..., 1:], right, [expected])
     fitted = ExpertCalibration(
@@ -33,7 +33,7 @@ def calibrate_expert(expert: Expert, validation: Sample) -> Expert:
     if expert.backbone:
         scores = backbone_scores(scores.softmax(dim=1), expert.backbone.logits(images))
         backbone, fast = fit_weights(scores, right, recipe.backbone_priors)
-        fitted = replace(fitted, backbone_weight=backbone, fast_weight=fast)
+        fitted = replace(fitted, backbone_weight=backbone, small_network_weight=fast)
         scores = scores @ scores.new_tensor([backbone, fast])
 
     accuracy = float((scores.argmax(dim=1) == validation.targets).double().mean())
@@ -42,7 +42,7 @@ def calibrate_expert(expert: Expert, validation: Sample) -> Expert:
     return replace(expert, calibration=fitted)
 
 
-def expected_inverse_temperature(images: int) -> float:
+def expected_density_weight(images: int) -> float:
     """Return the prior for the density's weight, which is lower for a task of fewer images."""
     return min(0.0145 * math.cbrt(images), 0.35)
 

@@ -16,12 +16,12 @@ from expertbank.bank.calibration.temperatures import fit_weights
 from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.prediction import run_all_experts
 from expertbank.bank.routing import noise_region
-from expertbank.bank.routing.evidence import Evidence
+from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.settings import CONTINUUM_SIZES
 
-WORK = 5400
+EXPERT_RUNS_PER_SIZE = 5400
 """The number of continua times the experts that run on each, so a large bank takes no longer."""
 FEWEST_CONTINUA_PER_TASK = 12
 LEAST_REGION_WEIGHT = 0.1
@@ -35,7 +35,7 @@ def calibrate_routing(
 
     `validation` may name any of the tasks, or none. Without `search`, the region is the paper's.
     """
-    if len(bank.experts) == 1 or not (samples := with_stand_ins(bank, validation, seed)):
+    if len(bank.experts) == 1 or not (samples := with_drawn_samples(bank, validation, seed)):
         return bank
     simulation = Simulation(bank, samples, seed)
     prior, calibration = RouterCalibration(), {}
@@ -56,11 +56,13 @@ def calibrate_routing(
     return bank.with_calibration(calibration)
 
 
-def with_stand_ins(bank: Bank, validation: Mapping[str, Sample], seed: int) -> dict[str, Sample]:
+def with_drawn_samples(
+    bank: Bank, validation: Mapping[str, Sample], seed: int
+) -> dict[str, Sample]:
     """Return a sample for each task that has one in `validation`, or can have one drawn."""
     count = _continua_per_task(bank)
     samples = {
-        task: validation.get(task) or recipe.stand_in(expert, count, seed)
+        task: validation.get(task) or recipe.draw_sample(expert, count, seed)
         for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
     }
     return {task: sample for task, sample in samples.items() if sample}
@@ -75,25 +77,25 @@ class Simulation:
         self._labels = {t: bank.labels_of(t, sample.targets) for t, sample in samples.items()}
         self._generators = {task: bank.expert(task).generator(seed) for task in samples}
 
-    def continua(self, size: int) -> tuple[Evidence, Tensor]:
+    def continua(self, size: int) -> tuple[FullEvidence, Tensor]:
         """Return evidence (G, size, ...), and a mask (G, T) of the right tasks for each continuum.
 
         A task is right if it holds the labels of all the continuum's images.
         """
         parts, right = zip(*(self.of_task(task, size) for task in self._labels), strict=True)
-        return Evidence.join(parts), torch.cat(right)
+        return FullEvidence.join(parts), torch.cat(right)
 
-    def of_task(self, task: str, size: int) -> tuple[Evidence, Tensor]:
+    def of_task(self, task: str, size: int) -> tuple[FullEvidence, Tensor]:
         labels, generator = self._labels[task], self._generators[task]
         images = torch.randint(len(labels), (self._count, size), generator=generator)
         return self._evidence[task][images], self._holds.T[labels[images]].all(dim=1)
 
 
 def _continua_per_task(bank: Bank) -> int:
-    return max(WORK // len(bank.experts) ** 2, FEWEST_CONTINUA_PER_TASK)
+    return max(EXPERT_RUNS_PER_SIZE // len(bank.experts) ** 2, FEWEST_CONTINUA_PER_TASK)
 
 
-def _run_experts(bank: Bank, samples: list[Sample]) -> list[Evidence]:
+def _run_experts(bank: Bank, samples: list[Sample]) -> list[FullEvidence]:
     if all(sample.images for sample in samples):
         return [run_all_experts(bank, sample.features, sample.images) for sample in samples]
     # A large bank has many small drawn samples, which run far faster as one batch.
@@ -108,7 +110,7 @@ def _density_weight(bank: Bank, expert: Expert, validation: Mapping[str, Sample]
     Drawn features are exactly Gaussian, and would give a weight about three times too high. So an
     old task contributes the value that was fitted on its own validation split.
     """
-    stored, task = expert.calibration.inverse_temperature, expert.task.name
+    stored, task = expert.calibration.density_alone_weight, expert.task.name
     if (sample := validation.get(task)) is None:
         return stored
     right = bank.classes.holds.T[bank.labels_of(task, sample.targets)]

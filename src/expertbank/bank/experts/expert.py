@@ -31,13 +31,13 @@ class ExpertCalibration:
 
     network_weight: float = 1.0
     density_weight: float = 1.0
-    inverse_temperature: float = 1.0
+    density_alone_weight: float = 1.0
     """The weight that the density would get by itself, without the network."""
     accuracy: float = 0.0
     unknown_threshold: float = 1.0
     """The squared distance beyond which an image is not of this task's kind."""
     backbone_weight: float = 1.0
-    fast_weight: float = 0.0
+    small_network_weight: float = 0.0
     """The weight of the network and the density together, beside a backbone."""
     logit_quantiles: Sequence[Sequence[float]] = ()
     """Each class's quantiles of the logits that the noise region reads."""
@@ -64,8 +64,7 @@ class Expert:
         scores, distance = self.class_scores(features)
         weights = [self.calibration.network_weight, self.calibration.density_weight]
         probabilities = (scores @ scores.new_tensor(weights)).softmax(dim=1)
-        novelty = distance / self.calibration.unknown_threshold
-        return ExpertOutput(scores[..., 0], probabilities, novelty)
+        return ExpertOutput(scores[..., 0], probabilities, self._novelty(distance))
 
     def class_scores(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return scores (N, C, 2), and the squared distance (N,) to the nearest class's mean.
@@ -78,10 +77,13 @@ class Expert:
 
     def novelty(self, features: Tensor) -> Tensor:
         """Return the novelty (N,) that `run` would, without running the network."""
-        return self.statistics.distances(features).amin(dim=1) / self.calibration.unknown_threshold
+        return self._novelty(self.statistics.distances(features).amin(dim=1))
 
-    def refine(self, probabilities: Tensor, images: Sequence[Pixels]) -> Tensor:
-        """Improve the probabilities of `run` with the backbone, given one and the images."""
+    def _novelty(self, distance: Tensor) -> Tensor:
+        return distance / self.calibration.unknown_threshold
+
+    def run_backbone(self, probabilities: Tensor, images: Sequence[Pixels]) -> Tensor:
+        """Combine probabilities with the backbone's. Without it or images, they stay the same."""
         if not (self.backbone and images):
             return probabilities
         return self.combine(probabilities, self.backbone.logits(images))
@@ -89,12 +91,12 @@ class Expert:
     def combine(self, probabilities: Tensor, backbone_logits: Tensor) -> Tensor:
         """Return class probabilities (N, C), from those of `run` and the backbone's logits."""
         scores = backbone_scores(probabilities, backbone_logits)
-        weights = [self.calibration.backbone_weight, self.calibration.fast_weight]
+        weights = [self.calibration.backbone_weight, self.calibration.small_network_weight]
         return (scores @ scores.new_tensor(weights)).softmax(dim=1)
 
     def probabilities(self, features: Tensor, images: Sequence[Pixels] = ()) -> Tensor:
         """Return class probabilities (N, C) from the whole expert, for images of its own task."""
-        return self.refine(self.run(features).probabilities, images)
+        return self.run_backbone(self.run(features).probabilities, images)
 
     def draw(self, count: int, seed: int) -> Sample:
         """Draw features from the class statistics, in place of images that are gone."""

@@ -64,7 +64,7 @@ class ClassStatistics:
         )
 
     @cached_property
-    def spread(self) -> tuple[Tensor, Tensor]:
+    def covariance_factors(self) -> tuple[Tensor, Tensor]:
         """U (rank, D) and d (D,), for which the shrunk covariance is UᵀU + diag(d)."""
         kept, variances = 1 - self.shrinkage, self.directions.square().sum(dim=0) + self.residual
         return kept.sqrt() * self.directions, kept * self.residual + self.shrinkage * _floored(
@@ -77,14 +77,16 @@ class ClassStatistics:
 
     def draw(self, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Draw features (count, D) that stand in for the task's images, with their classes."""
-        directions, diagonal = self.spread
+        directions, diagonal = self.covariance_factors
         targets = torch.multinomial(self.counts.double(), count, True, generator=generator)
-        along, across = (torch.randn(count, len(each), generator=generator) for each in self.spread)
+        along, across = (
+            torch.randn(count, len(each), generator=generator) for each in self.covariance_factors
+        )
         return self.means[targets] + along @ directions + across * diagonal.sqrt(), targets
 
     @cached_property
     def _metric(self) -> "_Metric":
-        return _Metric(self.means, *self.spread)
+        return _Metric(self.means, *self.covariance_factors)
 
 
 class _Metric:

@@ -107,6 +107,8 @@ class _Best:
 
 
 class _Trainer:
+    _PARTS = ("classifier", "optimizer", "scaler")  # These have a state that a checkpoint keeps.
+
     def __init__(self, classifier: Classifier, training: Examples, job: Job) -> None:
         schedule = job.schedule
         self.classifier, self.schedule, self.seed = classifier, schedule, job.seed
@@ -195,8 +197,6 @@ class _Trainer:
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         scaled = self.classifier.entropic_scale * logits
         return functional.cross_entropy(scaled, targets.to(logits.device, non_blocking=True))
-
-    _PARTS = ("classifier", "optimizer", "scaler")
 
 
 def _now() -> float:

@@ -19,9 +19,9 @@ class Density:
     @classmethod
     def fit(cls, tasks: Sequence[ClassStatistics]) -> Self:
         """Pool the tasks' covariances with equal weights, so that no large task dominates."""
-        spreads = [[part.double() for part in task.spread] for task in tasks]
-        pooled = torch.stack([diagonal for _, diagonal in spreads]).sum(dim=0).diag()
-        for directions, _ in spreads:
+        factors = [[part.double() for part in task.covariance_factors] for task in tasks]
+        pooled = torch.stack([diagonal for _, diagonal in factors]).sum(dim=0).diag()
+        for directions, _ in factors:
             pooled.addmm_(directions.T, directions)
         factor = torch.linalg.cholesky(pooled / len(tasks))
         identity = torch.eye(len(factor), dtype=factor.dtype)
@@ -29,7 +29,7 @@ class Density:
         precisions = whitening.square().sum(dim=1)
         mean_noise = [  # tr(Σ_pooled⁻¹ Σ_task) / n_class
             ((directions @ whitening).square().sum() + diagonal @ precisions) / task.counts
-            for task, (directions, diagonal) in zip(tasks, spreads, strict=True)
+            for task, (directions, diagonal) in zip(tasks, factors, strict=True)
         ]
         centres = torch.cat([task.means for task in tasks]).double() @ whitening
         return cls(whitening.float().contiguous(), centres.float(), torch.cat(mean_noise).float())

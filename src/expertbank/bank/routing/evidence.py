@@ -15,24 +15,23 @@ def is_unknown(novelty: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The leading dimensions are (N,) for images, or (G, n) for continua."""
+    """Tensors whose leading dimensions are (N,) for images, or (G, n) for continua."""
 
     log_likelihoods: Tensor  # (..., T): under the density
     novelty: Tensor  # (...): the least among the experts that ran
     probabilities: Tensor  # (..., C): of each class, given its task
-    refined: Tensor  # (..., C): the same, with the help of each backbone that has run
-    logits: Tensor | None = None  # (..., C): for the noise region, if every expert ran
+    with_backbones: Tensor  # (..., C): the same, with the help of each backbone that has run
 
     def __len__(self) -> int:
         return len(self.novelty)
 
     def __getitem__(self, images: Any) -> Self:
         """Select images. Indices of shape (G, n) form continua."""
-        return type(self)(*(tensor[images] for tensor in self._tensors()))
+        return type(self)(*(tensor[images] for tensor in vars(self).values()))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(torch.cat, zip(*(part._tensors() for part in parts), strict=True)))
+        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
     @property
     def unknown(self) -> Tensor:
@@ -43,5 +42,9 @@ class Evidence:
         counted = ~self.unknown | self.unknown.all(dim=1, keepdim=True)
         return (self.log_likelihoods * counted[..., None]).sum(dim=1)
 
-    def _tensors(self) -> list[Tensor]:
-        return [tensor for tensor in vars(self).values() if tensor is not None]
+
+@dataclass(frozen=True, eq=False)
+class FullEvidence(Evidence):
+    """The evidence when every expert ran on every image. Only this can feed the noise region."""
+
+    logits: Tensor  # (..., C)

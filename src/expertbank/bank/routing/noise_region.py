@@ -83,18 +83,18 @@ class NoiseRegion:
 
     def thresholds(self, logits: ExpertLogits) -> list[Tensor]:
         """Return the lower and the upper threshold, each of shape (G, 1)."""
-        return _Pool(logits, self.normalisation).thresholds(self)
+        return _SortedLogits(logits, self.normalisation).thresholds(self)
 
     def shares(self, logits: ExpertLogits) -> Tensor:
         """Return the share (G, T) of each expert's logits that is noise. Lower is likelier."""
-        return _Pool(logits, self.normalisation).shares(self)
+        return _SortedLogits(logits, self.normalisation).shares(self)
 
     def scores(self, logits: ExpertLogits) -> Tensor:
         """Return each task's score (G, T): minus its share, with ties broken. Higher wins."""
-        return _Pool(logits, self.normalisation).scores(self)
+        return _SortedLogits(logits, self.normalisation).scores(self)
 
 
-class _Pool:
+class _SortedLogits:
     """All experts' normalised logits, sorted once for any number of regions."""
 
     def __init__(self, logits: ExpertLogits, normalisation: str) -> None:
@@ -160,7 +160,11 @@ def accuracies(
     found: dict[NoiseRegion, float] = {}
     for normalisation in {region.normalisation for region in regions}:
         alike = [each for each in regions if each.normalisation == normalisation]
-        shares = right.gather(1, _Pool(logits, normalisation).choices(alike)).double().mean(dim=0)
+        shares = (
+            right.gather(1, _SortedLogits(logits, normalisation).choices(alike))
+            .double()
+            .mean(dim=0)
+        )
         found |= dict(zip(alike, shares.tolist(), strict=True))
     return found
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from expertbank.bank.routing.class_index import ClassIndex
-from expertbank.bank.routing.evidence import Evidence
+from expertbank.bank.routing.evidence import Evidence, FullEvidence
 from expertbank.bank.routing.noise_region import ExpertLogits, NoiseRegion
 from expertbank.bank.routing.rule import RoutingRule
 from expertbank.settings import CONTINUUM_SIZES, Router
@@ -92,11 +92,12 @@ class Routing:
         region_weight, density_weight = self._weights(router, size)
         scores = density_weight * continua.continuum_log_likelihoods()
         if region_weight:
+            assert isinstance(continua, FullEvidence), "Callers ask `needs_logits` first."
             scores += region_weight * size * self._region_scores(continua)
         return scores.softmax(dim=1)
 
     def needs_logits(self, router: Router) -> bool:
-        """Tell whether the router consults the noise region for a single image."""
+        """Tell whether the router uses the noise region for a single image."""
         return self._weights(router, 1)[0] > 0
 
     def likely_tasks(self, log_likelihoods: Tensor) -> Tensor:
@@ -104,9 +105,7 @@ class Routing:
         behind = log_likelihoods.amax(dim=1, keepdim=True) - log_likelihoods
         return self.calibration_for(1).density * behind < UNLIKELY_NATS
 
-    def expert_logits(self, continua: Evidence) -> ExpertLogits:
-        if continua.logits is None:
-            raise ValueError("The noise region needs evidence from every expert.")
+    def expert_logits(self, continua: FullEvidence) -> ExpertLogits:
         return ExpertLogits(continua.logits, self.classes.counts, self.logit_quantiles)
 
     def calibration_for(self, size: int) -> RouterCalibration:
@@ -114,10 +113,10 @@ class Routing:
         return self.calibration[nearest]
 
     def _weights(self, router: Router, size: int) -> tuple[float, float]:
-        used = self.rule.blend_means if router == "blend" else router
+        used = self.rule.default_router if router == "blend" else router
         return self.calibration_for(size).weights(used)
 
-    def _region_scores(self, continua: Evidence) -> Tensor:
+    def _region_scores(self, continua: FullEvidence) -> Tensor:
         """α and β are calibrated for up to 15 images, so a longer continuum is split into parts."""
         count, size = continua.novelty.shape
         part_size = min(size, CONTINUUM_SIZES[-1])

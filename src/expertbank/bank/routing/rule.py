@@ -7,7 +7,7 @@ from expertbank.settings import Router
 
 @dataclass(frozen=True)
 class RoutingRule:
-    blend_means: Router = "blend"
+    default_router: Router = "blend"
     """The router that is used when the default one is asked for."""
     leaves_continuum_above: float = 0.99
     """An image that is this sure of another task than its continuum's is routed by itself."""

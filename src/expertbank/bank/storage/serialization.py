@@ -24,7 +24,9 @@ from expertbank.bank.trunk.int8 import Graph
 from expertbank.bank.trunk.trunk import Trunk
 
 KEYS = {
+    "density_alone_weight": "sharpness",
     "inverse_temperature": "sharpness",
+    "small_network_weight": "fast_weight",
     "unknown_threshold": "reach",
     "logit_quantiles": "usual_logits",
 }

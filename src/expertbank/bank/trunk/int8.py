@@ -91,8 +91,8 @@ def export(network: nn.Module) -> Graph:
         )
         model = onnx.load(exact)
         nodes, tensors = list(model.graph.node), {t.name: t for t in model.graph.initializer}
-        stem, *others = (place for place, node in enumerate(nodes) if node.op_type == "Conv")
-        for weights in (tensors[nodes[place].input[1]] for place in others):
+        stem, *others = (index for index, node in enumerate(nodes) if node.op_type == "Conv")
+        for weights in (tensors[nodes[index].input[1]] for index in others):
             levelled = round_weights(onnx.numpy_helper.to_array(weights))
             weights.CopyFrom(onnx.numpy_helper.from_array(levelled, weights.name))
         onnx.save(model, exact)
@@ -119,8 +119,8 @@ def round_weights(weights: NDArray[np.float32]) -> NDArray[np.float32]:
     exact = (weights / step).reshape(-1, kernel)
     errors = exact.round() - exact
     excess = errors.sum(axis=1, keepdims=True).round()
-    places = (-errors * np.sign(excess)).argsort(axis=1, kind="stable").argsort(axis=1)
-    levels = exact.round() - np.sign(excess) * (places < np.abs(excess))
+    ranks = (-errors * np.sign(excess)).argsort(axis=1, kind="stable").argsort(axis=1)
+    levels = exact.round() - np.sign(excess) * (ranks < np.abs(excess))
     return np.asarray(levels.reshape(weights.shape) * step, dtype=np.float32)
 
 

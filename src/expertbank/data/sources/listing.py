@@ -66,7 +66,7 @@ class Selection:
     classes: tuple[str, ...] = ()
     splits: tuple[str, ...] = ()
     """If the source gives any of these splits, only the first of them is wanted."""
-    companions: tuple[str, ...] = ()
+    also_read: tuple[str, ...] = ()
     """Classes to take beside `classes`, if the source has them and gives none of `splits`."""
 
     def chooser(self, annotations: Collection[Annotation]) -> Callable[[Annotation], bool]:
@@ -83,7 +83,7 @@ class Selection:
             raise UsageError(f"{lack} Its classes: {found}.", anonymous=lack)
         given = {annotation.split for annotation in annotations}
         only = next((split for split in self.splits if split in given), None)
-        taken = {*wanted, *(() if only else map(str.casefold, self.companions))}
+        taken = {*wanted, *(() if only else map(str.casefold, self.also_read))}
         return lambda annotation: (
             (not wanted or not annotation.label or annotation.label.casefold() in taken)
             and (only in (None, annotation.split) or bool(annotation.fault))

@@ -87,7 +87,8 @@ def _finding(expectation: Expectation, result: Any, table: pd.DataFrame) -> Find
         else:
             cases = _cases(table.loc[rows], template, expectation.kwargs)
     except (KeyError, ValueError, IndexError) as error:
-        raise UsageError(f"The suite's {title!r} has a detail that is wrong: {error!r}.") from error
+        fault = f"The suite's {title!r} has a detail that is wrong"
+        raise UsageError(f"{fault}: {error!r}.", anonymous=f"{fault}.") from error
     return Finding(title, expectation.severity == "critical", cases)
 
 

@@ -10,6 +10,7 @@ from expertbank import progress
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.storage.serialization import load_trunk
 from expertbank.data.dataset import Dataset
+from expertbank.files import atomic_write
 from expertbank.steps.learn.plan import TRUNK, Plan
 from expertbank.steps.workspace import Workspace
 
@@ -41,7 +42,8 @@ def embed(work: Workspace, part: str) -> None:
         images = progress.track(data.pixels(rows), title, len(rows))
         targets = torch.tensor(data.targets(rows), dtype=torch.long)
         tensors = {"features": trunk.embed(images, len(rows), plan.task.scale.size)}
-        _file(work, name).write_bytes(safetensors.torch.save(tensors | {"targets": targets}))
+        with atomic_write(_file(work, name)) as draft:  # A retry takes any file there as done.
+            draft.write_bytes(safetensors.torch.save(tensors | {"targets": targets}))
 
 
 def is_done(work: Workspace, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Measures the new bank: on the new task's held-out images, and on features drawn for the old."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +9,7 @@ import torch
 
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.routing import Simulation, with_stand_ins
+from expertbank.bank.calibration.routing import Simulation, with_drawn_samples
 from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.prediction import predict
 from expertbank.bank.routing import noise_region
@@ -19,33 +19,34 @@ from expertbank.evaluation import scoring
 from expertbank.evaluation.comparison import Comparison, compare
 from expertbank.evaluation.metrics import mean
 from expertbank.evaluation.scoring import Evaluation
-from expertbank.held_out.regression import Regression, region_is_unsearched
+from expertbank.held_out.regression import Regression
 from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
 from expertbank.steps.learn import embed
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
-ASSESSMENT = "assessment.json"
+GATE_INPUT = "assessment.json"
 DRAWN_FEATURES, ALL_DRAWN_FEATURES = 600, 3000
 MAPPED_SIZE = 5
 
 
 @dataclass(frozen=True)
-class Assessment:
+class GateInput:
     """The metrics that the run logs, and the comparison on which the gate decides."""
 
     metrics: dict[str, float]
     comparison: Comparison
 
     @classmethod
-    def read(cls, evaluation: Path) -> Self:
-        return records.read(cls, evaluation / ASSESSMENT)
+    def read(cls, folder: Path) -> Self:
+        return records.read(cls, folder / GATE_INPUT)
 
 
 def evaluate(
-    request: LearnRequest, parent: Path, work: Workspace, bank: Path, evaluation: Path
+    request: LearnRequest, parent: Path, work: Workspace, bank: Path, folder: Path
 ) -> None:
+    """Write the figures, the plots and the gate's input into `folder`."""
     progress.announce("Evaluating")
     grown, seed = load_bank(bank), request.settings.seed
     expert = grown.expert(request.task)
@@ -57,33 +58,29 @@ def evaluate(
     }
     champion = load_bank(parent) if manifest.holds_bank(parent) else None
     regression = Regression.measure(request.policy, champion, grown)
-    comparison = replace(
-        compare(champion, grown, expert, samples["val"]),
-        regression_losses=regression.losses,
-        region_is_unsearched=region_is_unsearched(grown, request.policy),
-    )
+    comparison = regression.add_to(compare(champion, grown, expert, samples["val"]))
 
     metrics = {f"val_skill/{request.task}": comparison.skill or 0.0}
     metrics |= {f"regression_loss/{task}": loss for task, loss in regression.losses.items()}
     metrics |= {f"regression_accuracy/{task}": now for task, now in regression.after.items()}
     for split, score in scores.items():
-        records.write(score, evaluation / f"{split}.json")
+        records.write(score, folder / f"{split}.json")
         metrics |= _measured(score, split, request.task)
     metrics |= _estimated(grown, request.task, seed)
     metrics |= _calibrated(grown)
-    records.write(Assessment(metrics, comparison), evaluation / ASSESSMENT)
+    records.write(GateInput(metrics, comparison), folder / GATE_INPUT)
 
     split, score = list(scores.items())[-1]
     title = f"{request.task}, {split} split"
-    plots.accuracy_by_continuum(score, title, evaluation / "accuracy.png")
-    plots.confusion(score, title, evaluation / "confusion.png")
-    plots.reliability(score, title, evaluation / "calibration.png")
+    plots.accuracy_by_continuum(score, title, folder / "accuracy.png")
+    plots.confusion(score, title, folder / "confusion.png")
+    plots.reliability(score, title, folder / "calibration.png")
     if len(grown.experts) > 1:
-        _draw_noise_region(grown, request.task, samples["val"], seed, evaluation)
+        _draw_noise_region(grown, request.task, samples["val"], seed, folder)
 
 
 def _draw_noise_region(bank: Bank, task: str, validation: Sample, seed: int, folder: Path) -> None:
-    samples = with_stand_ins(bank, {task: validation}, seed)
+    samples = with_drawn_samples(bank, {task: validation}, seed)
     routing, simulation = bank.routing, Simulation(bank, samples, seed)
     continua, right = simulation.continua(MAPPED_SIZE)
     chosen = routing.calibration_for(MAPPED_SIZE).region
@@ -131,7 +128,7 @@ def _estimated(bank: Bank, new_task: str, seed: int) -> Iterator[tuple[str, floa
     samples = {
         task: sample
         for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
-        if task != new_task and (sample := recipe.stand_in(expert, count, seed + 1))
+        if task != new_task and (sample := recipe.draw_sample(expert, count, seed + 1))
     }
     if samples:
         features = torch.cat([sample.features for sample in samples.values()])

@@ -8,12 +8,12 @@ from typing import Any
 from expertbank import progress
 from expertbank.bank.storage import manifest
 from expertbank.registry import gate
-from expertbank.registry.publishing import Release
+from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, register_once
 from expertbank.registry.version import Version
 from expertbank.steps.learn.calibrate import calibrate
-from expertbank.steps.learn.evaluate import Assessment, evaluate
+from expertbank.steps.learn.evaluate import GateInput, evaluate
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
@@ -46,16 +46,16 @@ def find_trained(requests: Iterable[LearnRequest], scratch: Path | str) -> list[
 
 
 def build_candidate(
-    tasks: Sequence[TrainedTask], parent: Path, number: int | None, folder: Path
+    tasks: Sequence[TrainedTask], parent: Path, parent_number: int | None, folder: Path
 ) -> Candidate:
-    """Add the tasks one by one to `parent`, the bank of version `number`, working in `folder`."""
+    """Add the tasks one by one to the bank in `parent`, calibrating and evaluating each time."""
     bank, evaluations = parent, []
     for index, task in enumerate(tasks):
         before, bank = bank, folder / f"bank-{index}"
         evaluations.append(folder / f"evaluation-{index}")
         calibrate(task.request, before, task.work, task.new_expert, bank)
         evaluate(task.request, before, task.work, bank, evaluations[-1])
-    return Candidate(number, bank, evaluations)
+    return Candidate(parent_number, bank, evaluations)
 
 
 def register(
@@ -67,9 +67,9 @@ def register(
     experts join the current champion, and are calibrated and evaluated again.
     """
 
-    def prepare(transaction: Transaction) -> Release | None:
+    def prepare(transaction: Transaction) -> NewVersion | None:
         if candidate and candidate.parent == transaction.champion_number:
-            return _release(tasks, candidate, tags)
+            return _new_version(tasks, candidate, tags)
         if candidate:
             progress.announce("The champion has moved since this run began")
         parent = transaction.champion_bank()
@@ -77,30 +77,30 @@ def register(
         if not (new := [each for each in tasks if manifest.tasks(each.new_expert)[0] not in held]):
             return None
         rebuilt = build_candidate(new, parent, transaction.champion_number, transaction.folder)
-        return _release(new, rebuilt, tags)
+        return _new_version(new, rebuilt, tags)
 
     request = tasks[0].request
     return register_once(Registry(request.bank, request.home), request.id, prepare)
 
 
-def _release(
+def _new_version(
     tasks: Sequence[TrainedTask], candidate: Candidate, tags: Mapping[str, str]
-) -> Release:
+) -> NewVersion:
     policy, names = tasks[0].request.policy, [each.request.task for each in tasks]
-    assessments = list(map(Assessment.read, candidate.evaluations))
+    inputs = list(map(GateInput.read, candidate.evaluations))
     parameters = {each.request.task: _parameters(each.new_expert) for each in tasks}
     artifacts: dict[str, Path] = {}
     for each, evaluation in zip(tasks, candidate.evaluations, strict=True):
         suffix = f"/{each.request.task}" if len(tasks) > 1 else ""
         artifacts |= {f"data{suffix}": each.findings, f"evaluation{suffix}": evaluation}
-    return Release(
+    return NewVersion(
         title=f"learn {names[0]}" if len(names) == 1 else f"backfill {len(names)} tasks",
         bank=candidate.bank,
-        verdict=gate.judge([each.comparison for each in assessments], policy),
+        verdict=gate.decide([each.comparison for each in inputs], policy),
         learned=names,
         policy=policy,
         parameters=parameters if len(names) > 1 else parameters[names[0]],
-        metrics={key: value for each in assessments for key, value in each.metrics.items()},
+        metrics={key: value for each in inputs for key, value in each.metrics.items()},
         tags=tags,
         artifacts=artifacts,
     )

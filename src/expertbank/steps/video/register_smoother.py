@@ -8,7 +8,7 @@ from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank, save_bank
 from expertbank.errors import OutageError
 from expertbank.registry import gate
-from expertbank.registry.publishing import Release
+from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, register_once
 from expertbank.registry.version import Version
@@ -24,9 +24,9 @@ def register_smoother(
     results: Results,
     tags: Mapping[str, str] = {},
 ) -> Version | None:
-    """The champion may have learned other tasks meanwhile, but it must still hold that expert."""
+    """Register a version with the smoother. The champion must still hold the same expert."""
 
-    def prepare(transaction: Transaction) -> Release:
+    def prepare(transaction: Transaction) -> NewVersion:
         champion, bank = transaction.champion_bank(), transaction.folder / "bank"
         if manifest.tasks(work.bank)[0] not in manifest.tasks(champion):
             raise OutageError(
@@ -35,10 +35,10 @@ def register_smoother(
             )
         save_bank(load_bank(champion).with_smoother(request.task, smoother), bank)
         chosen = {"task": request.task, "chosen": results.chosen, "adaptify": smoother.parameters}
-        return Release(
+        return NewVersion(
             title=f"adaptify {request.task}",
             bank=bank,
-            verdict=replace(gate.judge([], request.policy), warnings=results.notes),
+            verdict=replace(gate.decide([], request.policy), warnings=results.notes),
             policy=request.policy,
             parameters=chosen,
             metrics=results.metrics(),

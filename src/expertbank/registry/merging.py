@@ -1,11 +1,10 @@
 """Adds finished experts to a bank when their images are gone, as `promote` and DVC do."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from expertbank.bank.bank import Bank
 from expertbank.evaluation.comparison import compare
-from expertbank.held_out.regression import Regression, calibrate_under_policy, region_is_unsearched
+from expertbank.held_out.regression import Regression, calibrate_under_policy
 from expertbank.registry import gate
 from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
@@ -25,12 +24,12 @@ def merge_experts(
     for source, task in experts:
         expert, before = source.expert(task), grown
         grown = before.with_expert(expert, source.trunk) if before else source.only(task)
-        comparison = replace(
-            compare(before, grown, expert, expert.draw(DRAWN_FEATURES, seed), drawn=True),
-            regression_losses=Regression.measure(policy, before, grown).losses,
-            region_is_unsearched=region_is_unsearched(grown, policy),
-        )
-        comparisons.append(comparison)
+        sample = expert.draw(DRAWN_FEATURES, seed)
+        comparison = compare(before, grown, expert, sample, drawn=True)
+        comparisons.append(Regression.measure(policy, before, grown).add_to(comparison))
     assert grown, "There is at least one expert."
     grown = calibrate_under_policy(grown, {}, policy, seed)
-    return grown, gate.judge(comparisons, replace(policy, manual_approval=False))
+    verdict = gate.decide(comparisons, policy)
+    if verdict.outcome == "waiting":  # Whoever asks for a merge has approved of it.
+        return grown, Verdict("passed", [], verdict.warnings)
+    return grown, verdict
