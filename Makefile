@@ -21,7 +21,7 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
-# Real processes against real MLflow and S3 servers, with DVC and a stand-in for Kubeflow.
+# The slow tests: real scans, real processes and servers, DVC, and a stand-in for Kubeflow.
 test-service: $(INSTALLED)
 	$(BIN)/pytest tests/service --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
 
