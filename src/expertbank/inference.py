@@ -93,15 +93,15 @@ def predict_files(
     results: FileResults[K] = FileResults()
     found: dict[Origin, Prediction] = {}
 
-    with _Continua(bank) as continua:
+    with _WaitingImages(bank) as waiting:
         for batch in batches(_decode(inputs, results, most_images), BATCH):
             frames = [each for each in batch if smooths and each.origin.frame is not None]
             found.update(_predict_videos(video, frames))
             rest = [each for each in batch if each.origin not in found]
             alone = [each for each in rest if each.origin.continuum is None]
             found.update(_predict_alone(bank, alone, router))
-            continua.add([each for each in rest if each.origin.continuum is not None])
-        together, results.mixed = continua.predict(router, leave_out=results.unreadable)
+            waiting.add([each for each in rest if each.origin.continuum is not None])
+        together, results.mixed = waiting.predict(router, leave_out=results.unreadable)
         found.update(together)
 
     in_order = (origin for origin in sorted(found) if origin.key not in results.unreadable)
@@ -134,7 +134,7 @@ def _predict_videos(
                 yield origin, frame.prediction
 
 
-class _Continua(ExitStack):
+class _WaitingImages(ExitStack):
     """Keeps the features of the images that wait for their continuum, on disk.
 
     Their pixels are kept too if the bank has backbones, which read pixels. Neither file has a name,

@@ -15,10 +15,10 @@ def select(images: Sequence[Pixels], indices: Sequence[int]) -> Sequence[Pixels]
 
     Features often come without their images. Then there are none to select, and none are returned.
     """
-    return _Selection(images, indices) if images else ()
+    return _Subset(images, indices) if images else ()
 
 
-class _Selection(Sequence[Pixels]):
+class _Subset(Sequence[Pixels]):
     def __init__(self, images: Sequence[Pixels], indices: Sequence[int]) -> None:
         self._images, self._indices = images, indices
 

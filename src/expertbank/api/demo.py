@@ -5,7 +5,7 @@ from pathlib import Path
 
 from expertbank import progress
 from expertbank.api.adaptify import Adapted, adaptify
-from expertbank.api.evaluate import Result, evaluate
+from expertbank.api.evaluate import SourceEvaluation, evaluate
 from expertbank.api.learn import Outcome, learn
 from expertbank.api.options import Options
 from expertbank.api.predict import Predictions, predict
@@ -19,7 +19,7 @@ class Demo:
     home: str
     samples: str
     learned: list[Outcome]
-    evaluation: Result
+    evaluation: SourceEvaluation
     predictions: Predictions
     adapted: Adapted
     report: str

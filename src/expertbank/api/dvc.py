@@ -25,6 +25,8 @@ SMOOTHERS = EXPERTS / ".video"  # No task's name starts with a dot.
 
 @dataclass(frozen=True)
 class Source(Section):
+    """An entry of `params.yaml` that names labelled data."""
+
     source: str
     table: str | None = None
     """A label table within `source`, if it is not called `labels.csv`."""
@@ -90,15 +92,17 @@ def _expert(params: Params, task: str) -> Path:
     asked = learn_request(
         entry.labelled, task, entry.classes, settings=_settings(params, entry), policy=params.policy
     )
-    with scratch() as folder, resumable([replace(asked, digest=entry.digest)], CHECKPOINTS) as one:
+    asked = replace(asked, digest=entry.digest)
+    with scratch() as folder, resumable([asked], CHECKPOINTS) as requests:
         no_parent = folder / "no-parent"
-        _, candidate = local.learn(local.admit(one, no_parent, folder), no_parent, None, folder)
-        judged = GateInput.read(candidate.evaluations[0])
-        _require_pass(gate.decide([judged.comparison], params.policy))
+        admitted = local.admit(requests, no_parent, folder)
+        _, candidate = local.learn(admitted, no_parent, None, folder)
+        measured = GateInput.read(candidate.evaluations[0])
+        _require_pass(gate.decide([measured.comparison], params.policy))
         shutil.rmtree(EXPERTS / task, ignore_errors=True)
         shutil.copytree(candidate.bank, EXPERTS / task)
     names = ("val_skill", "val_accuracy", "test_accuracy", "test_calibration_error")
-    alone = {name: judged.metrics.get(f"{name}/{task}") for name in names}
+    alone = {name: measured.metrics.get(f"{name}/{task}") for name in names}
     records.write(
         {k: v for k, v in alone.items() if v is not None}, METRICS / "experts" / f"{task}.json"
     )

@@ -19,7 +19,9 @@ OVERLAP_WARNING = (
 
 
 @dataclass(frozen=True)
-class Result(Evaluation):
+class SourceEvaluation(Evaluation):
+    """A version's figures on a source, and which of its images they come from."""
+
     basis: str
     """Which of the source's images were evaluated."""
     left_out: int
@@ -35,7 +37,7 @@ def evaluate(
     seed: int = 0,
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
-) -> Result:
+) -> SourceEvaluation:
     """Score a version on a labelled source, keeping to held-out images where it can tell them."""
     with scratch() as folder:
         loaded = load_model(model, bank, home, folder)
@@ -44,4 +46,4 @@ def evaluate(
         score, overlapping = images.score(loaded, seed)
     warnings = [OVERLAP_WARNING.format(task=task) for task in overlapping]
     left_out = len(images.dataset.table) - len(images.dataset.images)
-    return Result(**vars(score), basis=images.basis, left_out=left_out, warnings=warnings)
+    return SourceEvaluation(**vars(score), basis=images.basis, left_out=left_out, warnings=warnings)

@@ -24,6 +24,8 @@ from expertbank.steps.workspace import Workspace
 
 @dataclass(frozen=True)
 class Outcome:
+    """What `learn` or `backfill` did."""
+
     verdict: str
     """The gate's `passed`, `waiting` or `refused`, or `skipped` if there was nothing new."""
     version: int

@@ -16,6 +16,8 @@ from expertbank.settings import CHALLENGER, DEFAULT_BANK, Policy
 
 @dataclass(frozen=True)
 class Change:
+    """How a promotion, a rollback or a retirement changed the champion."""
+
     version: int
     """The version that is the champion now."""
     previous: int | None

@@ -54,6 +54,7 @@ def has_fixed_input_size(name: str) -> bool:
 
 
 def from_timm(name: str, pretrained: bool, weights: str | None, **options: Any) -> Body:
+    """Build one of timm's networks, and refuse a weights file that lacks any of its weights."""
     overlay = {"file": weights} if weights else None
     make = partial(timm.create_model, name, pretrained, pretrained_cfg_overlay=overlay, **options)
     network: Any = make()

@@ -71,17 +71,20 @@ def predict(
     A caller that has the images' `features` passes them too. Without images, no backbone runs.
     `continua` names each image's continuum, or is None for an image that stands alone.
     """
+    # The trunk turns the images into features, and the experts turn those into evidence.
     if features is None:
         features = bank.embed(images)
-
     evidence: Evidence
     if continua or bank.routing.needs_logits(router):
         evidence = run_all_experts(bank, features, images)
     else:
         evidence = run_likely_experts(bank, features, images)
 
+    # The router chooses a task for each continuum, and for each image that stands alone.
     groups = group_by_continuum(continua or [None] * len(features))
     routes = Routes.in_order([bank.routing.route(evidence, group, router) for group in groups])
+
+    # That task's expert, with its backbone if it has one, chooses each image's label.
     evidence = run_backbones(bank, evidence, images, routes.task)
     return classify(bank, evidence, routes)
 

@@ -16,7 +16,7 @@ from expertbank.settings import CONTINUUM_SIZES, ROUTERS
 
 if TYPE_CHECKING:
     from expertbank.api.demo import Demo
-    from expertbank.api.evaluate import Result
+    from expertbank.api.evaluate import SourceEvaluation
     from expertbank.api.learn import Outcome
     from expertbank.api.predict import Predictions
     from expertbank.api.reproduce import Reproduction
@@ -98,7 +98,7 @@ def _predicted(predictions: Predictions) -> None:
         video_views.segments(segments)
 
 
-def _evaluated(result: Result) -> None:
+def _evaluated(result: SourceEvaluation) -> None:
     say(f"{result.images:,} images: {result.basis}.")
     for warning in result.warnings:
         say(f"Warning: {warning}")
@@ -121,7 +121,7 @@ def _evaluated(result: Result) -> None:
         say(f"Expected calibration error: {result.calibration_error:.1%}")
 
 
-def _accuracies(result: Result) -> None:
+def _accuracies(result: SourceEvaluation) -> None:
     by_router = {router: [result.of(router, n) for n in CONTINUUM_SIZES] for router in ROUTERS}
     say("\nAccuracy, averaged over tasks (in brackets: how often the task was right)")
     table(

@@ -38,6 +38,7 @@ class Dataset:
 
     @classmethod
     def ingest(cls, source: str, selection: Selection, settings: Settings, folder: Path) -> Self:
+        """Fetch and decode a source into `folder`, and give each image a split."""
         fetched = folder / "fetched"
         fetched.mkdir(parents=True, exist_ok=True)
         listing = layouts.labelled(layouts.fetch(source, fetched), selection)

@@ -10,6 +10,8 @@ SHOWN = 3
 
 @dataclass(frozen=True)
 class Case:
+    """One row, file or class that a finding is about."""
+
     detail: str
     row: int | None = None
     """The table's row, the array's index, or the file's place in a folder's sorted listing."""
@@ -24,6 +26,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Finding:
+    """One expectation that the data did not meet, with its cases."""
+
     title: str
     refuses: bool
     cases: list[Case]
@@ -54,6 +58,8 @@ def refuse(title: str, cases: list[Case]) -> None:
 
 @dataclass(frozen=True)
 class Validation:
+    """The result of validating a task."""
+
     digest: str
     counts: dict[str, dict[str, int]]
     """The number of images, by class and then by split."""

@@ -16,6 +16,8 @@ from expertbank.settings import Settings
 
 @dataclass(frozen=True)
 class LabelledVideo:
+    """One video of a source, with the split that it is in."""
+
     item: Item
     split: str
     group: str
@@ -36,6 +38,8 @@ class LabelledVideo:
 
 @dataclass(frozen=True, eq=False)
 class VideoSource:
+    """An ingested source whose videos can be read again, at every frame."""
+
     dataset: Dataset
     """The source's still images, and the frames that were sampled from its videos."""
     videos: Sequence[LabelledVideo]

@@ -38,6 +38,8 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
+    """The images of a source that are to be scored."""
+
     dataset: Dataset
     rows: pd.DataFrame
     basis: str
@@ -79,6 +81,7 @@ class HeldOut:
         return cls(dataset, rows, _describe(rows, tasks, list(learned)), list(learned))
 
     def score(self, bank: Bank, seed: int = 0) -> Score:
+        """Score a bank on the images, and check them for overlap with its training."""
         images = progress.track(self.dataset.pixels(self.rows), "Labelling images", len(self.rows))
         evidence: list[FullEvidence] = []
         kept: list[Tensor] = []

@@ -36,6 +36,7 @@ class NewVersion:
 
 
 def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Version:
+    """Write the run with its artifacts and its report, and register its model as a version."""
     from expertbank.registry import reporting, served  # They import torch, unlike the rest.
 
     client, tasks = registry.client, manifest.tasks(new.bank)

@@ -76,8 +76,8 @@ class _Reporter:
             return self.earlier.get(version.promoted_from)
         # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
         actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
-        moved = (v for v in self.earlier.values() if actions & {move.action for move in v.moves})
-        return next(moved, None)
+        older = (each for each in self.earlier.values() if each.number < version.number)
+        return next((v for v in older if actions & {move.action for move in v.moves}), None)
 
     def _split(self, version: Version, task: str) -> str | None:
         """Return the split on which the version's run measured the task, if it did."""

@@ -75,6 +75,8 @@ def _load_pyfunc(model: str) -> "ServedBank":
 
 
 class ServedBank:
+    """The object whose `predict` MLflow calls."""
+
     def __init__(self, bank: Bank) -> None:
         self.bank = bank
 

@@ -41,6 +41,8 @@ for _logger in ("mlflow.store", "mlflow.utils.uv_utils", "alembic"):
 
 
 class Registry:
+    """Reads and writes one bank's registered model, and turns MLflow's failures into messages."""
+
     def __init__(self, name: str = DEFAULT_BANK, home: Path | str | None = None) -> None:
         self.name = require_name("bank", name)
         self.uri, self.home, self.embedded = locate(home)

@@ -23,6 +23,8 @@ MOST_REASONS = 12  # A tag holds 8,000 characters.
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the gate decided on a version, and why."""
+
     outcome: VerdictKind
     reasons: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -39,6 +41,8 @@ class Move:
 
 @dataclass(frozen=True)
 class Version:
+    """A registered version, as its tags describe it."""
+
     number: int
     title: str
     created: str

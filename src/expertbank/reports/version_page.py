@@ -43,6 +43,8 @@ class Chapter:
 
 @dataclass(frozen=True)
 class VideoChapter:
+    """The figures and timelines of one task's smoothers."""
+
     version: int
     results: Results
     folder: Path

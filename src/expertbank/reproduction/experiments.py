@@ -99,6 +99,7 @@ class Continua:
 
 
 def trial(validation: Outputs, test: Outputs, seed: int) -> Trial:
+    """Choose the noise regions on the validation split, and score all methods on the test split."""
     count = len(test.class_counts)
     stages = {method: _of_one_network(test, logits) for method, logits in test.whole.items()}
     regions = {}

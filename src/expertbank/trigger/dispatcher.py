@@ -32,6 +32,8 @@ STALE_MARKER = f"Files are newer than {folders.MARKER}. Write it again when the 
 
 @dataclass(frozen=True)
 class Dispatcher:
+    """Starts the runs of a landing zone's tasks, and records what became of each."""
+
     landing: Landing
     learn: Callable[[Record], Outcome]
 

@@ -37,6 +37,8 @@ class Record:
 
 
 class Landing:
+    """The paths and the records of one bank in a landing zone."""
+
     def __init__(self, root: str, bank: str) -> None:
         if not s3.is_s3_uri(root) and not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder.")

@@ -9,6 +9,8 @@ from expertbank.video.frames import Frames, Labels, Probabilities
 
 
 class Adaptify:
+    """A smoother that labels each frame by the main and the auxiliary model together."""
+
     def __init__(
         self,
         auxiliary: Auxiliary,

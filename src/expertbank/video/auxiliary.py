@@ -21,6 +21,8 @@ RESIZED_AT_ONCE = 32
 
 
 class Auxiliary(Protocol):
+    """What Adaptify needs of an auxiliary model."""
+
     def inputs(self, frames: Frames) -> Iterable[Any]:
         """Yield each frame in the form that this model takes."""
 

@@ -8,6 +8,8 @@ FLOOR = 1e-6  # No single frame rules a class out.
 
 
 class Filter:
+    """A smoother that keeps a belief over the classes, and updates it with each frame."""
+
     def __init__(self) -> None:
         self.belief: Probabilities | None = None
 

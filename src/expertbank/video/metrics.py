@@ -95,6 +95,7 @@ def delays(labels: Labels, truth: Labels) -> list[int | None]:
 
 
 def measure(labels: Sequence[Labels], truths: Sequence[Labels], classes: Sequence[str]) -> Figures:
+    """Return every figure of the given labels, over all videos together."""
     tallies = [_tally(*pair, len(classes)) for pair in zip(labels, truths, strict=True)]
     columns = {name: np.array([each[name] for each in tallies]) for name in tallies[0]}
     count = len(tallies)

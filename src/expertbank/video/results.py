@@ -29,6 +29,8 @@ class SmootherResult:
 
 @dataclass(frozen=True)
 class Results:
+    """The figures of every smoother that was tried, and which one was chosen."""
+
     task: str
     chosen: str
     rows: list[SmootherResult]

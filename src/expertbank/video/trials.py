@@ -24,6 +24,8 @@ class SmootherTrial:
 
 @dataclass(frozen=True, eq=False)
 class VideoBenchmark:
+    """The held-out videos of one task, and the ways to score something on them."""
+
     validation: Sequence[Video]
     test: Sequence[Video]
     classes: Sequence[str]

@@ -24,6 +24,8 @@ FILTERS: dict[str, list[Grid]] = {
 
 @dataclass(frozen=True, eq=False)
 class Video:
+    """A video's frames with their true labels."""
+
     frames: Frames
     truth: Labels
 
@@ -34,6 +36,8 @@ class Video:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One set of parameters, and its score on the validation videos."""
+
     parameters: dict[str, float]
     score: float
 

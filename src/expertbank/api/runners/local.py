@@ -73,6 +73,7 @@ def learn(
 def find_smoother(
     request: VideoRequest, parent: Path, work: Workspace
 ) -> tuple[SmootherSpec, Results]:
+    """Prepare the videos, try every smoother on them, and return the best with all results."""
     from expertbank.steps.video.choose_smoother import choose_smoother
     from expertbank.steps.video.prepare_videos import prepare_videos
     from expertbank.steps.video.try_smoother import try_smoother

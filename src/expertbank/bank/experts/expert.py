@@ -52,6 +52,8 @@ class ExpertOutput:
 
 @dataclass(frozen=True, eq=False)
 class Expert:
+    """One task's small network and class statistics, with any backbone and any smoother."""
+
     task: Task
     network: ExpertNetwork
     statistics: ClassStatistics

@@ -147,6 +147,7 @@ class _Trainer:
         return order[:wanted].view(self.steps_per_epoch, -1)[self.step % self.steps_per_epoch :]
 
     def learn(self, stacks: list[Tensor], targets: Tensor) -> None:
+        """Take one optimiser step on one batch."""
         torch.manual_seed(hash((self.seed, self.step, 1)))
         self.scheduler.step_update(self.step)
         self.step += 1
@@ -159,6 +160,7 @@ class _Trainer:
         self.scaler.update()
 
     def end_epoch(self, validation: Examples) -> str:
+        """Validate, remember the best weights so far, and return a line for the user."""
         self.classifier.eval()
         done = f"  Epoch {self.epoch} of {self.schedule.epochs}"
         if not all(each.isfinite().all() for each in self.classifier.parameters()):
@@ -175,6 +177,7 @@ class _Trainer:
         return f"{done}: validation loss {loss:.3f}, accuracy {accuracy:.1%}{ending}"
 
     def forecast(self, seconds_per_step: float, validation: Examples) -> str:
+        """Return a line that tells the user how long the rest of training will take."""
         checks = len(validation.targets) / self.schedule.batch if self.schedule.patience else 0
         steps = (
             self.steps - self.step + (self.schedule.epochs - self.epoch) * VALIDATION_COST * checks

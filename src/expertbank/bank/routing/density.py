@@ -12,6 +12,8 @@ from expertbank.bank.experts.statistics import ClassStatistics, log_likelihood
 
 @dataclass(frozen=True, eq=False)
 class Density:
+    """All tasks' class means, in a space where their pooled covariance is the identity."""
+
     whitening: Tensor  # (D, D)
     centres: Tensor  # (C, D): every task's class means, whitened
     mean_noise: Tensor  # (C,): the squared distance that an estimated mean adds

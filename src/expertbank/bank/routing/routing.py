@@ -56,6 +56,8 @@ class Routes:
 
 @dataclass(frozen=True, eq=False)
 class Routing:
+    """Turns the experts' evidence into task probabilities, under a bank's calibration."""
+
     classes: ClassIndex
     calibration: Mapping[int, RouterCalibration]
     """The routers' calibration, by continuum size."""

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Trunk:
+    """Turns images into features. It is fixed by a bank's first task, and never trained."""
+
     name: str
     weights: Mapping[str, Tensor]
     graph: int8.Graph | None = None

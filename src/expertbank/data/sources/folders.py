@@ -22,6 +22,7 @@ def is_clutter(name: str) -> bool:
 
 
 def class_folders(root: Path) -> list[Item]:
+    """List a tree's files. The first folder below the root, or below a split, is the label."""
     files = list(walk(root, confined=True))
     has_splits = any(len(parts) > 2 and _split(parts[0]) for parts, _ in files)
     items = []

@@ -38,6 +38,7 @@ def is_table(source: Path | str) -> bool:
 
 
 def labelled(path: Path, selection: Selection) -> Listing:
+    """List the selected part of a labelled source, whichever layout it has."""
     if path.is_dir():
         found = [child for child in path.iterdir() if child.name.lower() in TABLE_NAMES]
         if len(found) > 1:

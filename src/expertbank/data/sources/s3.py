@@ -27,6 +27,8 @@ BROKEN_OFF = (exceptions.HTTPClientError, exceptions.IncompleteReadError)
 
 @dataclass(frozen=True)
 class Address:
+    """A bucket, and a key or a prefix in it."""
+
     bucket: str
     key: str
 

@@ -25,6 +25,8 @@ PLAN, TRUNK = "plan.json", "trunk"
 
 @dataclass(frozen=True)
 class Plan:
+    """What the steps that compute features and train need to know."""
+
     task: Task
     settings: Settings
     backbone: Job | None

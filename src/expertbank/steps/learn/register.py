@@ -20,6 +20,8 @@ from expertbank.steps.workspace import Workspace
 
 @dataclass(frozen=True)
 class TrainedTask:
+    """A task whose expert is trained, and has not joined a bank yet."""
+
     request: LearnRequest
     work: Workspace
     findings: Path

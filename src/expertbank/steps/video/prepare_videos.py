@@ -58,6 +58,8 @@ class PreparedVideo:
 
 @dataclass(frozen=True)
 class PreparedVideos:
+    """The validation and test videos of a run, which every later step reads."""
+
     videos: list[PreparedVideo]
     classes: tuple[str, ...]
     has_source: bool
