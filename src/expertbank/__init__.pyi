@@ -1,3 +1,4 @@
+from . import errors as errors
 from .api.adaptify import adaptify as adaptify
 from .api.demo import demo as demo
 from .api.dvc import stage as stage
