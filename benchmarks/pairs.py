@@ -16,10 +16,10 @@ from expertbank.settings import AdaptifySettings, BackboneSettings, Policy, Sett
 LUNGS = harness.data_folder() / "lung-ultrasound" / "labels.csv"
 
 
-def main(size: int, epochs: int, folder: Path) -> None:
+def main(size: int, epochs: int, guard: float | None, folder: Path) -> None:
     settings = Settings(
         backbone=BackboneSettings(size=size, epochs=epochs),
-        adaptify=AdaptifySettings(learning_rate=1e-4, momentum=0.9),
+        adaptify=AdaptifySettings(learning_rate=1e-4, momentum=0.9, guard=guard),
     )
     shared = {"settings": settings, "home": folder, "policy": Policy(min_skill=0)}
     expertbank.learn(LUNGS, "lungs", recipe="paper", report=folder / "data.html", **shared)
@@ -33,5 +33,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=96)
     parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--guard", type=float, help="0 gives the method as published")
     with tempfile.TemporaryDirectory() as scratch:
         main(**vars(parser.parse_args()), folder=Path(scratch))
