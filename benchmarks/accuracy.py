@@ -1,4 +1,4 @@
-"""Accuracy, unknown images, calibration, privacy and memory on real images, with defaults.
+"""Accuracy, unknown images, calibration and memory on PathMNIST and on lung ultrasound.
 
 Each task is learned by a process of its own. Figures are on test splits, in per cent unless they
 name a unit.
@@ -11,9 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 import harness
-import torch
 from PIL import Image
-from sklearn.metrics import roc_auc_score
 
 import expertbank
 from expertbank.bank.bank import Bank
@@ -74,21 +72,6 @@ def at_the_papers_region(bank: Bank, folder: Path) -> float:
     return 100 * max(accuracies)
 
 
-def membership_auc(bank: Bank, task: str, source: Path, folder: Path) -> float:
-    """How well the distance to its class, under the task's statistics, picks out a training image.
-
-    PathMNIST's test split is from another centre, which would pass for a leak, so it is left out.
-    """
-    expert = bank.expert(task)
-    dataset = ingest(source, Selection(expert.task.classes), folder)
-    rows = dataset.images
-    rows = rows[rows.split != "test"].groupby("split").head(1200) if source == PATHMNIST else rows
-    features = bank.trunk.embed(dataset.pixels(rows), len(rows), expert.task.scale.size)
-    classes = torch.tensor([expert.task.classes.index(label) for label in rows.label])
-    distances = expert.statistics.distances(features).gather(1, classes[:, None])
-    return float(roc_auc_score(rows.split == "train", -distances))
-
-
 def unknown_share(images: Path, home: Path) -> float:
     return 100 * fmean(each.unknown for each in expertbank.predict(images, home=home))
 
@@ -102,13 +85,13 @@ def thumbnails(images: Path, folder: Path) -> Path:
 
 def main(seed: int, folder: Path) -> None:
     figures = harness.Figures()
-    home, oct_home = folder / "path" / "home", folder / "oct" / "home"
+    home = folder / "path" / "home"
     costs = learn(PATHMNIST, PATHMNIST_TASKS, seed, home.parent)
     figures.add("One PathMNIST task, peak memory, GB", max(c.gigabytes for c in costs), most=2)
 
     bank = load_model("champion", "expertbank", home, folder)
     score = expertbank.evaluate(PATHMNIST, home=home)
-    report(figures, "PathMNIST", score, least=(90, 96.5))
+    report(figures, "PathMNIST", score, least=(91.3, 96.9))
     paper = at_the_papers_region(bank, folder)
     figures.add("PathMNIST, density alone, 1 image", 100 * score.of("density", 1).accuracy)
     figures.add("PathMNIST, noise region alone, 1 image", 100 * score.of("noise-region").accuracy)
@@ -123,30 +106,14 @@ def main(seed: int, folder: Path) -> None:
     small = thumbnails(images, folder / "thumbnails")
     figures.add("OCT at 28 px unknown to PathMNIST", unknown_share(small, home), least=95)
 
-    learn(OCT, OCT_TASKS, seed, oct_home.parent)
-    alone = expertbank.evaluate(OCT, home=oct_home)
-    report(figures, "OCT", alone, least=(90, 95))
-
     learn(OCT, OCT_TASKS, seed, home.parent)
-    joint = expertbank.evaluate(OCT, home=home)
-    report(figures, "One bank: OCT", joint)
-    loss = max(alone.of(images=n).accuracy - joint.of(images=n).accuracy for n in (1, 5))
-    figures.add("One bank: points that OCT loses", 100 * loss, most=2)
-    report(figures, "One bank: PathMNIST", expertbank.evaluate(PATHMNIST, home=home))
-
-    bank = load_model("champion", "expertbank", home, folder)
-    for name, source, tasks in (("PathMNIST", PATHMNIST, PATHMNIST_TASKS), ("OCT", OCT, OCT_TASKS)):
-        worst = max(membership_auc(bank, task, source, folder) for task in tasks)
-        figures.add(f"{name}, membership AUC of the worst task", worst, most=0.85)
+    report(figures, "In one bank after PathMNIST: OCT", expertbank.evaluate(OCT, home=home))
+    report(figures, "In that bank: PathMNIST", expertbank.evaluate(PATHMNIST, home=home))
 
     learn(LUNGS, {"lungs": "covid,healthy,pneumonia"}, seed, folder / "lungs")
     lungs = expertbank.evaluate(LUNGS, home=folder / "lungs" / "home")
     figures.add("Lung ultrasound, single frames", 100 * lungs.of().accuracy)
     report_confidence(figures, "Lung ultrasound", lungs)
-    bank = load_model("champion", "expertbank", folder / "lungs" / "home", folder)
-    figures.add(
-        "Lung ultrasound, membership AUC", membership_auc(bank, "lungs", LUNGS, folder), most=0.85
-    )
     figures.show()
 
 

@@ -4,7 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
+import venv
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +17,19 @@ def data_folder() -> Path:
     if not (folder := os.environ.get("EXPERTBANK_DATA")):
         sys.exit("Set EXPERTBANK_DATA to the folder that docs/benchmarks.md describes.")
     return Path(folder).resolve()
+
+
+def peers_python() -> Path:
+    """Install Avalanche into build/peers, which borrows this environment's torch and timm."""
+    environment = Path(__file__).resolve().parent.parent / "build" / "peers"
+    if not (installed := environment / ".installed").exists():
+        venv.create(environment, with_pip=True)
+        (packages,) = environment.glob("lib/python*/site-packages")
+        (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        pip = environment / "bin" / "pip"
+        subprocess.run([pip, "install", "--quiet", "avalanche-lib==0.6.0"], check=True)
+        installed.touch()
+    return environment / "bin" / "python"
 
 
 @dataclass(frozen=True)

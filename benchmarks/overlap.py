@@ -1,7 +1,7 @@
 """How often `evaluate` warns of overlap with training, on images that do overlap and on new ones.
 
 Each set's training and validation images are split again by patient or video, once for each seed.
-Statistics are fitted on 70% of them, as `learn` would fit them.
+Statistics are fitted on 70% of them, as `learn` would fit them without views.
 """
 
 import tempfile
@@ -14,11 +14,12 @@ from tabulate import tabulate
 from expertbank.bank import input_size
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
-from expertbank.bank.trunk.trunk import Trunk
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data.dataset import Dataset
 from expertbank.data.sources.listing import Selection
 from expertbank.evaluation.overlap import fits_like_training
-from expertbank.settings import DEFAULT_TRUNK, ExpertSettings, Settings
+from expertbank.settings import ExpertSettings, Settings, TrunkSettings
+from expertbank.steps.learn.choose_trunk import new_trunk
 
 SEEDS = 30
 SETS = {"pathmnist.npz": ("0", "1", "2"), "oct": (), "lung-ultrasound": ()}
@@ -29,24 +30,18 @@ def warnings_by_case(sample: Sample, groups: torch.Tensor, seed: int) -> list[bo
     generator = torch.Generator().manual_seed(seed)
     split, subset = torch.rand(2, int(groups.max()) + 1, generator=generator)[:, groups]
     trained = split < 0.7
-    statistics = ClassStatistics.fit(
-        sample.features[trained],
-        sample.targets[trained],
-        ExpertSettings().images_per_direction,
-        len(groups[trained].unique()),
-    )
+    training = TrainingSet.of(sample.features, sample.targets, groups).where(trained)
+    statistics = ClassStatistics.fit(training, ExpertSettings().images_per_direction)
     masks = (subset <= 1, subset < 0.5, subset < 0.2, ~trained, split > 0.9)
-    return [
-        fits_like_training(statistics, Sample(sample.features[m], sample.targets[m]), groups[m])
-        for m in masks
-    ]
+    return [fits_like_training(statistics, sample[m], groups[m]) for m in masks]
 
 
-def measure(trunk: Trunk, name: str, folder: Path) -> list[object]:
+def measure(name: str, folder: Path) -> list[object]:
     source, selection = str(harness.data_folder() / name), Selection(SETS[name])
     data = Dataset.ingest(source, selection, Settings(), folder / name)
     rows = data.images[data.images.split != "test"]
-    size = input_size.choose(input_size.side_of(*data.median_shape), []).size
+    side = input_size.side_of(*data.median_shape)
+    trunk, size = new_trunk(TrunkSettings(), side), input_size.choose(side, []).size
     sample = Sample(
         trunk.embed(data.pixels(rows), len(rows), size), torch.tensor(data.targets(rows))
     )
@@ -56,7 +51,6 @@ def measure(trunk: Trunk, name: str, folder: Path) -> list[object]:
 
 
 if __name__ == "__main__":
-    default = Trunk.pretrained(DEFAULT_TRUNK, None, "int8")
     with tempfile.TemporaryDirectory() as scratch:
-        table = [measure(default, name, Path(scratch)) for name in SETS]
+        table = [measure(name, Path(scratch)) for name in SETS]
     print(tabulate(table, [f"Warnings in {SEEDS} seeds", "Groups", *CASES], "github"))

@@ -1,14 +1,9 @@
-"""Error and time on PathMNIST's three tasks, beside Avalanche's methods, in one run.
-
-The first run installs the peers into build/peers, at this environment's torch and timm.
-"""
+"""Error and time on PathMNIST's three tasks, beside Avalanche's methods, in one run."""
 
 import subprocess
 import sys
 import tempfile
 import time
-import venv
-from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
@@ -20,7 +15,6 @@ from expertbank.evaluation import scoring
 
 PATHMNIST = harness.data_folder() / "pathmnist.npz"
 HERE = Path(__file__).resolve().parent
-ENVIRONMENT = HERE.parent / "build" / "peers"
 SIZE = 112  # What expertbank chooses for these images
 LEARN = """
 import sys, expertbank
@@ -29,16 +23,6 @@ for task in range(3):
     outcome = expertbank.learn(sys.argv[1], f"t{task}", classes=classes, home="home")
     assert outcome.verdict == "passed"
 """
-
-
-def peers_python() -> Path:
-    if not (installed := ENVIRONMENT / ".installed").exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-        shared = [f"{n}=={version(n).partition('+')[0]}" for n in ("torch", "torchvision", "timm")]
-        pip = ENVIRONMENT / "bin" / "pip"
-        subprocess.run([pip, "install", "--quiet", "avalanche-lib==0.6.0", *shared], check=True)
-        installed.touch()
-    return ENVIRONMENT / "bin" / "python"
 
 
 def accuracy(scores: torch.Tensor, labels: torch.Tensor, size: int) -> float:
@@ -54,7 +38,13 @@ def accuracy(scores: torch.Tensor, labels: torch.Tensor, size: int) -> float:
 
 
 def main(folder: Path) -> None:
-    command = [peers_python(), HERE / "avalanche_peers.py", PATHMNIST, str(SIZE), folder / "peers"]
+    command = [
+        harness.peers_python(),
+        HERE / "avalanche_peers.py",
+        PATHMNIST,
+        str(SIZE),
+        folder / "peers",
+    ]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     peers, figures = torch.load(folder / "peers"), harness.Figures()
     errors, times = [], []

@@ -3,7 +3,7 @@ from expertbank.components import component
 
 @component
 def embed(request: str, workspace: str, part: str) -> None:
-    """Computes the features of the held-out splits, or of one shard of the training split."""
+    """Computes the features of the test split, or of one shard of the other images and views."""
     from expertbank.steps import failure
     from expertbank.steps.learn import embed
     from expertbank.steps.request import LearnRequest

@@ -5,7 +5,7 @@ from expertbank.components import component
 
 @component
 def train(folder: str, cache_key: str, new_expert: Output[Model]) -> None:
-    """Trains the task's DisMax expert. Only KFP's cache reads `cache_key`."""
+    """Trains the task's DisMax expert and its stand-ins. Only KFP's cache reads `cache_key`."""
     from pathlib import Path
 
     from expertbank.steps import failure

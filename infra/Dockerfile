@@ -18,7 +18,7 @@ ENV PATH=/opt/expertbank/bin:$PATH \
 COPY . /source
 RUN python3 -m venv /opt/expertbank \
     && pip install --quiet --no-cache-dir --constraint /source/constraints.txt '/source[server]' \
-    && python3 -c "import timm, expertbank.settings as s; timm.create_model(s.DEFAULT_TRUNK, pretrained=True)" \
+    && python3 -c "import timm, expertbank.settings as s; [timm.create_model(name, pretrained=True) for name in s.DEFAULT_TRUNKS]" \
     && chmod -R a+rX /opt/huggingface \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp expertbank \
     && rm -rf /source

@@ -548,8 +548,8 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
-          \ \"\"\"Computes the features of the held-out splits, or of one shard of\
-          \ the training split.\"\"\"\n    from expertbank.steps import failure\n\
+          \ \"\"\"Computes the features of the test split, or of one shard of the\
+          \ other images and views.\"\"\"\n    from expertbank.steps import failure\n\
           \    from expertbank.steps.learn import embed\n    from expertbank.steps.request\
           \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
           \n    with failure.reported(LearnRequest, request) as asked:\n        embed.embed(Workspace.of(workspace,\
@@ -750,12 +750,13 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef train(folder: str, cache_key: str, new_expert: Output[Model])\
-          \ -> None:\n    \"\"\"Trains the task's DisMax expert. Only KFP's cache\
-          \ reads `cache_key`.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import failure\n    from expertbank.steps.learn import train\n    from\
-          \ expertbank.steps.learn.plan import Plan\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    work = Workspace(folder)\n    with failure.reported_to(Plan.read(work).error_file):\n\
-          \        train.train(work, Path(new_expert.path))\n\n"
+          \ -> None:\n    \"\"\"Trains the task's DisMax expert and its stand-ins.\
+          \ Only KFP's cache reads `cache_key`.\"\"\"\n    from pathlib import Path\n\
+          \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
+          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
+          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
+          \    with failure.reported_to(Plan.read(work).error_file):\n        train.train(work,\
+          \ Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

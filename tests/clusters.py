@@ -4,19 +4,17 @@ import torch
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.expert import calibrate_expert
+from expertbank.bank.calibration.folds import Fold
 from expertbank.bank.calibration.routing import calibrate_routing
-from expertbank.bank.experts import network
 from expertbank.bank.experts.expert import Expert, Sample
-from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.input_size import Scale
 from expertbank.bank.prediction import predict
 from expertbank.bank.routing.routing import seems_mixed
 from expertbank.bank.task import Task
 from expertbank.evaluation import scoring
-from expertbank.settings import ExpertSettings
 
 DIMENSIONS = 64
-SETTINGS = ExpertSettings(width=16, epochs=3)
 
 
 def sample(classes, count, seed, gap=5.0):
@@ -27,15 +25,22 @@ def sample(classes, count, seed, gap=5.0):
     return Sample(gap * torch.eye(DIMENSIONS)[axes] + noise, targets)
 
 
+def fit(classes, training, name=None, seed=0):
+    settings = {"expert": {"width": 16, "epochs": 3}, "seed": seed}
+    return Expert.fit(Task(name or classes, tuple(classes), "", Scale(28, 112), settings), training)
+
+
+def calibrated(made, held_out):
+    """Calibrate an expert on one fold of independent images, as its own stand-in."""
+    rows = torch.arange(len(held_out.targets))
+    return calibrate_expert(made, [Fold(made, held_out, rows, rows < 0, rows >= 0)])
+
+
 def expert(classes, count=200, seed=0, gap=5.0, name=None):
     seed += 1000 * ord(classes[0])
     training = sample(classes, count, seed, gap)
-    made = Expert(
-        Task(name or classes, tuple(classes), "", Scale(28, 112), {}),
-        network.fit(training.features, training.targets, SETTINGS, seed),
-        ClassStatistics.fit(training.features, training.targets, SETTINGS.images_per_direction),
-    )
-    return calibrate_expert(made, sample(classes, 50, seed + 1, gap))
+    made = fit(classes, TrainingSet.of(training.features, training.targets), name, seed)
+    return calibrated(made, sample(classes, 50, seed + 1, gap))
 
 
 def bank(*experts):

@@ -110,7 +110,8 @@ def tiny(tmp_path_factory):
     safetensors.torch.save_file(network.state_dict(), folder / "trunk.safetensors")
     (folder / "settings.yaml").write_text(
         f"trunk: {{name: test_resnet, weights: {folder / 'trunk.safetensors'}, size: 64}}\n"
-        "expert: {width: 32, epochs: 4}\n"
+        "expert: {width: 32, epochs: 4, folds: 2}\n"
+        "views: {per_image: 1, per_task: 60}\n"
         "backbone: {name: test_resnet, weights: trunk.safetensors, size: 32, epochs: 4, learning_rate: 0.01}\n"
     )
     return folder / "settings.yaml"

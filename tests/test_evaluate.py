@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import expertbank
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data import synthetic
 from expertbank.evaluation.overlap import fits_like_training
 from expertbank.held_out.images import MADE_SPLIT, UNKNOWN_OVERLAP
@@ -101,6 +102,7 @@ def clustered(count, per_group, seed):
 def test_training_images_are_told_from_new_ones_of_the_same_source(seed, per_group, new_count):
     whole, groups = clustered(150, per_group, 4 * seed)
     trained = groups % 10 < 7
-    statistics = ClassStatistics.fit(whole.features[trained], whole.targets[trained], 14)
+    training = TrainingSet.of(whole.features, whole.targets).where(trained)
+    statistics = ClassStatistics.fit(training, 14)
     assert fits_like_training(statistics, whole, groups)
     assert not fits_like_training(statistics, *clustered(new_count, per_group, 4 * seed + 2))

@@ -69,18 +69,12 @@ def test_the_same_data_under_a_second_name_is_pointed_out(home, tasks, tiny):
 
 
 def test_a_replacement_that_is_clearly_worse_is_refused(home, tiny):
-    task = renamed(Path("task"), 400, checks="checks", spokes="spokes")
-    Path("suite.yaml").write_text("expectations: []")
-    for label in ("checks", "spokes"):  # Three images to learn from, and the rest to validate on
-        (task / "train" / label).mkdir(parents=True)
-        for file in sorted((task / label).iterdir())[:3]:
-            file.rename(task / "train" / label / file.name)
-        shutil.move(task / label, task / "val" / label)
+    task = renamed(Path("task"), 200, checks="checks", spokes="spokes")
     settings = Settings.read(tiny)
-    settings = replace(settings, data=replace(settings.data, test_share=0))
-    outcome = expertbank.learn(
-        task, "second", settings=settings, suite="suite.yaml", policy=Policy(min_skill=-1)
-    )
+    # The network learns nothing, and the statistics keep no direction.
+    hobbled = replace(settings.expert, learning_rate=1e-8, images_per_direction=10_000)
+    settings = replace(settings, expert=hobbled)
+    outcome = expertbank.learn(task, "second", settings=settings, policy=Policy(min_skill=-1))
     assert outcome.verdict == "refused"
     assert "worse than the expert that it replaces" in outcome.reasons[-1]
 

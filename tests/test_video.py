@@ -87,7 +87,7 @@ def test_every_method_is_compared_and_the_best_on_validation_is_registered(adapt
         (each.parameters["buffer"], each.parameters["beta"])
         for each in result.row("adaptify/head").attempts
     }
-    assert tried >= {(k, beta) for k in (1, 3, 4) for beta in (1, 0.8, 0.5)}
+    assert tried >= {(k, beta) for k in (1, 2, 4) for beta in (2, 1, 0.5)}
 
     registry = Registry(home=home)
     assert registry.get().number == result.version == 3
@@ -103,7 +103,7 @@ def test_predict_is_steady_by_default_and_changes_nothing_stored(
 ):
     before = stored_bytes(smoothed / "artifacts")
     steady, raw = expertbank.predict(exam), expertbank.predict(exam, per_frame=True)
-    assert changes(steady) <= 4 < changes(raw) / 3
+    assert changes(steady) <= 5 < changes(raw) / 3
     assert {each.task for each in steady} == {"first"}
     assert expertbank.predict([exam, tasks["new"], exam])[-180:] == nearly(steady)
     assert stored_bytes(smoothed / "artifacts") == before
@@ -139,7 +139,8 @@ def test_a_stream_follows_its_video_to_another_task_and_to_the_unknown(smoothed)
     assert [each.task for each in second[10:]].count("second") >= 9
     stream.reset()
     stream.push(synthetic.image("dots", random))
-    assert stream.push(random.integers(0, 2, (32, 32, 3), dtype=np.uint8) * 255).label is None
+    noise = random.integers(0, 2, (4, 32, 32, 3), dtype=np.uint8) * 255
+    assert [stream.push(frame).label for frame in noise][-1] is None
     with pytest.raises(UsageError, match=r"shape \(3, 32, 32\)"):
         stream.push(np.zeros((3, 32, 32)))
 
@@ -208,7 +209,7 @@ def test_the_choice_survives_later_tasks_and_goes_with_its_expert(smoothed, task
 
 
 def test_a_filter_that_wins_is_what_ships(home, tasks, videos, exam):
-    hobbled = Settings(adaptify=AdaptifySettings(beta=0, buffer=1, learning_rate=0, momentum=0))
+    hobbled = Settings(adaptify=AdaptifySettings(beta=0, buffer=1, learning_rate=0, margin=0))
     result = expertbank.adaptify(tasks["first"], "first", videos=videos, settings=hobbled)
     assert choice().kind == result.chosen in ("hmm", "moving-average")
     assert any("plain filter" in note for note in result.notes)

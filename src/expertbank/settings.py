@@ -12,6 +12,10 @@ from expertbank.sections import Section
 RecipeName = Literal["fast", "finetune", "paper", "paper-ce"]
 RECIPE_NAMES: tuple[RecipeName, ...] = get_args(RecipeName)
 Augmentation = Literal["crop", "colour", "mirror", "turn"]
+ChangeKind = Literal[
+    "crop", "tone", "contrast", "colour", "blur", "resolution", "noise", "compression"
+]
+CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 Precision = Literal["int8", "float32"]
 Router = Literal["blend", "density", "noise-region"]
 ROUTERS: tuple[Router, ...] = get_args(Router)
@@ -21,7 +25,8 @@ DEFAULT_BANK = "expertbank"
 CHAMPION, CHALLENGER = "champion", "challenger"
 """The aliases of the version in use, and of one that was refused or waits for approval."""
 REPORTS = Path("expertbank-reports")
-DEFAULT_TRUNK = "resnet18.a1_in1k"
+SCAN_TRUNK, THUMBNAIL_TRUNK = "vit_small_patch16_224.dino", "resnet18.a1_in1k"
+DEFAULT_TRUNKS = (SCAN_TRUNK, THUMBNAIL_TRUNK)
 
 PAPER_AUXILIARIES = ("resnet18", "mobilenetv2_100", "efficientnet_b3")
 HEAD = "head"
@@ -51,7 +56,9 @@ class ExpertSettings(Section):
     dropout: float = 0.3
     epochs: int = 12
     learning_rate: float = 2e-3
-    images_per_direction: int = 14
+    images_per_direction: int = 6
+    folds: int = 5
+    """The number of parts into which cross-validation splits the images."""
 
     def __post_init__(self) -> None:
         self._require("width", 2)
@@ -59,6 +66,28 @@ class ExpertSettings(Section):
         self._require("epochs", 1)
         self._require("learning_rate", 1e-8)
         self._require("images_per_direction", 1)
+        self._require("folds", 2, 20)
+
+
+@dataclass(frozen=True)
+class ViewSettings(Section):
+    """The changed copies of the training images, which prepare an expert for other scanners."""
+
+    per_image: int = 3
+    per_task: int = 4000
+    """A task gets this many views at most, shared equally among its classes."""
+    without: tuple[ChangeKind, ...] = ()
+    """The kinds of change that are turned off, because they would change the finding."""
+
+    def __post_init__(self) -> None:
+        self._require("per_image", 0)
+        self._require("per_task", 0)
+
+    @property
+    def kinds(self) -> tuple[ChangeKind, ...]:
+        """The kinds of change that are in use. There are none if there are to be no views."""
+        has_views = self.per_image and self.per_task
+        return tuple(kind for kind in CHANGE_KINDS if has_views and kind not in self.without)
 
 
 @dataclass(frozen=True)
@@ -97,6 +126,8 @@ class AdaptifySettings(Section):
     learning_rate: float | tuple[float, ...] | None = None
     momentum: float | tuple[float, ...] | None = None
     guard: float | tuple[float, ...] | None = None
+    margin: float | tuple[float, ...] | None = None
+    """The summed lead in the vote at which the label changes. Only the head has one."""
     stride: int = 25
     """The paper's protocol evaluates one frame in this many."""
     weights: dict[str, str] | None = None
@@ -105,7 +136,7 @@ class AdaptifySettings(Section):
     def __post_init__(self) -> None:
         for name in ("buffer", "stride"):
             self._require(name, 1)
-        for name in ("alpha", "beta", "learning_rate", "guard"):
+        for name in ("alpha", "beta", "learning_rate", "guard", "margin"):
             self._require(name, 0)
         self._require("momentum", 0, 0.999)
 
@@ -138,6 +169,7 @@ class Settings(Section):
     recipe: RecipeName = "fast"
     trunk: TrunkSettings = TrunkSettings()
     expert: ExpertSettings = ExpertSettings()
+    views: ViewSettings = ViewSettings()
     data: DataSettings = DataSettings()
     backbone: BackboneSettings = BackboneSettings()
     adaptify: AdaptifySettings = AdaptifySettings()

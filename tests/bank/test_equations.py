@@ -1,5 +1,6 @@
 """The papers' equations, against values worked out on paper."""
 
+from dataclasses import replace
 from math import exp, log, sqrt
 
 import numpy as np
@@ -14,6 +15,7 @@ from expertbank.bank import dismax
 from expertbank.bank.calibration.expert import unknown_threshold
 from expertbank.bank.calibration.temperatures import fit_weights
 from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.routing import noise_region
 from expertbank.bank.routing.density import Density
 from expertbank.bank.routing.noise_region import NoiseRegion
@@ -103,7 +105,9 @@ def test_quantiles_agree_with_numpy(values, share):
 
 def test_class_statistics():
     features = tensor([[0.0, 0], [2, 2], [10, 1], [10, -1]])
-    statistics = ClassStatistics.fit(features, tensor([0, 0, 1, 1]), images_per_direction=1)
+    statistics = ClassStatistics.fit(
+        TrainingSet.of(features, tensor([0, 0, 1, 1])), images_per_direction=1
+    )
     kept = statistics.directions.T @ statistics.directions + statistics.residual.diag()
     assert statistics.means.tolist() == [[1, 1], [10, 0]]
     assert kept.flatten().tolist() == approx([1, 1, 1, 2], abs=1e-5)
@@ -111,7 +115,9 @@ def test_class_statistics():
 
 def test_a_small_task_keeps_few_directions_and_every_variance():
     features = torch.randn(30, 50, generator=torch.Generator().manual_seed(0))
-    statistics = ClassStatistics.fit(features, torch.zeros(30).long(), images_per_direction=10)
+    statistics = ClassStatistics.fit(
+        TrainingSet.of(features, torch.zeros(30).long()), images_per_direction=10
+    )
     variances = statistics.directions.square().sum(0) + statistics.residual
     assert statistics.directions.shape == (3, 50)
     assert variances.tolist() == approx(features.var(0).tolist(), rel=1e-4)
@@ -120,24 +126,49 @@ def test_a_small_task_keeps_few_directions_and_every_variance():
 def test_many_frames_of_few_videos_are_shrunk_like_few_images():
     features = torch.randn(1800, 2, generator=torch.Generator().manual_seed(0))
     shrinkages = [
-        ClassStatistics.fit(features, torch.zeros(1800).long(), 14, groups).shrinkage
-        for groups in (None, 20)
+        ClassStatistics.fit(
+            TrainingSet.of(features, torch.zeros(1800).long(), groups), 14
+        ).shrinkage
+        for groups in (None, torch.arange(1800) % 20)
     ]
-    assert shrinkages == approx([0.01, 0.3])
+    assert shrinkages == approx([1 / 9, 0.3])
 
 
 def test_many_frames_of_few_videos_keep_few_directions():
     features = torch.randn(1400, 50, generator=torch.Generator().manual_seed(0))
-    assert (
-        len(ClassStatistics.fit(features, torch.zeros(1400).long(), 14, groups=21).directions) == 3
-    )
+    training = TrainingSet.of(features, torch.zeros(1400).long(), torch.arange(1400) % 21)
+    assert len(ClassStatistics.fit(training, 14).directions) == 3
+
+
+def test_views_widen_the_covariance_and_count_for_nothing_else():
+    images = torch.randn(30, 50, generator=torch.Generator().manual_seed(0))
+    plain = TrainingSet.of(images, torch.zeros(30).long())
+    rows = torch.arange(120)
+    features = torch.cat([images, images + 2, images + 2, images + 2])
+    with_views = TrainingSet(features, torch.zeros(120).long(), rows % 30, rows >= 30, rows)
+    before, after = (ClassStatistics.fit(each, 10) for each in (plain, with_views))
+    for name in ("means", "counts", "shrinkage"):
+        assert torch.equal(getattr(before, name), getattr(after, name))
+    assert after.groups == before.groups == 30
+    assert len(after.directions) == len(before.directions) == 3
+    assert after.distances(images + 2).mean() < before.distances(images + 2).mean() / 4
+
+
+def test_the_pooled_covariance_is_shrunk_for_all_its_patients_together():
+    def whitened_length(groups):
+        factors = tensor([[1.0, 1.0]]), torch.zeros(2)  # The two features always move together.
+        task = ClassStatistics(torch.zeros(1, 2), tensor([9]), *factors, tensor(0.3), groups)
+        return float((tensor([1.0, -1.0]) @ Density.fit([task] * 3).whitening).square().sum())
+
+    # Across that direction, only the shrinkage gives variance: (600 / 6000)² of the floored 1.05.
+    assert whitened_length(2000) == approx(2 / (0.01 * 1.05), rel=1e-3)
+    assert whitened_length(0) == approx(2 / (0.3 * 1.05), rel=1e-3), "Format 2 has no groups."
 
 
 def test_density_pools_tasks_equally_and_allows_for_noisy_means():
     def task(mean, count, variance):
-        return ClassStatistics(
-            tensor([[mean]]), tensor([count]), torch.empty(0, 1), tensor([variance]), tensor(0.0)
-        )
+        factors = torch.empty(0, 1), tensor([variance])
+        return ClassStatistics(tensor([[mean]]), tensor([count]), *factors, tensor(0.0))
 
     # The pool's variance is (1 + 7) / 2, although one task is ten times the other.
     density = Density.fit([task(0.0, 10_000, 1.0), task(10.0, 100_000, 7.0)])
@@ -169,8 +200,13 @@ def test_expected_calibration_error():
 
 def test_always_naming_the_large_class_shows_no_skill():
     truth = tensor([0] * 9 + [1])
-    assert metrics.cohens_kappa(torch.zeros(10).long(), truth) == approx(0, abs=1e-6)
-    assert metrics.cohens_kappa(truth, truth) == 1
+    assert metrics.balanced_kappa(torch.zeros(10).long(), truth) == approx(0, abs=1e-6)
+    assert metrics.balanced_kappa(truth, truth) == approx(1)
+
+
+def test_skill_is_the_same_however_rare_a_class_is():
+    truth, predicted = tensor([0] * 1000 + [1] * 10), tensor([0] * 900 + [1] * 109 + [0])
+    assert metrics.balanced_kappa(predicted, truth) == approx(0.8)
 
 
 @given(st.integers(0, 99), st.sampled_from([1, 3, 100]))
@@ -179,9 +215,9 @@ def test_distances_are_those_of_the_whole_covariance(seed, images_per_direction)
     features = (
         torch.randn(60, 12, generator=generator) @ torch.randn(12, 12, generator=generator) + 5
     )
-    statistics = ClassStatistics.fit(
-        features[:50], torch.arange(50) % 2, images_per_direction, groups=5000
-    )
+    training = TrainingSet.of(features[:50], torch.arange(50) % 2)
+    statistics = ClassStatistics.fit(training, images_per_direction)
+    statistics = replace(statistics, shrinkage=tensor(0.001))
     directions, diagonal = (each.double() for each in statistics.covariance_factors)
     apart = (features[50:, None] - statistics.means).double()
     expected = (apart @ (directions.T @ directions + diagonal.diag()).inverse() * apart).sum(dim=2)

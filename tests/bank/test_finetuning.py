@@ -9,7 +9,7 @@ import torch
 import torchvision
 
 from expertbank.bank.finetuning import augmentation, training
-from expertbank.bank.finetuning.augmentation import Examples
+from expertbank.bank.finetuning.augmentation import LabelledImages
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.classifier import Classifier
@@ -32,7 +32,7 @@ def examples(seed, count=24):
         for i in range(count)
     ]
     images[1] = images[1][..., :1].copy()
-    return Examples(images, [i % 2 for i in range(count)])
+    return LabelledImages(images, [i % 2 for i in range(count)])
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_training_that_was_broken_off_ends_as_if_it_was_not(fit, monkeypatch, pa
 
 def test_it_stops_once_validation_gets_no_better_and_keeps_the_best_epoch(fit):
     lines, sound = [], examples(1)
-    flipped = Examples(sound.images, (1 - sound.targets).tolist())
+    flipped = LabelledImages(sound.images, (1 - sound.targets).tolist())
     kept = fit(replace(SCHEDULE, epochs=30, patience=2), tell=lines.append, validation=flipped)
     losses = [float(line.split("loss ")[1].split(",")[0]) for line in lines if "loss" in line]
     assert len(losses) == losses.index(min(losses)) + 3 < 30
@@ -152,7 +152,7 @@ def test_a_wrong_name_or_file_is_explained(name, message):
 
 @pytest.mark.parametrize("size", [64, 100])
 def test_a_transformer_is_a_trunk_at_any_size(size):
-    trunk = Trunk("test_vit", Moments("test_vit").state_dict())
+    trunk = Trunk("test_vit", "moments", Moments("test_vit").state_dict())
     features = trunk.embed(examples(0, 4).images, 4, size)
     assert features.shape == (4, 2 * 2 * 64)
     assert features.isfinite().all() and features.std(dim=0).max() > 0

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from expertbank.bank.storage import serialization
-from expertbank.bank.trunk import int8
+from expertbank.bank.trunk import graph, int8_convolutions
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data import synthetic
 from expertbank.errors import UsageError
@@ -41,7 +41,7 @@ def test_features_do_not_depend_on_the_batch(trunks, tmp_path):
     assert torch.allclose(alone, together, atol=1e-6)
 
 
-@pytest.mark.parametrize("lacks_vnni", sorted({True, int8.may_saturate()}))
+@pytest.mark.parametrize("lacks_vnni", sorted({True, graph.may_saturate()}))
 def test_each_kind_of_kernel_gives_the_exact_sums(monkeypatch, lacks_vnni):
     """The largest weights on the brightest image overflow a kernel that adds pairs in 16 bits.
 
@@ -52,9 +52,9 @@ def test_each_kind_of_kernel_gives_the_exact_sums(monkeypatch, lacks_vnni):
     network = nn.Sequential(
         stem, nn.ReLU(), layer, nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()
     )
-    monkeypatch.setattr(int8, "may_saturate", lambda: lacks_vnni)
+    monkeypatch.setattr(graph, "may_saturate", lambda: lacks_vnni)
     bright = np.full((8, 8, 3), 230, np.uint8)
-    features = int8.export(network.eval()).run([bright], 8, torch.empty(1, 4))
+    features = int8_convolutions.quantise(network.eval()).run([bright], 8, torch.empty(1, 4))
     assert features.flatten().tolist() == pytest.approx([230] * 4, abs=2)
 
 
@@ -75,15 +75,15 @@ def test_only_a_cpu_without_vnni_gets_the_slower_kernels(trunks, monkeypatch, ca
         "add_session_config_entry",
         lambda options, *entry: asked.append(entry) or add(options, *entry),
     )
-    assert int8.Graph(trunks[1].graph.model).width == trunks[0].width
-    assert asked == [("session.x64quantprecision", "1")] * option
+    assert graph.Graph(trunks[1].graph.model).width == trunks[0].width
+    assert (("session.x64quantprecision", "1") in asked) == option
 
 
 @pytest.mark.parametrize("side", [1, 3])
 def test_a_kernels_rounding_errors_cancel(side):
     weights = np.random.default_rng(0).normal(size=(5, 16, side, side)).astype(np.float32)
     step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / 127
-    levels = int8.round_weights(weights) / step
+    levels = int8_convolutions.round_weights(weights) / step
     errors = levels - weights / step
     assert np.allclose(levels, levels.round(), atol=1e-3) and np.abs(levels).max() < 127.01
     assert np.abs(errors).max() < 1
@@ -94,6 +94,6 @@ def test_experts_of_two_precisions_cannot_share_a_bank(trunks):
     assert trunks[1].equals(trunks[1]) and not trunks[1].equals(trunks[0])
 
 
-def test_a_transformer_stays_in_floating_point():
+def test_any_other_transformer_stays_in_floating_point():
     with pytest.raises(UsageError, match="convolutional"):
         Trunk.pretrained("test_vit", precision="int8")

@@ -110,15 +110,10 @@ def test_too_few_classes_and_images(task):
     assert found(task, classes=["mesh"]) == {
         "Too few classes": (True, ["a task needs 2 classes, and this one has 1"])
     }
-    synthetic.write_task(task, ["dots"], 37)
-    synthetic.write_task(task, ["waves"], 20)
-    findings = found(task)
-    assert findings["Classes with too few training images"] == (
-        True,
-        ["'waves' has 10 and needs 30"],
-    )
-    refuses, (dots,) = findings["Classes with too few validation images"]
-    assert refuses and dots.startswith("'dots' has 7 and needs 8")
+    for name, count in {"dots": 30, "checks": 15, "waves": 11}.items():
+        synthetic.write_task(task, [name], count)
+    refusals = {title: cases for title, (refuses, cases) in found(task).items() if refuses}
+    assert list(refusals.values()) == [["'waves' has 11 outside the test split, and needs 12"]]
 
 
 def test_folders_that_may_be_patients_are_not_named_in_logs():
@@ -171,13 +166,12 @@ def test_constant_images_imbalance_and_a_shifted_test_split_are_only_reported():
 
 def test_the_user_edits_the_suite(cli, task):
     Path("suite.yaml").write_text(
-        cli("suite").out.replace("min_value: 30", "min_value: 60")
+        cli("suite").out.replace("min_value: 12", "min_value: 70")
         + "  - {type: expect_column_values_to_be_between, kwargs: {column: width, min_value: 64}}\n"
     )
     findings = found(task, suite="suite.yaml")
-    assert (
-        findings.pop("Classes with too few training images")[1][0] == "'mesh' has 56 and needs 60"
-    )
+    _, cases = findings.pop("Classes with too few images to learn from")
+    assert cases[0] == "'mesh' has 68 outside the test split, and needs 70"
     ((refuses, cases),) = findings.values()
     assert (refuses, len(cases)) == (True, 160)
 

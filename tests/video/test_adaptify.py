@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from expertbank.bank import images
 from expertbank.bank.experts.network import ExpertNetwork
 from expertbank.bank.experts.smoother import AuxiliaryNetwork
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.classifier import Classifier
 from expertbank.bank.finetuning.job import Design
 from expertbank.data import synthetic
 from expertbank.settings import AdaptifySettings
 from expertbank.video import metrics, tuning
-from expertbank.video.adaptify import Adaptify
+from expertbank.video.adaptify import Adaptify, SoftAdaptify
 from expertbank.video.auxiliary import LinearAuxiliary, NetworkAuxiliary, fit_head
 from expertbank.video.filters import ForwardFilter, MovingAverage
 from expertbank.video.frames import Frames
@@ -27,6 +28,7 @@ DEFAULTS = {
     for grid in tuning.adaptify_grids(AdaptifySettings(), is_head=True)
     for k, v in grid.items()
 }
+EAGER = {"buffer": 1, "alpha": 1, "beta": 2, "learning_rate": 3, "momentum": 0, "guard": 12}
 
 
 def literal(main, inputs, model, *, buffer, alpha, beta, learning_rate, momentum):
@@ -129,45 +131,64 @@ def stream(share, seed=0, noise=1.2):
 @pytest.fixture(scope="module")
 def head():
     targets = torch.arange(400) % 2
-    return LinearAuxiliary(
-        fit_head(stream(targets.numpy(), seed=1).features, targets, EXPERT), EXPERT
-    )
+    training = TrainingSet.of(stream(targets.numpy(), seed=1).features, targets)
+    return LinearAuxiliary(fit_head(training, EXPERT), EXPERT)
 
 
 @pytest.mark.parametrize("before", [200, 5000])
 def test_the_guard_lets_go_of_a_label_however_long_it_has_held(head, before):
     truth = np.repeat([0, 1], [before, 500])
     frames = stream(truth)
-    labels = Adaptify(head, **DEFAULTS).label(frames)
+    labels = Adaptify(head, **EAGER).label(frames)
     assert metrics.delays(labels, truth)[0] < 25
     assert (
         metrics.changes(labels, truth)
         == 1
         < metrics.changes(frames.main.argmax(axis=1), truth) / 20
     )
-    unguarded = Adaptify(head, **DEFAULTS | {"guard": 0}).label(frames)
+    unguarded = Adaptify(head, **EAGER | {"guard": 0}).label(frames)
     assert not unguarded[before:].any()
+
+
+def test_a_change_within_one_scene_is_followed_soon_though_the_main_model_is_unsure(head):
+    truth = np.repeat([0, 1, 0], 300)
+    frames = stream(0.25 + truth / 2, noise=0.6)
+    labels = SoftAdaptify(head, **DEFAULTS).label(frames)
+    assert metrics.changes(labels, truth) == 2 and max(metrics.delays(labels, truth)) < 10
+    assert min(metrics.delays(Adaptify(head, **EAGER).label(frames), truth)) > 20
+
+
+def test_a_guard_of_zero_gives_the_head_the_method_as_published():
+    kinds = [tuning.adaptify_kind(AdaptifySettings(guard=g), is_head=True) for g in (None, 0)]
+    assert kinds == ["soft-adaptify", "adaptify"]
 
 
 @pytest.mark.parametrize("length", [50, 1000])
 def test_a_gradual_change_is_followed_without_flicker(head, length):
     share = np.concatenate([np.zeros(3000), np.linspace(0, 1, length), np.ones(500)])
-    labels, truth = Adaptify(head, **DEFAULTS).label(stream(share)), (share > 0.5).astype(int)
-    assert metrics.changes(labels, truth) <= 3
+    frames, truth = stream(share), (share > 0.5).astype(int)
+    labels = SoftAdaptify(head, **DEFAULTS).label(frames)
+    assert metrics.changes(labels, truth) < metrics.changes(frames.main.argmax(axis=1), truth) / 40
     assert (labels != truth).sum() < 25 + length / 6
 
 
 def test_a_head_that_is_sure_and_wrong_is_overruled_once():
     frames = stream(np.ones(600), noise=0.5)
     stubborn = LinearAuxiliary(torch.tensor([[4.0], [-4.0]]).expand(2, DIMENSIONS), EXPERT)
-    labels = Adaptify(stubborn, **DEFAULTS).label(frames)
+    labels = Adaptify(stubborn, **EAGER).label(frames)
     assert [each.label for each in metrics.segments(labels)] == [0, 1]
 
 
 @given(st.integers(0, 99), st.integers(1, 119))
 def test_every_smoother_is_causal_and_blind_to_batches(head, seed, cut):
     frames = stream(np.repeat([0, 1, 0], 40), seed)
-    for smoother in (Adaptify(head, **DEFAULTS), MovingAverage(0.2), ForwardFilter(0.01, 0.5)):
+    for smoother in (
+        Adaptify(head, **EAGER),
+        SoftAdaptify(head, **DEFAULTS),
+        MovingAverage(0.2),
+        ForwardFilter(0.01, 0.5),
+    ):
+        smoother.reset()
         whole = smoother.label(frames)
         smoother.reset()
         parts = [smoother.label(frames.between(0, cut)), smoother.label(frames.between(cut, 120))]

@@ -96,7 +96,7 @@ def _expert(params: Params, task: str) -> Path:
     with scratch() as folder, resumable([asked], CHECKPOINTS) as requests:
         no_parent = folder / "no-parent"
         admitted = local.admit(requests, no_parent, folder)
-        _, candidate = local.learn(admitted, no_parent, None, folder)
+        _, candidate = local.learn(admitted, no_parent, None, folder, _sibling(params, task))
         measured = GateInput.read(candidate.evaluations[0])
         _require_pass(gate.decide([measured.comparison], params.policy))
         shutil.rmtree(EXPERTS / task, ignore_errors=True)
@@ -115,6 +115,20 @@ def _settings(params: Params, entry: TaskParams) -> Settings:
     kept = (EXPERTS / task for task in params.frozen if manifest.holds_bank(EXPERTS / task))
     precision = settings.trunk.precision or next(map(manifest.precision, kept), None)
     return replace(settings, trunk=replace(settings.trunk, precision=precision))
+
+
+def _sibling(params: Params, task: str) -> Path | None:
+    """Return another expert whose trunk the task must share, unless its settings name a trunk.
+
+    So the first task that is built decides the trunk, as it does in the registry.
+    """
+    asked = (params.tasks[task].settings or params.settings).trunk
+    others = (EXPERTS / name for name in (*params.frozen, *params.tasks) if name != task)
+    for folder in filter(manifest.holds_bank, () if asked.weights else others):
+        held = manifest.trunk_name(folder), manifest.precision(folder)
+        if (asked.name or held[0], asked.precision or held[1]) == held:
+            return folder
+    return None
 
 
 def _adaptify(params: Params, task: str) -> Path:

@@ -1,18 +1,21 @@
 """The commands `learn`, `backfill`, `validate` and `suite`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Unpack
 
+from expertbank import records
 from expertbank.api import runners
 from expertbank.api.options import Options, learn_request
 from expertbank.cluster import Cluster
 from expertbank.data.findings import Validation
 from expertbank.data.validation.suite import DEFAULT_SUITE
 from expertbank.errors import UsageError
+from expertbank.evaluation.recall import RECALLS, Recall
 from expertbank.registry.store import Registry
+from expertbank.registry.version import Version
 from expertbank.scratch import scratch
 from expertbank.settings import REPORTS, Policy
 from expertbank.steps.checkout import checkout
@@ -37,6 +40,8 @@ class Outcome:
     run_id: str | None = None
     report: str | None = None
     """The data report, or after a backfill the folder of them."""
+    recalls: list[Recall] = field(default_factory=list)
+    """How often each new class was recognised in cross-validation."""
 
 
 def learn(
@@ -112,4 +117,12 @@ def run(requests: Sequence[LearnRequest], runner: str, cluster: Cluster) -> Outc
     return Outcome(
         version.verdict, version.number, version.tasks, version.learned, version.reasons,
         version.warnings, registry.metrics(version), version.run_id, report,
+        list(_recalls(registry, version)),
     )  # fmt: skip
+
+
+def _recalls(registry: Registry, version: Version) -> Iterator[Recall]:
+    with scratch() as folder:
+        for task in version.learned:
+            name = f"{version.artifact_folder('evaluation', task)}/{RECALLS}"
+            yield from records.read(list[Recall], registry.download_artifact(version, name, folder))

@@ -70,7 +70,7 @@ def reproduce(
         size = input_size.choose(input_size.side_of(*data.median_shape), []).size
         for seed in range(first_seed, first_seed + seeds):
             rows = _thinned(data.images, images_per_class, seed)
-            job = Paper().job(asked, size, len(classes), seed, "linear")
+            job = Paper().job(replace(request.settings, seed=seed), size, len(classes), "linear")
             baselines = Baselines(data, rows, named, job, asked, folder / "networks")
             trials.append(experiments.trial(*baselines.outputs(), seed))
 

@@ -84,6 +84,11 @@ class Bank:
         recipes.require_compatible(expert.task, (each.task for each in by_task.values()))
         return type(self)(self.trunk, list(by_task.values()))
 
+    def with_stand_in(self, stand_in: Expert) -> Self:
+        """Put another expert for one of the tasks in its place, and keep the calibration."""
+        experts = [stand_in if e.task == stand_in.task else e for e in self.experts]
+        return type(self)(self.trunk, experts, self.routing.calibration)
+
     def with_smoother(self, task: str, smoother: SmootherSpec) -> Self:
         chosen = self.expert(task)
         experts = [replace(e, smoother=smoother) if e is chosen else e for e in self.experts]

@@ -1,7 +1,8 @@
 """Turns decoded images into batches on the device that runs the networks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import groupby
 
 import numpy as np
@@ -16,8 +17,13 @@ CPU_BATCH_PIXELS = 16 * 112**2  # Activations of a larger batch fall out of the 
 GPU_BATCH_PIXELS = 256 * 224**2
 
 
+@cache
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Return the GPU if it can compute. One that is too old for torch, or taken, is passed over."""
+    if torch.cuda.is_available():
+        with suppress(RuntimeError):
+            return torch.ones(1, device="cuda").add(1).device
+    return torch.device("cpu")
 
 
 class Normalised(nn.Module):

@@ -14,6 +14,7 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
 from expertbank.errors import OutageError, UsageError
+from expertbank.settings import SCAN_TRUNK
 
 TORCHVISION = "torchvision/"
 LOADING_ERRORS = (
@@ -51,6 +52,12 @@ def require_known(name: str) -> None:
 def has_fixed_input_size(name: str) -> bool:
     """Tell whether the network is built for one input size, as a vision transformer is."""
     return bool(getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False))
+
+
+def holds_transformer(weights: str) -> bool:
+    """Tell whether a trunk's weights file is a vision transformer's."""
+    with explain_errors(SCAN_TRUNK, weights, "trunk"):
+        return any("cls_token" in key for key in timm.models.load_state_dict(weights))
 
 
 def from_timm(name: str, pretrained: bool, weights: str | None, **options: Any) -> Body:

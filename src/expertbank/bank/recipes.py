@@ -17,7 +17,7 @@ from expertbank.bank.finetuning.job import Design, HeadKind, Job, Schedule
 from expertbank.bank.routing.rule import RoutingRule
 from expertbank.bank.task import Task
 from expertbank.errors import UsageError
-from expertbank.settings import BackboneSettings, RecipeName, Settings
+from expertbank.settings import Augmentation, BackboneSettings, RecipeName, Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,7 +35,7 @@ class Recipe:
     """Whether its experts may be in one bank with those of other recipes."""
     calibrates_on_old_images = False
     """Whether the search for α and β needs images of the old tasks, and so a regression set."""
-    backbone_priors = (0.5, 0.5)
+    backbone_priors = (0.15, 0.85)
     """The weights that calibration expects for a backbone, and for the rest of its expert."""
 
     def record(self, settings: Settings) -> dict[str, Any]:
@@ -45,6 +45,7 @@ class Recipe:
             "recipe": self.name,
             "trunk": {"size": settings.trunk.size},
             "expert": asdict(settings.expert),
+            "views": asdict(settings.views) | {"without": sorted(set(settings.views.without))},
             "data": asdict(settings.data),
         }
 
@@ -85,27 +86,30 @@ class BackboneRecipe(Recipe):
     head: HeadKind = "dismax"
     epochs: int
     patience: int
+    departs_from_paper: bool
+    """Whether the backbone trains on views, and on all classes equally often."""
 
     def record(self, settings: Settings) -> dict[str, Any]:
         return super().record(settings) | {"backbone": record_backbone(settings.backbone)}
 
     def backbone_job(self, task: Task, settings: Settings) -> Job:
         size, classes = task.scale.size, len(task.classes)
-        return self.job(settings.backbone, size, classes, settings.seed, self.head)
+        return self.job(settings, size, classes, self.head)
 
-    def job(
-        self, asked: BackboneSettings, size: int, classes: int, seed: int, head: HeadKind
-    ) -> Job:
-        """Describe a fine-tuning, with this recipe's defaults for what `asked` leaves open."""
+    def job(self, settings: Settings, size: int, classes: int, head: HeadKind) -> Job:
+        """Describe a fine-tuning, with this recipe's defaults for what the settings leave open."""
+        asked = settings.backbone
         design = Design(asked.name or self.network, asked.size or size, classes, head)
         schedule = Schedule(
             asked.epochs or self.epochs,
             self.patience if asked.patience is None else asked.patience,
             asked.learning_rate,
             asked.batch,
-            asked.augmentation,
+            allowed_augmentation(settings),
+            views=settings.views.kinds if self.departs_from_paper else (),
+            even_classes=self.departs_from_paper,
         )
-        return Job(design, asked.weights, schedule, seed)
+        return Job(design, asked.weights, schedule, settings.seed)
 
 
 class Finetune(BackboneRecipe):
@@ -114,6 +118,7 @@ class Finetune(BackboneRecipe):
     name: RecipeName = "finetune"
     network = "resnet18.a1_in1k"
     epochs, patience = 12, 4
+    departs_from_paper = True
 
     def after_routing(
         self, expert: Expert, probabilities: Tensor, images: Sequence[Pixels]
@@ -127,6 +132,7 @@ class Paper(BackboneRecipe):
     name: RecipeName = "paper"
     network = "resnet50.a1_in1k"
     epochs, patience = 64, 0
+    departs_from_paper = False
     routing = RoutingRule(default_router="noise-region", leaves_continuum_above=math.inf)
     shares_a_bank = False
     calibrates_on_old_images = True
@@ -172,6 +178,13 @@ def require_compatible(new: Task, held: Iterable[Task]) -> None:
                 f"expert. Pass --recipe {theirs.name}, or start another bank with --bank NAME.",
                 anonymous=True,
             )
+
+
+def allowed_augmentation(settings: Settings) -> tuple[Augmentation, ...]:
+    """Return the backbone's own augmentation, less any that makes a change that is turned off."""
+    changes = {"crop": {"crop"}, "colour": {"tone", "contrast", "colour"}}
+    asked, without = settings.backbone.augmentation, settings.views.without
+    return tuple(each for each in asked if changes.get(each, set()).isdisjoint(without))
 
 
 def record_backbone(settings: BackboneSettings) -> dict[str, Any]:

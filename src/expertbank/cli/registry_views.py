@@ -34,11 +34,19 @@ def learned(outcome: Outcome) -> None:
             *(f"{outcome.metrics[f'{split}_{key}/{task}']:.1%}" for key in FIGURES.values()),
         ]
         for task in outcome.learned
-        for split, name in (("val", "validation"), ("test", "test"))
+        for split, name in (("val", "cross-validation"), ("test", "test split"))
         if f"{split}_accuracy/{task}" in outcome.metrics
     ]
     if rows:
-        table(["Task", "Split", *FIGURES], rows, text_columns=2)
+        table(["Task", "Measured on", *FIGURES], rows, text_columns=2)
+        say()
+    if outcome.recalls:
+        header = ["Task", "Class", "Images", "Recall in cross-validation", "95% interval"]
+        recalls = (
+            [r.task, r.label, f"{r.images:,}", f"{r.value:.1%}", f"{r.low:.0%} to {r.high:.0%}"]
+            for r in outcome.recalls
+        )
+        table(header, recalls, text_columns=2)
         say()
     verdict = VERDICTS[outcome.verdict].format(version=outcome.version)
     say(f"Version {outcome.version} ({', '.join(outcome.tasks)}) {verdict}")

@@ -72,6 +72,11 @@ class Dataset:
         return self.table[self.table.split != ""]
 
     @property
+    def learned(self) -> pd.DataFrame:
+        """The rows that an expert learns from: those of the training and the validation split."""
+        return self.images[self.images.split != "test"]
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.images.label)))
 

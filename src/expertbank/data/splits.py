@@ -10,7 +10,10 @@ from scipy.cluster.hierarchy import DisjointSet
 from expertbank.settings import DataSettings
 
 FEWEST_TRAINING, FEWEST_VALIDATION = 30, 8
-"""A class's made splits reach these counts where its images allow."""
+"""A class's made splits reach these counts where its images allow.
+
+`evaluate` makes a learned task's splits again, so a change here would make it score learned images.
+"""
 RANKS = {"": 0, "train": 1, "val": 2, "test": 3}
 
 
@@ -108,4 +111,4 @@ class _TrainingGroups:
     def _floor(self, label: str) -> int:
         """Return how many images of a class must stay in training. A very small one keeps half."""
         total = self.totals[label]
-        return FEWEST_TRAINING if total >= FEWEST_TRAINING else (total + 1) // 2
+        return FEWEST_TRAINING if total > FEWEST_TRAINING else (total + 1) // 2

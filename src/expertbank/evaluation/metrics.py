@@ -6,6 +6,8 @@ from statistics import fmean
 
 from torch import Tensor
 
+from expertbank.bank.class_balance import even_shares
+
 CALIBRATION_BINS = 15
 
 
@@ -21,12 +23,10 @@ def mean(values: Tensor) -> float:
     return float(values.double().mean())
 
 
-def cohens_kappa(predicted: Tensor, truth: Tensor) -> float:
-    """Return the accuracy, corrected for what guessing at the same rates would get right."""
-    classes = int(max(predicted.max(), truth.max())) + 1
-    rates = [labels.bincount(minlength=classes) / len(labels) for labels in (predicted, truth)]
-    chance = float(rates[0] @ rates[1])
-    return (mean(predicted == truth) - chance) / (1 - chance)
+def balanced_kappa(predicted: Tensor, truth: Tensor) -> float:
+    """Return Cohen's κ as if classes were even: the mean recall, corrected for guessing."""
+    chance = 1 / len(truth.unique())
+    return (float((predicted == truth).double() @ even_shares(truth)) - chance) / (1 - chance)
 
 
 def reliability(confidence: Tensor, right: Tensor) -> list[Bin]:

@@ -81,7 +81,7 @@ def score(
         accuracies += [_accuracy(bank, evidence, truth, continua, router) for router in ROUTERS]
         ties[size] = fmean(_tie_rate(bank, evidence[images]) for images in continua.values())
 
-    alone = _predict(bank, evidence, torch.arange(len(evidence))[:, None], "blend")
+    alone = predict_alone(bank, evidence)
     confusion, unknown_rates = {}, {}
     for name in sorted(set(classes)):
         chosen = torch.tensor([other == name for other in classes])
@@ -100,6 +100,11 @@ def score(
         calibration_error=expected_calibration_error(bins) if bins else None,
         noise_region_ties=ties,
     )
+
+
+def predict_alone(bank: Bank, evidence: FullEvidence) -> PredictionBatch:
+    """Predict each image by itself, with the default router."""
+    return _predict(bank, evidence, torch.arange(len(evidence))[:, None], "blend")
 
 
 def draw_continua(images: Tensor, size: int, seed: int) -> Tensor:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.routing import calibrate_routing
-from expertbank.bank.experts.expert import Sample
+from expertbank.bank.calibration.folds import Trial
+from expertbank.bank.calibration.routing import Observed, calibrate_routing, observe
 from expertbank.data.sources.listing import Selection
 from expertbank.errors import DataError, ExpertbankError, UsageError
 from expertbank.evaluation.comparison import Comparison
@@ -53,18 +53,19 @@ class Regression:
 
 
 def calibrate_under_policy(
-    bank: Bank, validation: Mapping[str, Sample], policy: Policy, seed: int
+    bank: Bank, observed: Mapping[str, Observed], policy: Policy, seed: int
 ) -> Bank:
     """Calibrate the routers, with the regression set if the bank's recipe needs old images.
 
     The set's validation split is used if it gives one.
     """
     if not _needs_old_images(bank):
-        return calibrate_routing(bank, validation, seed)
+        return calibrate_routing(bank, observed, seed)
     if not policy.regression_set:
-        return calibrate_routing(bank, validation, seed, search=False)
+        return calibrate_routing(bank, observed, seed, search=False)
     with _opened(policy.regression_set, ("val", "test"), bank) as images:
-        return calibrate_routing(bank, images.samples(bank) | dict(validation), seed)
+        old = {task: observe([Trial(bank, each)]) for task, each in images.samples(bank).items()}
+        return calibrate_routing(bank, old | dict(observed), seed)
 
 
 def _needs_old_images(bank: Bank) -> bool:

@@ -40,8 +40,10 @@ def ingest_separate(
     twice = [each for each in videos if each.split == "test" and each.group in validating]
     refuse_videos("These test videos share a patient or a frame with a validation video", twice)
     if learned:
-        patients = set(learned.dataset.split("train").patient.str.casefold())
-        shared = [each for each in videos if each.patients & patients]
+        # Validation videos go to a stand-in, which learns from the training split alone.
+        seen = {"val": learned.dataset.split("train"), "test": learned.dataset.learned}
+        patients = {split: set(rows.patient.str.casefold()) for split, rows in seen.items()}
+        shared = [each for each in videos if each.patients & patients[each.split]]
         refuse_videos("These videos share a patient with training", shared)
 
     known = {name.casefold() for name in task.classes}

@@ -6,6 +6,8 @@ from expertbank.evaluation.comparison import Comparison
 from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
 
+PILOT_GROUPS = 30
+
 
 def decide(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
     """Return the verdict on a version, from one comparison for each task that it adds."""
@@ -56,6 +58,12 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
 def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
     if new.skill is not None and policy.min_skill <= new.skill < policy.warn_skill:
         yield f"{_skill(new.skill, policy.warn_skill)}: it is hard, or mislabelled."
+    if (rarest := new.rarest) and rarest.groups < PILOT_GROUPS:
+        yield (
+            f"its figures are rough. {rarest.label!r} was measured on {rarest.groups} patients, "
+            f"videos or images, so its recall may be anywhere from {rarest.low:.0%} to "
+            f"{rarest.high:.0%}."
+        )
     if new.region_is_unsearched:
         yield "α and β are the paper's 0.25 and 0.75. A regression set would have them searched."
     for task in new.regression_overlaps:

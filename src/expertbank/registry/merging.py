@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from expertbank.bank.bank import Bank
+from expertbank.bank.calibration.folds import Trial
 from expertbank.evaluation.comparison import compare
 from expertbank.held_out.regression import Regression, calibrate_under_policy
 from expertbank.registry import gate
@@ -24,8 +25,8 @@ def merge_experts(
     for source, task in experts:
         expert, before = source.expert(task), grown
         grown = before.with_expert(expert, source.trunk) if before else source.only(task)
-        sample = expert.draw(DRAWN_FEATURES, seed)
-        comparison = compare(before, grown, expert, sample, drawn=True)
+        trial = Trial(grown, expert.draw(DRAWN_FEATURES, seed))
+        comparison = compare(before, task, [trial], drawn=True)
         comparisons.append(Regression.measure(policy, before, grown).add_to(comparison))
     assert grown, "There is at least one expert."
     grown = calibrate_under_policy(grown, {}, policy, seed)

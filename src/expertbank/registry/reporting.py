@@ -86,6 +86,13 @@ class _Reporter:
             (split for split in MEASURED_ON if f"{split}_accuracy/{task}" in measured), None
         )
 
+    def _basis(self, version: Version, task: str) -> str:
+        """Say in words what the task's figures were measured on."""
+        if self._split(version, task) == "test":
+            return "test split"
+        has_folds = f"val_folds/{task}" in self.metrics[version.number]
+        return "cross-validation" if has_folds else "validation split"
+
     def _summary(self, task: Task, origin: Version | None) -> TaskSummary:
         recipe = recipe_of(task).name
         if origin is None:
@@ -94,7 +101,7 @@ class _Reporter:
         figures = (
             measured[f"{split}_{key}/{task.name}"] for key in ("accuracy", "accuracy_blend_5")
         )
-        return TaskSummary(task, recipe, origin.number, split, *figures)
+        return TaskSummary(task, recipe, origin.number, self._basis(origin, task.name), *figures)
 
     def _growth(self, tasks: Sequence[str]) -> Iterator[Point]:
         for version in reversed(self.lineage):
@@ -106,15 +113,15 @@ class _Reporter:
                     yield Point(task, version.number, accuracy, is_estimate=kind == "estimated")
 
     def _chapter(self, task: str, origin: Version) -> Iterator[Chapter]:
-        suffix, split = (
-            f"/{task}" if len(origin.learned) > 1 else "",
-            str(self._split(origin, task)),
-        )
+        split = str(self._split(origin, task))
         with suppress(ExpertbankError, OSError):
-            plots, data = (self._fetch(origin, name + suffix) for name in ("evaluation", "data"))
+            folders = (origin.artifact_folder(kind, task) for kind in ("evaluation", "data"))
+            plots, data = (self._fetch(origin, folder) for folder in folders)
             evaluation = records.read(Evaluation, plots / f"{split}.json")
             findings = records.read(Validation, data / "findings.json")
-            yield Chapter(task, origin.number, split, evaluation, findings, plots)
+            yield Chapter(
+                task, origin.number, self._basis(origin, task), evaluation, findings, plots
+            )
 
     def _video(self, task: str) -> Iterator[VideoChapter]:
         if version := next((v for v in self.lineage if self._smoothed_task(v) == task), None):

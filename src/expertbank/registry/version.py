@@ -65,6 +65,10 @@ class Version:
     promoted_from: int | None
     """The version whose expert a promotion added to the champion, to make this one."""
 
+    def artifact_folder(self, kind: str, task: str) -> str:
+        """Return where the run keeps one task's `data` or `evaluation`."""
+        return f"{kind}/{task}" if len(self.learned) > 1 else kind
+
     @staticmethod
     def tags(
         title: str, tasks: Sequence[Task], learned: list[str], parent: int | None, verdict: Verdict

@@ -23,7 +23,7 @@ class TaskSummary:
     task: Task
     recipe: str
     version: int | None
-    split: str | None = None
+    basis: str | None = None
     accuracy: float | None = None
     with_five: float | None = None
 
@@ -34,7 +34,8 @@ class Chapter:
 
     task: str
     version: int
-    split: str
+    basis: str
+    """What it was measured on: a split, or cross-validation."""
     evaluation: Evaluation
     data: Validation
     folder: Path

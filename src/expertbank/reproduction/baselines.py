@@ -8,7 +8,7 @@ import pandas as pd
 from torch import Tensor
 
 from expertbank import progress, records
-from expertbank.bank.finetuning.augmentation import Examples
+from expertbank.bank.finetuning.augmentation import LabelledImages
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.job import HeadKind, Job
@@ -76,15 +76,17 @@ class Baselines:
 
     def _examples(
         self, split: str, tasks: Sequence[int], known: Sequence[int] | None = None
-    ) -> Examples:
+    ) -> LabelledImages:
         wanted, classes = (
             [name for task in each for name in self.tasks[task]] for each in (tasks, known or tasks)
         )
         rows = self.rows[(self.rows.split == split) & self.rows.label.isin(wanted)]
-        return Examples(self.dataset.pixels(rows), list(map(classes.index, rows.label)))
+        return LabelledImages(self.dataset.pixels(rows), list(map(classes.index, rows.label)))
 
 
-def _logits(methods: dict[str, list[Backbone]], examples: Examples) -> dict[str, list[Tensor]]:
+def _logits(
+    methods: dict[str, list[Backbone]], examples: LabelledImages
+) -> dict[str, list[Tensor]]:
     with mixed_precision():
         return {
             method: [backbone.logits(examples.images) for backbone in backbones]

@@ -11,10 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from expertbank.bank import images
+from expertbank.bank.class_balance import even_shares
+from expertbank.bank.dismax import ENTROPIC_SCALE
 from expertbank.bank.experts.network import ExpertNetwork
 from expertbank.bank.experts.smoother import AuxiliaryNetwork
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.parallel import batches
-from expertbank.video.frames import Frames, Labels, Probabilities
+from expertbank.video.frames import Frames, Probabilities
 
 HEAD_DECAY = 1e-3
 RESIZED_AT_ONCE = 32
@@ -29,14 +32,14 @@ class Auxiliary(Protocol):
     def probabilities(self, frame: Any) -> Probabilities:
         """Return one frame's class probabilities."""
 
-    def learn(self, label: int, rate: float, momentum: float) -> None:
+    def learn(self, target: Probabilities, rate: float, momentum: float) -> None:
         """Take one step of equations 1 and 2, downhill, on the frame that was seen last."""
 
     def reset(self) -> None:
         """Go back to the trained weights, and clear the momentum."""
 
-    def label(self, frames: Frames) -> Labels:
-        """Label the frames with this model alone, without learning."""
+    def as_trained(self, frames: Frames) -> Probabilities:
+        """Return the probabilities (T, C) under the trained weights, whatever was learned since."""
 
 
 class LinearAuxiliary:
@@ -55,40 +58,43 @@ class LinearAuxiliary:
             yield from _unit_length(chunk, self._expert).double().numpy()
 
     def probabilities(self, frame: Probabilities) -> Probabilities:
-        logits = self._weights @ frame
-        odds = np.exp(logits - logits.max())
-        self._frame, self._output = frame, odds / odds.sum()
-        return self._output  # type: ignore[no-any-return]
+        self._frame, self._output = frame, _softmax(self._weights @ frame)
+        return self._output
 
-    def learn(self, label: int, rate: float, momentum: float) -> None:
-        error = self._output.copy()
-        error[label] -= 1
+    def learn(self, target: Probabilities, rate: float, momentum: float) -> None:
         self._velocity *= momentum
-        self._velocity += error[:, None] * self._frame
+        self._velocity += (self._output - target)[:, None] * self._frame
         self._weights -= rate * self._velocity
 
     def reset(self) -> None:
         self._weights, self._velocity = self._trained.copy(), np.zeros_like(self._trained)
 
-    def label(self, frames: Frames) -> Labels:
-        return np.array([self.probabilities(frame).argmax() for frame in self.inputs(frames)])
+    def as_trained(self, frames: Frames) -> Probabilities:
+        rows = [_softmax(self._trained @ frame) for frame in self.inputs(frames)]
+        return np.reshape(rows, frames.main.shape)
 
 
-def fit_head(features: Tensor, targets: Tensor, expert: ExpertNetwork) -> Tensor:
+def fit_head(training: TrainingSet, expert: ExpertNetwork) -> Tensor:
     """Fit weights (C, D) by logistic regression. Weight decay does the job of a temperature."""
-    inputs = _unit_length(features, expert)
+    features, targets = training.features[training.rows], training.targets[training.rows]
+    inputs, shares = _unit_length(features, expert), even_shares(targets).float()
     weights = torch.zeros(len(expert.head.prototypes), inputs.shape[1], requires_grad=True)
     optimizer = torch.optim.LBFGS([weights], max_iter=60, line_search_fn="strong_wolfe")
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        loss = functional.cross_entropy(inputs @ weights.T, targets)
+        loss = functional.cross_entropy(inputs @ weights.T, targets, reduction="none") @ shares
         loss = loss + HEAD_DECAY * weights.square().sum()
         loss.backward()
         return loss
 
     optimizer.step(closure)
     return weights.detach()
+
+
+def _softmax(logits: Probabilities) -> Probabilities:
+    odds: Probabilities = np.exp(logits - logits.max())
+    return odds / float(odds.sum())
 
 
 def _unit_length(features: Tensor, expert: ExpertNetwork) -> Tensor:
@@ -126,8 +132,8 @@ class NetworkAuxiliary:
         return self._logits.detach().cpu().double().softmax(dim=0).numpy()  # type: ignore[no-any-return]
 
     @torch.enable_grad()
-    def learn(self, label: int, rate: float, momentum: float) -> None:
-        loss = -self._logits.log_softmax(dim=0)[label]
+    def learn(self, target: Probabilities, rate: float, momentum: float) -> None:
+        loss = functional.cross_entropy(self._logits, self._logits.new_tensor(target))
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = _laid_out_as(parameter, gradient)
@@ -138,8 +144,9 @@ class NetworkAuxiliary:
         self._network.load_state_dict(self._trained.weights)
         self._optimizer = torch.optim.SGD(self._parameters, fused=True)
 
-    def label(self, frames: Frames) -> Labels:
-        return self._trained.logits(frames.images).argmax(dim=1).numpy()
+    def as_trained(self, frames: Frames) -> Probabilities:
+        logits = ENTROPIC_SCALE * self._inverse_temperature * self._trained.logits(frames.images)
+        return logits.softmax(dim=1).numpy()
 
 
 def _laid_out_as(parameter: Tensor, gradient: Tensor) -> Tensor:

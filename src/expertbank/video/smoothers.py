@@ -5,7 +5,7 @@ from functools import partial
 
 from expertbank.bank.experts.expert import Expert
 from expertbank.bank.experts.smoother import AuxiliaryNetwork, SmootherSpec
-from expertbank.video.adaptify import Adaptify
+from expertbank.video.adaptify import Adaptify, SoftAdaptify
 from expertbank.video.auxiliary import Auxiliary, LinearAuxiliary, NetworkAuxiliary
 from expertbank.video.filters import ForwardFilter, MovingAverage
 from expertbank.video.frames import Smoother
@@ -25,5 +25,5 @@ def build_auxiliary(spec: SmootherSpec, expert: Expert) -> Auxiliary | None:
 def factory(spec: SmootherSpec, auxiliary: Auxiliary | None) -> Callable[..., Smoother]:
     """Return a function that makes this kind of smoother from any parameters."""
     if auxiliary:
-        return partial(Adaptify, auxiliary)
+        return partial(SoftAdaptify if spec.kind == "soft-adaptify" else Adaptify, auxiliary)
     return MovingAverage if spec.kind == "moving-average" else ForwardFilter

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from expertbank.bank.experts.smoother import SmootherKind
 from expertbank.settings import AdaptifySettings
 from expertbank.video import metrics
 from expertbank.video.frames import UNLABELLED, Frames, Labels, Smoother
@@ -42,6 +43,11 @@ class Attempt:
     score: float
 
 
+def adaptify_kind(asked: AdaptifySettings, *, is_head: bool) -> SmootherKind:
+    """The head learns probabilities, unless `guard: 0` asks for the method as published."""
+    return "soft-adaptify" if is_head and asked.values("guard") != (0,) else "adaptify"
+
+
 def adaptify_grids(asked: AdaptifySettings, *, is_head: bool) -> list[Grid]:
     """Return the grid for Adaptify's decision, and then the one for its update.
 
@@ -58,8 +64,10 @@ def adaptify_grids(asked: AdaptifySettings, *, is_head: bool) -> list[Grid]:
         "guard": GUARDS,
     }
     if is_head:
-        deciding |= {"buffer": (1, 2, 3, 4), "beta": (2, 1, 0.8, 0.5)}
-        learning |= {"learning_rate": (3, 1, 0.3), "momentum": (0, 0.5)}
+        deciding |= {"buffer": (1, 2, 4), "beta": (2, 1, 0.5)}
+        learning |= {"learning_rate": (0.3, 1, 3), "momentum": (0, 0.5)}
+    if adaptify_kind(asked, is_head=is_head) == "soft-adaptify":
+        deciding["margin"] = (0.75, 0.3, 2)
     return [
         {name: asked.values(name) or values for name, values in grid.items()}
         for grid in (deciding, learning)

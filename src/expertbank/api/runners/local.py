@@ -6,7 +6,6 @@ The steps that need torch are imported late, so that refused or known data never
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,22 +49,23 @@ def admit(requests: Sequence[LearnRequest], parent: Path, folder: Path) -> list[
 
 
 def learn(
-    requests: Sequence[LearnRequest], parent: Path, parent_number: int | None, folder: Path
+    requests: Sequence[LearnRequest],
+    parent: Path,
+    parent_number: int | None,
+    folder: Path,
+    sibling: Path | None = None,
 ) -> tuple[list[TrainedTask], Candidate]:
     """Train the admitted tasks, and add them to the bank in `parent`."""
-    from expertbank.steps.learn.embed import HELD_OUT, embed
+    from expertbank.steps.learn.embed import embed, parts
     from expertbank.steps.learn.plan import plan
     from expertbank.steps.learn.register import build_candidate, find_trained
     from expertbank.steps.learn.train import train
 
     for request in requests:
         work = Workspace.of(folder, request.task)
-        embed_held_out = partial(embed, work, HELD_OUT)
-        if plan(request, parent, work).shards == 1:
-            train(work, work.new_expert, meanwhile=embed_held_out)
-        else:  # Side by side, a large task would need more memory and save little of its time.
-            embed_held_out()
-            train(work, work.new_expert)
+        for part in parts(plan(request, parent, work, sibling)):
+            embed(work, part)
+        train(work, work.new_expert)
     trained = find_trained(requests, folder)
     return trained, build_candidate(trained, parent, parent_number, folder)
 

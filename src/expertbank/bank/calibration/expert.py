@@ -1,45 +1,88 @@
-"""Calibrates a new expert on its task's validation split."""
+"""Calibrates a new expert on what its stand-ins make of the folds that they did not learn from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from expertbank.bank.calibration.temperatures import fit_weights
-from expertbank.bank.experts.expert import Expert, ExpertCalibration, Sample, backbone_scores
+from expertbank.bank.calibration.folds import Fold
+from expertbank.bank.calibration.temperatures import fit_weights, fit_weights_and_offsets
+from expertbank.bank.class_balance import even_shares
+from expertbank.bank.experts.expert import Expert, ExpertCalibration, backbone_scores
+from expertbank.bank.experts.statistics import independent_images
 from expertbank.bank.recipes import recipe_of
 from expertbank.bank.routing.noise_region import logit_quantiles
 
-UNKNOWN_PERCENTILE = 0.995
+UNKNOWN_PERCENTILE = 0.99
 UNKNOWN_IN_MEDIANS = (3, 5)
 EXPECTED_NETWORK_WEIGHT = 2.0
 
 
-def calibrate_expert(expert: Expert, validation: Sample) -> Expert:
+def calibrate_expert(expert: Expert, folds: Sequence[Fold], novelty_from: int = 0) -> Expert:
     """Fit the expert's temperatures, its threshold for unknown images, and its logit quantiles."""
-    recipe, features, images = recipe_of(expert.task), validation.features, validation.images
-    right = one_hot(validation.targets, len(expert.task.classes)).bool()
-
-    scores, distances = expert.class_scores(features)
-    expected = expected_density_weight(int(expert.statistics.counts.sum()))
-    network, density = fit_weights(scores, right, [EXPECTED_NETWORK_WEIGHT, expected / 2])
-    (alone,) = fit_weights(scores[..., 1:], right, [expected])
-    fitted = ExpertCalibration(
-        network, density, alone, unknown_threshold=unknown_threshold(distances)
-    )
-    scores = scores @ scores.new_tensor([network, density])
-
+    fitted = replace(_calibrate_small_network(expert, folds), novelty_from=novelty_from)
+    expert = replace(expert, calibration=fitted)
+    # The threshold is still 1, so novelty is the plain distance. Views count, as they are known.
+    distances = torch.cat([fold.stand_in(expert).novelty(fold.sample.features) for fold in folds])
+    fitted = replace(fitted, unknown_threshold=unknown_threshold(distances))
+    expert = replace(expert, calibration=fitted)
     if expert.backbone:
-        scores = backbone_scores(scores.softmax(dim=1), expert.backbone.logits(images))
-        backbone, fast = fit_weights(scores, right, recipe.backbone_priors)
-        fitted = replace(fitted, backbone_weight=backbone, small_network_weight=fast)
-        scores = scores @ scores.new_tensor([backbone, fast])
+        expert = replace(expert, calibration=_calibrate_backbone(expert, folds))
 
-    accuracy = float((scores.argmax(dim=1) == validation.targets).double().mean())
-    quantiles = logit_quantiles(recipe.before_routing(expert, features, images).logits).tolist()
-    fitted = replace(fitted, accuracy=accuracy, logit_quantiles=quantiles)
-    return replace(expert, calibration=fitted)
+    recipe, logits, right = recipe_of(expert.task), [], []
+    for fold in folds:
+        stand_in, sample = fold.stand_in(expert), fold.sample[fold.unseen_by(expert)]
+        output = recipe.before_routing(stand_in, sample.features, sample.images)
+        probabilities = recipe.after_routing(stand_in, output.probabilities, sample.images)
+        logits.append(output.logits)
+        right.append(probabilities.argmax(dim=1) == sample.targets)
+    calibration = replace(
+        expert.calibration,
+        accuracy=float(torch.cat(right).double().mean()),
+        logit_quantiles=logit_quantiles(torch.cat(logits)).tolist(),
+    )
+    return replace(expert, calibration=calibration)
+
+
+def _calibrate_small_network(expert: Expert, folds: Sequence[Fold]) -> ExpertCalibration:
+    """Fit confidence to the images as they are, without their views."""
+    scores = torch.cat([fold.expert.class_scores(fold.sample.features)[0] for fold in folds])
+    is_image = ~torch.cat([fold.is_view for fold in folds])
+    scores, (right, importance) = scores[is_image], _truth(expert, folds, is_image)
+
+    expected = expected_density_weight(int(expert.statistics.counts.sum()))
+    priors = [EXPECTED_NETWORK_WEIGHT, expected / 2]
+    (network, density), offsets = fit_weights_and_offsets(scores, right, priors, importance)
+    (alone,) = fit_weights(scores[..., 1:], right, [expected], importance)
+    return ExpertCalibration(network, density, alone, class_offsets=offsets)
+
+
+def _calibrate_backbone(expert: Expert, folds: Sequence[Fold]) -> ExpertCalibration:
+    """Weigh the backbone against the rest. Views count, so that a brittle backbone weighs less."""
+    assert expert.backbone
+    parts = []
+    for fold in folds:
+        sample = fold.sample[fold.is_validation]
+        rest = fold.stand_in(expert).run(sample.features).probabilities
+        parts.append(backbone_scores(rest, expert.backbone.logits(sample.images)))
+    right, importance = _truth(expert, folds, torch.cat([fold.is_validation for fold in folds]))
+    priors = recipe_of(expert.task).backbone_priors
+    backbone, rest_weight = fit_weights(torch.cat(parts), right, priors, importance)
+    return replace(expert.calibration, backbone_weight=backbone, small_network_weight=rest_weight)
+
+
+def _truth(expert: Expert, folds: Sequence[Fold], rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a mask (N, C) of the right class for some of the folds' rows, and their importance.
+
+    Classes count equally, and together as much as the independent images among the rows.
+    """
+    columns = zip(*((f.sample.targets, f.groups, f.is_view) for f in folds), strict=True)
+    targets, groups, is_view = (torch.cat(column)[rows] for column in columns)
+    total = independent_images(int((~is_view).sum()), len(groups.unique()))
+    return one_hot(targets, len(expert.task.classes)).bool(), total * even_shares(targets)
 
 
 def expected_density_weight(images: int) -> float:

@@ -1,19 +1,20 @@
 """Calibrates the routers without any old image.
 
-The new task is represented by its validation split, and each old task by features that are drawn
+The new task is represented by its cross-validation, and each old task by features that are drawn
 from its class statistics.
 """
 
-from collections.abc import Mapping
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Mapping, Sequence
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
+from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.calibration.temperatures import fit_weights
-from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.bank.experts.expert import Expert
 from expertbank.bank.prediction import run_all_experts
 from expertbank.bank.routing import noise_region
 from expertbank.bank.routing.evidence import FullEvidence
@@ -28,18 +29,29 @@ LEAST_REGION_WEIGHT = 0.1
 """A smaller weight becomes 0: it would hardly move an answer, and would make every expert run."""
 
 
+class Observed(NamedTuple):
+    """What a bank's experts made of images of one task, which they had not learned from."""
+
+    evidence: FullEvidence
+    targets: Tensor
+
+
+def observe(trials: Sequence[Trial]) -> Observed:
+    parts = [run_all_experts(bank, sample.features, sample.images) for bank, sample in trials]
+    return Observed(FullEvidence.join(parts), torch.cat([each.sample.targets for each in trials]))
+
+
 def calibrate_routing(
-    bank: Bank, validation: Mapping[str, Sample], seed: int, *, search: bool = True
+    bank: Bank, observed: Mapping[str, Observed], seed: int, *, search: bool = True
 ) -> Bank:
     """Search for the best noise region, and weigh it against the density, for each continuum size.
 
-    `validation` may name any of the tasks, or none. Without `search`, the region is the paper's.
+    `observed` may name any of the tasks, or none. Without `search`, the region is the paper's.
     """
-    if len(bank.experts) == 1 or not (samples := with_drawn_samples(bank, validation, seed)):
+    if len(bank.experts) == 1 or not (simulation := Simulation(bank, observed, seed)).tasks:
         return bank
-    simulation = Simulation(bank, samples, seed)
     prior, calibration = RouterCalibration(), {}
-    density = geometric_mean(_density_weight(bank, expert, validation) for expert in bank.experts)
+    density = geometric_mean(_density_weight(bank, expert, observed) for expert in bank.experts)
     ranking = noise_region.candidates() if search else [NoiseRegion()]
     for size in CONTINUUM_SIZES:
         continua, right = simulation.continua(size)
@@ -56,26 +68,16 @@ def calibrate_routing(
     return bank.with_calibration(calibration)
 
 
-def with_drawn_samples(
-    bank: Bank, validation: Mapping[str, Sample], seed: int
-) -> dict[str, Sample]:
-    """Return a sample for each task that has one in `validation`, or can have one drawn."""
-    count = _continua_per_task(bank)
-    samples = {
-        task: validation.get(task) or recipe.draw_sample(expert, count, seed)
-        for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
-    }
-    return {task: sample for task, sample in samples.items() if sample}
-
-
 class Simulation:
-    """Draws continua from the samples of a bank's tasks, as many from each task."""
+    """Draws continua, as many from each task that was observed or can have features drawn."""
 
-    def __init__(self, bank: Bank, samples: Mapping[str, Sample], seed: int) -> None:
+    def __init__(self, bank: Bank, observed: Mapping[str, Observed], seed: int) -> None:
         self._count, self._holds = _continua_per_task(bank), bank.classes.holds
-        self._evidence = dict(zip(samples, _run_experts(bank, list(samples.values())), strict=True))
-        self._labels = {t: bank.labels_of(t, sample.targets) for t, sample in samples.items()}
-        self._generators = {task: bank.expert(task).generator(seed) for task in samples}
+        every = _observe_drawn(bank, set(bank.tasks) - set(observed), seed) | dict(observed)
+        self.tasks = [task for task in bank.tasks if task in every]
+        self._evidence = {task: every[task].evidence for task in self.tasks}
+        self._labels = {task: bank.labels_of(task, every[task].targets) for task in self.tasks}
+        self._generators = {task: bank.expert(task).generator(seed) for task in self.tasks}
 
     def continua(self, size: int) -> tuple[FullEvidence, Tensor]:
         """Return evidence (G, size, ...), and a mask (G, T) of the right tasks for each continuum.
@@ -95,23 +97,32 @@ def _continua_per_task(bank: Bank) -> int:
     return max(EXPERT_RUNS_PER_SIZE // len(bank.experts) ** 2, FEWEST_CONTINUA_PER_TASK)
 
 
-def _run_experts(bank: Bank, samples: list[Sample]) -> list[FullEvidence]:
-    if all(sample.images for sample in samples):
-        return [run_all_experts(bank, sample.features, sample.images) for sample in samples]
+def _observe_drawn(bank: Bank, tasks: Collection[str], seed: int) -> dict[str, Observed]:
+    count = _continua_per_task(bank)
+    samples = {
+        task: sample
+        for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
+        if task in tasks and (sample := recipe.draw_sample(expert, count, seed))
+    }
+    if not samples:
+        return {}
     # A large bank has many small drawn samples, which run far faster as one batch.
-    evidence = run_all_experts(bank, torch.cat([sample.features for sample in samples]))
-    bounds = accumulate((len(sample.targets) for sample in samples), initial=0)
-    return [evidence[start:stop] for start, stop in pairwise(bounds)]
+    evidence = run_all_experts(bank, torch.cat([each.features for each in samples.values()]))
+    return {
+        task: Observed(evidence[index * count : (index + 1) * count], sample.targets)
+        for index, (task, sample) in enumerate(samples.items())
+    }
 
 
-def _density_weight(bank: Bank, expert: Expert, validation: Mapping[str, Sample]) -> float:
+def _density_weight(bank: Bank, expert: Expert, observed: Mapping[str, Observed]) -> float:
     """Return the density's inverse temperature on one task's real images.
 
     Drawn features are exactly Gaussian, and would give a weight about three times too high. So an
-    old task contributes the value that was fitted on its own validation split.
+    old task contributes the value that was fitted when it was learned.
     """
     stored, task = expert.calibration.density_alone_weight, expert.task.name
-    if (sample := validation.get(task)) is None:
+    if task not in observed:
         return stored
-    right = bank.classes.holds.T[bank.labels_of(task, sample.targets)]
-    return fit_weights(bank.log_likelihoods(sample.features)[..., None], right, [stored])[0]
+    evidence, targets = observed[task]
+    right = bank.classes.holds.T[bank.labels_of(task, targets)]
+    return fit_weights(evidence.log_likelihoods[..., None], right, [stored])[0]

@@ -6,28 +6,54 @@ import torch
 from torch import Tensor
 
 LOG_WEIGHT_RANGE = 10  # This keeps the line search from overflowing.
+OFFSET_DEVIATION = 0.5
 
 
-def fit_weights(scores: Tensor, right: Tensor, prior: Sequence[float]) -> list[float]:
+def fit_weights(
+    scores: Tensor, right: Tensor, prior: Sequence[float], importance: Tensor | None = None
+) -> list[float]:
     """Return the weights under which softmax(scores @ weights) best predicts a right option.
 
-    `scores` is (N, options, sources), and `right` is an (N, options) mask. A log-normal prior keeps
-    the weights finite where the sample has no errors to learn from. A prior of 0 gives 0.
+    `scores` is (N, options, sources), `right` is an (N, options) mask, and `importance` (N,) says
+    how many images each row counts for. A log-normal prior keeps the weights finite where the
+    sample has no errors to learn from. A prior of 0 gives 0.
     """
-    expected = scores.new_tensor(prior)
-    offsets = torch.zeros_like(expected, requires_grad=True)
-    optimizer = torch.optim.LBFGS([offsets], max_iter=50, line_search_fn="strong_wolfe")
+    return _fit(scores, right, prior, importance, offset_deviation=0)[0]
 
-    def weights() -> Tensor:
-        return expected * offsets.clamp(-LOG_WEIGHT_RANGE, LOG_WEIGHT_RANGE).exp()
+
+def fit_weights_and_offsets(
+    scores: Tensor, right: Tensor, prior: Sequence[float], importance: Tensor
+) -> tuple[list[float], list[float]]:
+    """Do as `fit_weights` does, for softmax(scores @ weights + offsets)."""
+    return _fit(scores, right, prior, importance, OFFSET_DEVIATION)
+
+
+def _fit(
+    scores: Tensor,
+    right: Tensor,
+    prior: Sequence[float],
+    importance: Tensor | None,
+    offset_deviation: float,
+) -> tuple[list[float], list[float]]:
+    expected = scores.new_tensor(prior)
+    # Both are in units of their priors' deviations.
+    log_ratios, shifts = (scores.new_zeros(scores.shape[d], requires_grad=True) for d in (2, 1))
+    optimizer = torch.optim.LBFGS([log_ratios, shifts], max_iter=50, line_search_fn="strong_wolfe")
+
+    def fitted() -> tuple[Tensor, Tensor]:
+        ratios = log_ratios.clamp(-LOG_WEIGHT_RANGE, LOG_WEIGHT_RANGE).exp()
+        return expected * ratios, offset_deviation * shifts
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        log_probabilities = (scores @ weights()).log_softmax(dim=1)
-        log_likelihood = log_probabilities.masked_fill(~right, -torch.inf).logsumexp(dim=1).sum()
-        loss = -log_likelihood + offsets.square().sum() / 2
+        weights, offsets = fitted()
+        log_probabilities = (scores @ weights + offsets).log_softmax(dim=1)
+        losses = -log_probabilities.masked_fill(~right, -torch.inf).logsumexp(dim=1)
+        loss = losses.sum() if importance is None else losses @ importance
+        loss = loss + (log_ratios.square().sum() + shifts.square().sum()) / 2
         loss.backward()
         return loss
 
     optimizer.step(closure)
-    return weights().tolist()
+    weights, offsets = fitted()
+    return weights.tolist(), offsets.tolist()

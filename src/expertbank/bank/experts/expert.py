@@ -2,18 +2,22 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from expertbank.bank.dismax import ENTROPIC_SCALE
+from expertbank.bank.experts import network
 from expertbank.bank.experts.network import ExpertNetwork
 from expertbank.bank.experts.smoother import SmootherSpec
 from expertbank.bank.experts.statistics import ClassStatistics, log_likelihood
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.task import Task
-from expertbank.pixels import Pixels
+from expertbank.pixels import Pixels, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +28,14 @@ class Sample:
     targets: Tensor  # (N,): indices into the task's classes
     images: Sequence[Pixels] = ()
 
+    def __getitem__(self, mask: Tensor) -> Self:
+        images = select(self.images, mask.nonzero()[:, 0].tolist())
+        return type(self)(self.features[mask], self.targets[mask], images)
+
 
 @dataclass(frozen=True)
 class ExpertCalibration:
-    """What was fitted on the task's validation split. The weights are inverse temperatures."""
+    """What was fitted by cross-validation. The weights are inverse temperatures."""
 
     network_weight: float = 1.0
     density_weight: float = 1.0
@@ -41,6 +49,10 @@ class ExpertCalibration:
     """The weight of the network and the density together, beside a backbone."""
     logit_quantiles: Sequence[Sequence[float]] = ()
     """Each class's quantiles of the logits that the noise region reads."""
+    class_offsets: Sequence[float] = (0.0,)
+    """What is added to each class's score, so that a rare class is found as often as the rest."""
+    novelty_from: int = 0
+    """The first feature that counts for novelty: see `Trunk.first_deep_feature`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,28 +73,48 @@ class Expert:
     backbone: Backbone | None = None
     smoother: SmootherSpec | None = None
 
+    @classmethod
+    def fit(cls, task: Task, training: TrainingSet, backbone: Backbone | None = None) -> Self:
+        """Train the small network and the statistics, under the task's settings."""
+        settings = task.restored_settings()
+        statistics = ClassStatistics.fit(training, settings.expert.images_per_direction)
+        trained = network.fit(training, settings.expert, settings.seed)
+        return cls(task, trained, statistics, backbone=backbone)
+
+    def with_parts_of(self, other: Self) -> Self:
+        """Return a stand-in: this expert, with the other's small network and statistics."""
+        return replace(self, network=other.network, statistics=other.statistics)
+
     def run(self, features: Tensor) -> ExpertOutput:
         """Run the small network and the class statistics on (N, D) features."""
-        scores, distance = self.class_scores(features)
+        scores, distances = self.class_scores(features)
         weights = [self.calibration.network_weight, self.calibration.density_weight]
-        probabilities = (scores @ scores.new_tensor(weights)).softmax(dim=1)
-        return ExpertOutput(scores[..., 0], probabilities, self._novelty(distance))
+        offsets = scores.new_tensor(self.calibration.class_offsets)
+        probabilities = (scores @ scores.new_tensor(weights) + offsets).softmax(dim=1)
+        if self.calibration.novelty_from:
+            return ExpertOutput(scores[..., 0], probabilities, self.novelty(features))
+        return ExpertOutput(scores[..., 0], probabilities, self._novelty(distances))
 
     def class_scores(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return scores (N, C, 2), and the squared distance (N,) to the nearest class's mean.
+        """Return scores (N, C, 2), and the squared distances (N, C) to the classes' means.
 
         The first score is the network's logit, and the second the statistics' log likelihood.
         """
         distances = self.statistics.distances(features)
         density = log_likelihood(distances, features.shape[1])
-        return torch.stack([self.network(features).double(), density], dim=2), distances.amin(dim=1)
+        return torch.stack([self.network(features).double(), density], dim=2), distances
 
     def novelty(self, features: Tensor) -> Tensor:
         """Return the novelty (N,) that `run` would, without running the network."""
-        return self._novelty(self.statistics.distances(features).amin(dim=1))
+        deep = features[:, self.calibration.novelty_from :]
+        return self._novelty(self._novelty_statistics.distances(deep))
 
-    def _novelty(self, distance: Tensor) -> Tensor:
-        return distance / self.calibration.unknown_threshold
+    def _novelty(self, distances: Tensor) -> Tensor:
+        return distances.amin(dim=1) / self.calibration.unknown_threshold
+
+    @cached_property
+    def _novelty_statistics(self) -> ClassStatistics:
+        return self.statistics.from_column(self.calibration.novelty_from)
 
     def run_backbone(self, probabilities: Tensor, images: Sequence[Pixels]) -> Tensor:
         """Combine probabilities with the backbone's. Without it or images, they stay the same."""

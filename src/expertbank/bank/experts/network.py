@@ -8,11 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from expertbank.bank import dismax
+from expertbank.bank.class_balance import even_shares
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.settings import ExpertSettings
 
 BATCH = 128
 FEWEST_STEPS_PER_EPOCH = 25  # A small task needs as many updates as a middling one.
 WEIGHT_DECAY = 0.05
+STANDARDISING_ROWS = 8192
 MASKS = 2048  # Dropout reuses these, as drawing new ones would take a third of each step's time.
 
 
@@ -48,8 +51,9 @@ class ExpertNetwork(nn.Module):
 
 
 @torch.enable_grad()
-def fit(features: Tensor, targets: Tensor, settings: ExpertSettings, seed: int) -> ExpertNetwork:
-    """Train on (N, D) features and (N,) class indices. The global generator is not used."""
+def fit(training: TrainingSet, settings: ExpertSettings, seed: int) -> ExpertNetwork:
+    """Train on batches in which all classes are as likely. The global generator is not used."""
+    features, targets, rows = training.features, training.targets, training.rows
     generator = torch.Generator().manual_seed(seed)
     with torch.random.fork_rng(devices=[]):
         network = ExpertNetwork(features.shape[1], int(targets.max()) + 1, settings.width)
@@ -57,16 +61,19 @@ def fit(features: Tensor, targets: Tensor, settings: ExpertSettings, seed: int) 
         for values in layer.parameters():
             nn.init.uniform_(values, -(bound := layer.in_features**-0.5), bound, generator)
     nn.init.normal_(network.head.prototypes, generator=generator)
-    spread, network.centre = torch.std_mean(features, dim=0)
+    some = rows[torch.randperm(len(rows), generator=generator)[:STANDARDISING_ROWS]]
+    spread, network.centre = torch.std_mean(features[some], dim=0)
     # The floor keeps a channel that hardly varies in training from being magnified.
     network.spread = spread + 0.1 * spread.mean() + 1e-6
 
-    steps = settings.epochs * max(math.ceil(len(features) / BATCH), FEWEST_STEPS_PER_EPOCH)
+    images = len(training.without_views().rows)
+    steps = settings.epochs * max(math.ceil(images / BATCH), FEWEST_STEPS_PER_EPOCH)
     rate, kept = settings.learning_rate, 1 - settings.dropout
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
     masks = torch.empty(MASKS, features.shape[1]).bernoulli_(kept, generator=generator) / kept
-    batches = torch.randint(len(features), (steps, BATCH), generator=generator)
+    drawn = torch.multinomial(even_shares(targets[rows]), steps * BATCH, True, generator=generator)
+    batches = rows[drawn].view(steps, BATCH)
     starts = torch.randint(MASKS - BATCH, (steps,), generator=generator).tolist()
     for batch, start in zip(batches, starts, strict=True):
         optimizer.zero_grad()

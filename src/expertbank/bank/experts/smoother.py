@@ -7,7 +7,7 @@ from torch import Tensor
 
 from expertbank.bank.finetuning.backbone import Backbone
 
-SmootherKind = Literal["adaptify", "moving-average", "hmm"]
+SmootherKind = Literal["adaptify", "soft-adaptify", "moving-average", "hmm"]
 
 
 @dataclass(frozen=True, eq=False)

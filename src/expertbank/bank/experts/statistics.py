@@ -1,20 +1,30 @@
 """What a task keeps of its features: class means, counts and a within-class covariance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import torch
 from torch import Tensor
 
-CHUNK = 1024
+from expertbank.bank.experts.training_set import CHUNK, TrainingSet
+
 SHRINKAGE_RANGE = (0.001, 0.3)
-SHRINKAGE_GROUPS = 180
+SHRINKAGE_GROUPS = 600
 IMAGES_PER_GROUP = 2
-"""A patient or a video counts as this many images at most, when the covariance's rank is set."""
 VARIANCE_FLOOR = 0.05
 """This share of the mean variance is added, as a feature that was constant may vary later."""
 DEGREES_OF_FREEDOM = 10
+
+
+def independent_images(images: int, groups: int) -> int:
+    """Return what images count for, when a patient or a video counts for two at most."""
+    return min(images, IMAGES_PER_GROUP * groups)
+
+
+def shrinkage_for(groups: int) -> Tensor:
+    """Return how far to shrink a covariance that comes from so many patients, videos or images."""
+    return torch.tensor((SHRINKAGE_GROUPS / max(groups, 1)) ** 2).clamp(*SHRINKAGE_RANGE)
 
 
 def log_likelihood(distances: Tensor, dimensions: int) -> Tensor:
@@ -39,37 +49,42 @@ class ClassStatistics:
     directions: Tensor  # (rank, D)
     residual: Tensor  # (D,)
     shrinkage: Tensor  # (): the share by which the covariance is drawn towards its diagonal
+    groups: int = 0
+    """The number of patients, videos or images, or 0 if it was not recorded."""
 
     @classmethod
-    def fit(
-        cls, features: Tensor, targets: Tensor, images_per_direction: int, groups: int | None = None
-    ) -> Self:
-        """Fit to (N, D) features. `groups` counts the independent patients, videos or images."""
-        counts = targets.bincount()
-        chunks = list(zip(features.split(CHUNK), targets.split(CHUNK), strict=True))
-        means = torch.zeros(len(counts), features.shape[1], dtype=torch.float64)
-        for rows, classes in chunks:
-            means.index_add_(0, classes, rows.double() / counts[classes, None])
-        scatter = torch.zeros(features.shape[1], features.shape[1], dtype=torch.float64)
-        for rows, classes in chunks:
-            centred = rows - means[classes]
-            scatter.addmm_(centred.T, centred)
-        covariance = scatter / max(len(features) - len(counts), 1)
-        groups = groups or len(features)
-        rank = min(len(features), IMAGES_PER_GROUP * groups) // images_per_direction
+    def fit(cls, training: TrainingSet, images_per_direction: int) -> Self:
+        """Fit the statistics. Views widen the covariance, but add nothing to a mean or a count."""
+        images, width = training.without_views(), training.features.shape[1]
+        counts, groups = images.class_counts(), images.group_count()
+        means = torch.zeros(len(counts), width, dtype=torch.float64)
+        for features, classes in images.chunks():
+            means.index_add_(0, classes, features.double() / counts[classes, None])
+        scatter = torch.zeros(width, width, dtype=torch.float64)
+        for features, classes in training.chunks():
+            centred = (features - means[classes]).float()
+            scatter += centred.T @ centred
+        covariance = scatter / max(len(training.rows) - len(counts), 1)
+        rank = independent_images(len(images.rows), groups) // images_per_direction
         directions, residual = _leading_directions(covariance, rank)
-        shrinkage = torch.tensor((SHRINKAGE_GROUPS / groups) ** 2).clamp(*SHRINKAGE_RANGE)
-        return cls(
-            means.float(), counts, directions.float().contiguous(), residual.float(), shrinkage
-        )
+        factors = directions.float().contiguous(), residual.float()
+        return cls(means.float(), counts, *factors, shrinkage_for(groups), groups)
 
     @cached_property
     def covariance_factors(self) -> tuple[Tensor, Tensor]:
         """U (rank, D) and d (D,), for which the shrunk covariance is UᵀU + diag(d)."""
-        kept, variances = 1 - self.shrinkage, self.directions.square().sum(dim=0) + self.residual
-        return kept.sqrt() * self.directions, kept * self.residual + self.shrinkage * _floored(
-            variances
-        )
+        return self.factors_under(self.shrinkage)
+
+    def factors_under(self, shrinkage: Tensor) -> tuple[Tensor, Tensor]:
+        kept, variances = 1 - shrinkage, self.directions.square().sum(dim=0) + self.residual
+        return kept.sqrt() * self.directions, kept * self.residual + shrinkage * _floored(variances)
+
+    def from_column(self, first: int) -> Self:
+        """Return the statistics of the features from `first` on."""
+        parts = {
+            name: getattr(self, name)[..., first:] for name in ("means", "directions", "residual")
+        }
+        return replace(self, **parts)
 
     def distances(self, features: Tensor) -> Tensor:
         """Return squared Mahalanobis distances (N, C) to the means, under this covariance."""
@@ -119,7 +134,7 @@ class _Metric:
 def _leading_directions(covariance: Tensor, rank: int) -> tuple[Tensor, Tensor]:
     """Return the correlation matrix's `rank` leading directions, and the variance they leave."""
     deviation = _floored(covariance.diag()).sqrt()
-    strengths, axes = torch.linalg.eigh(covariance / deviation.outer(deviation))
+    strengths, axes = torch.linalg.eigh((covariance / deviation.outer(deviation)).float())
     directions = (axes * strengths.clamp(min=0).sqrt()).T.flip(0)[:rank] * deviation
     return directions, (covariance.diag() - directions.square().sum(0)).clamp(min=0)
 

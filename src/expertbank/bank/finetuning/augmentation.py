@@ -1,6 +1,6 @@
 """Batches of randomly changed training images, made on the device that trains on them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,9 +18,17 @@ BICUBIC = InterpolationMode.BICUBIC
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class LabelledImages:
     images: Sequence[Pixels]
     class_indices: Sequence[int]
+    make_view: Callable[[Pixels, Sequence[int]], Pixels] | None = None
+    """Changes an image, given a seed."""
+
+    def draw(self, index: int, seed: int, epoch: int) -> Pixels:
+        """Return an image for training. In every other epoch, that is a new view of it."""
+        if self.make_view and (index + epoch) % 2:
+            return self.make_view(self.images[index], (seed, epoch, index))
+        return self.images[index]
 
     @cached_property
     def targets(self) -> Tensor:
@@ -42,13 +50,14 @@ def transform(changes: Sequence[Augmentation], size: int) -> v2.Transform:
 
 
 def prefetch(
-    examples: Examples, batches: Iterable[Tensor]
+    examples: LabelledImages, batches: Iterable[Tensor], seed: int, epoch: int
 ) -> Iterator[tuple[list[Tensor], Tensor]]:
     """Yield each batch's bytes and targets. Threads read them ahead, pinned if there is a GPU."""
     pinned = images.device().type == "cuda"
 
     def read(batch: Tensor) -> tuple[list[Tensor], Tensor]:
-        found = sorted(((examples.images[i], i) for i in batch.tolist()), key=lambda f: f[0].shape)
+        drawn = ((examples.draw(index, seed, epoch), index) for index in batch.tolist())
+        found = sorted(drawn, key=lambda each: each[0].shape)
         stacks = images.stacks([pixels for pixels, _ in found])
         targets = examples.targets[[index for _, index in found]]
         return [stack.pin_memory() if pinned else stack for stack in stacks], targets

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from expertbank.settings import Augmentation
+from expertbank.settings import Augmentation, ChangeKind
 
 HeadKind = Literal["dismax", "linear"]
 
@@ -25,6 +25,8 @@ class Schedule:
     learning_rate: float
     batch: int
     augmentation: tuple[Augmentation, ...]
+    views: tuple[ChangeKind, ...] = ()
+    even_classes: bool = False
 
 
 @dataclass(frozen=True)

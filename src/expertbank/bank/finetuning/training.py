@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from expertbank.bank import images
+from expertbank.bank.class_balance import even_shares
 from expertbank.bank.finetuning import augmentation
-from expertbank.bank.finetuning.augmentation import Examples
+from expertbank.bank.finetuning.augmentation import LabelledImages
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.classifier import Classifier
@@ -31,8 +32,8 @@ VALIDATION_COST = 0.3  # A forward pass takes about this share of a training ste
 
 def fine_tune(
     job: Job,
-    training: Examples,
-    validation: Examples,
+    training: LabelledImages,
+    validation: LabelledImages,
     checkpoint: Checkpoint,
     tell: Callable[[str], None],
     start: Backbone | None = None,
@@ -58,7 +59,8 @@ def fine_tune(
     clock, saved = [time.monotonic()], -math.inf
     with torch.random.fork_rng(), torch.enable_grad():
         while run.step < run.steps and not run.has_stalled:
-            for stacks, targets in augmentation.prefetch(training, run.rest_of_epoch()):
+            batches = run.rest_of_epoch()
+            for stacks, targets in augmentation.prefetch(training, batches, job.seed, run.epoch):
                 run.learn(stacks, targets)
                 if len(clock) <= 1 + TIMED_STEPS:
                     clock.append(_now())
@@ -109,10 +111,10 @@ class _Best:
 class _Trainer:
     _PARTS = ("classifier", "optimizer", "scaler")  # These have a state that a checkpoint keeps.
 
-    def __init__(self, classifier: Classifier, training: Examples, job: Job) -> None:
+    def __init__(self, classifier: Classifier, training: LabelledImages, job: Job) -> None:
         schedule = job.schedule
         self.classifier, self.schedule, self.seed = classifier, schedule, job.seed
-        self.count = len(training.targets)
+        self.count, self.shares = len(training.targets), even_shares(training.targets)
         self.steps_per_epoch = max(self.count // schedule.batch, FEWEST_STEPS_PER_EPOCH)
         self.step, self.steps = 0, schedule.epochs * self.steps_per_epoch
         self.best: _Best | None = None
@@ -142,8 +144,11 @@ class _Trainer:
         """Return the (steps, batch) indices that are left. A small task repeats in an epoch."""
         generator = torch.Generator().manual_seed(hash((self.seed, self.epoch, 0)))
         wanted = self.steps_per_epoch * self.schedule.batch
-        passes = range(math.ceil(wanted / self.count))
-        order = torch.cat([torch.randperm(self.count, generator=generator) for _ in passes])
+        if self.schedule.even_classes:
+            order = torch.multinomial(self.shares, wanted, replacement=True, generator=generator)
+        else:
+            passes = range(math.ceil(wanted / self.count))
+            order = torch.cat([torch.randperm(self.count, generator=generator) for _ in passes])
         return order[:wanted].view(self.steps_per_epoch, -1)[self.step % self.steps_per_epoch :]
 
     def learn(self, stacks: list[Tensor], targets: Tensor) -> None:
@@ -155,11 +160,11 @@ class _Trainer:
         with mixed_precision():
             logits = self.classifier.train()(batch)
         self.optimizer.zero_grad()
-        self.scaler.scale(self._loss(logits, targets)).backward()
+        self.scaler.scale(self._losses(logits, targets).mean()).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
 
-    def end_epoch(self, validation: Examples) -> str:
+    def end_epoch(self, validation: LabelledImages) -> str:
         """Validate, remember the best weights so far, and return a line for the user."""
         self.classifier.eval()
         done = f"  Epoch {self.epoch} of {self.schedule.epochs}"
@@ -169,14 +174,16 @@ class _Trainer:
             return done
         with mixed_precision():
             logits = self.classifier.logits(validation.images)
-        loss = float(self._loss(logits, validation.targets))
+        even = self.schedule.even_classes
+        shares = even_shares(validation.targets if even else torch.zeros_like(validation.targets))
+        loss = float(self._losses(logits, validation.targets).double() @ shares)
         if self.best is None or loss < self.best.loss:
             self.best = _Best(self.epoch, loss, Backbone.of(self.classifier).weights)
-        accuracy = float((logits.argmax(dim=1) == validation.targets).double().mean())
+        accuracy = float((logits.argmax(dim=1) == validation.targets).double() @ shares)
         ending = f". Stopping, with epoch {self.best.epoch}" if self.has_stalled else ""
         return f"{done}: validation loss {loss:.3f}, accuracy {accuracy:.1%}{ending}"
 
-    def forecast(self, seconds_per_step: float, validation: Examples) -> str:
+    def forecast(self, seconds_per_step: float, validation: LabelledImages) -> str:
         """Return a line that tells the user how long the rest of training will take."""
         checks = len(validation.targets) / self.schedule.batch if self.schedule.patience else 0
         steps = (
@@ -197,9 +204,10 @@ class _Trainer:
             getattr(self, name).load_state_dict(state[name])
         self.step, self.best = state["step"], state["best"] and _Best(**state["best"])
 
-    def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+    def _losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         scaled = self.classifier.entropic_scale * logits
-        return functional.cross_entropy(scaled, targets.to(logits.device, non_blocking=True))
+        targets = targets.to(logits.device, non_blocking=True)
+        return functional.cross_entropy(scaled, targets, reduction="none")
 
 
 def _now() -> float:

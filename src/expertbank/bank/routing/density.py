@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from expertbank.bank.experts.statistics import ClassStatistics, log_likelihood
+from expertbank.bank.experts.statistics import ClassStatistics, log_likelihood, shrinkage_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +20,15 @@ class Density:
 
     @classmethod
     def fit(cls, tasks: Sequence[ClassStatistics]) -> Self:
-        """Pool the tasks' covariances with equal weights, so that no large task dominates."""
-        factors = [[part.double() for part in task.covariance_factors] for task in tasks]
+        """Pool the tasks' covariances with equal weights, so that no large task dominates.
+
+        Together they rest on more patients than each alone, and so they need less shrinkage.
+        """
+        pooled_shrinkage = shrinkage_for(sum(task.groups for task in tasks))
+        factors = [
+            [part.double() for part in task.factors_under(task.shrinkage.minimum(pooled_shrinkage))]
+            for task in tasks
+        ]
         pooled = torch.stack([diagonal for _, diagonal in factors]).sum(dim=0).diag()
         for directions, _ in factors:
             pooled.addmm_(directions.T, directions)

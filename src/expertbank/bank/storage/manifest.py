@@ -11,7 +11,7 @@ from expertbank.bank.task import Task
 from expertbank.errors import DamagedBankError
 from expertbank.settings import Precision
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "bank.json"
 SMOOTHER = "steadying"
 """The key of an expert's smoother."""
@@ -39,8 +39,8 @@ def read(folder: Path) -> dict[str, Any]:
                 anonymous=True,
             )
         content: dict[str, Any] = manifest["bank"]
-        if manifest["format"] == FORMAT and _digest(content) == manifest["sha256"]:
-            return content
+        if manifest["format"] in (2, FORMAT) and _digest(content) == manifest["sha256"]:
+            return _from_format_2(content) if manifest["format"] == 2 else content
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder / MANIFEST) from error
     raise _damaged(folder / MANIFEST)
@@ -76,6 +76,16 @@ def precision(folder: Path) -> Precision:
 def task_of(entry: dict[str, Any]) -> Task:
     task = entry["task"]
     return Task(**task | {"classes": tuple(task["classes"]), "scale": Scale(**task["scale"])})
+
+
+def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
+    """Add the keys that format 2 lacks, with the values that keep its answers as they were."""
+    if "trunk" in content:
+        content["trunk"]["pooling"] = "moments"
+    for expert in content.get("experts", ()):
+        expert["groups"] = 0
+        expert["calibration"] |= {"class_offsets": [0.0], "novelty_from": 0}
+    return content
 
 
 def _files(content: Any) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Saves and loads a bank in format 2, which `docs/architecture.md` describes."""
+"""Saves and loads a bank in the format that `docs/architecture.md` describes."""
 
 import hashlib
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from expertbank.bank.routing.density import Density
 from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.bank.storage import manifest
-from expertbank.bank.trunk.int8 import Graph
+from expertbank.bank.trunk.graph import Graph
 from expertbank.bank.trunk.trunk import Trunk
 
 KEYS = {
@@ -65,6 +65,16 @@ def load_trunk(folder: Path) -> Trunk:
     return _read_trunk(folder, manifest.read(folder)["trunk"])
 
 
+def save_expert(expert: Expert, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest.write(folder, {"experts": [_write_expert(folder, expert)]})
+
+
+def load_expert(folder: Path) -> Expert:
+    (entry,) = manifest.read(folder)["experts"]
+    return _read_expert(folder, entry)
+
+
 def save_smoother(smoother: SmootherSpec, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     manifest.write(folder, _write_smoother(folder, smoother))
@@ -75,7 +85,8 @@ def load_smoother(folder: Path) -> SmootherSpec:
 
 
 def _write_trunk(folder: Path, trunk: Trunk) -> dict[str, Any]:
-    entry: dict[str, Any] = {"name": trunk.name, **_write(folder, "trunk", trunk.weights)}
+    entry: dict[str, Any] = {"name": trunk.name, "pooling": trunk.pooling}
+    entry |= _write(folder, "trunk", trunk.weights)
     if trunk.graph:
         entry["int8"] = _write_bytes(folder, "trunk-{}.onnx", trunk.graph.model)
     return entry
@@ -83,13 +94,14 @@ def _write_trunk(folder: Path, trunk: Trunk) -> dict[str, Any]:
 
 def _read_trunk(folder: Path, entry: dict[str, Any]) -> Trunk:
     graph = Graph(manifest.read_file(folder, entry["int8"])) if "int8" in entry else None
-    return Trunk(entry["name"], _read(folder, entry), graph)
+    return Trunk(entry["name"], entry["pooling"], _read(folder, entry), graph)
 
 
 def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:
     file = _write(folder, "expert", expert.network.state_dict() | _tensors(expert.statistics))
     calibration = {KEYS.get(name, name): value for name, value in vars(expert.calibration).items()}
-    entry = {"task": asdict(expert.task), "calibration": calibration, **file}
+    entry: dict[str, Any] = {"task": asdict(expert.task), "calibration": calibration, **file}
+    entry["groups"] = expert.statistics.groups
     if expert.backbone:
         entry["backbone"] = _write_backbone(folder, expert.backbone)
     if expert.smoother:
@@ -99,7 +111,8 @@ def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:
 
 def _read_expert(folder: Path, entry: dict[str, Any]) -> Expert:
     tensors, smoother = _read(folder, entry), entry.get(manifest.SMOOTHER)
-    statistics = ClassStatistics(*(tensors.pop(field.name) for field in fields(ClassStatistics)))
+    stored = {f.name: tensors.pop(f.name) for f in fields(ClassStatistics) if f.name in tensors}
+    statistics = ClassStatistics(**stored, groups=entry["groups"])
     keys = (KEYS.get(field.name, field.name) for field in fields(ExpertCalibration))
     return Expert(
         manifest.task_of(entry),
@@ -140,7 +153,8 @@ def _read_backbone(folder: Path, entry: dict[str, Any]) -> Backbone:
 
 
 def _tensors(holder: Density | ClassStatistics) -> dict[str, Tensor]:
-    return {field.name: getattr(holder, field.name) for field in fields(holder)}
+    values = {field.name: getattr(holder, field.name) for field in fields(holder)}
+    return {name: value for name, value in values.items() if isinstance(value, Tensor)}
 
 
 def _write(folder: Path, kind: str, tensors: Mapping[str, Tensor]) -> dict[str, str]:

@@ -6,19 +6,23 @@ Importing timm takes longer than labelling a thousand images in int8, so it is d
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import torch
 from torch import Tensor
 
 from expertbank.bank import images
-from expertbank.bank.trunk import int8
+from expertbank.bank.trunk.graph import Graph
 from expertbank.errors import UsageError
 from expertbank.pixels import Pixels
-from expertbank.settings import Precision
+from expertbank.settings import SCAN_TRUNK, Precision
 
 if TYPE_CHECKING:
     from expertbank.bank.trunk.moments import Moments
+    from expertbank.bank.trunk.tokens import Tokens
+
+Pooling = Literal["moments", "tokens"]
+"""How features are read from the network: see the module of each name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +30,10 @@ class Trunk:
     """Turns images into features. It is fixed by a bank's first task, and never trained."""
 
     name: str
+    pooling: Pooling
     weights: Mapping[str, Tensor]
-    graph: int8.Graph | None = None
-    """The int8 export. If there is one, it computes all features, and the weights are not run."""
+    graph: Graph | None = None
+    """The int8 export. If there is one, a CPU runs it in place of the weights."""
 
     @classmethod
     def pretrained(
@@ -36,19 +41,23 @@ class Trunk:
     ) -> Self:
         """Take timm's weights for `name`, from the model hub or from the file `weights`."""
         from expertbank.bank import networks
-        from expertbank.bank.trunk.moments import Moments
+        from expertbank.bank.trunk import int8_convolutions, int8_transformer
+        from expertbank.bank.trunk.tokens import Tokens
 
         if not networks.is_timm(name):
             raise UsageError(f"trunk.name {name!r} is not a model that timm knows.", anonymous=True)
-        if precision == "int8" and networks.has_fixed_input_size(name):
+        pooling: Pooling = "tokens" if name == SCAN_TRUNK else "moments"
+        if precision == "int8" and pooling == "moments" and networks.has_fixed_input_size(name):
             raise UsageError(
-                f"trunk.precision int8 is for convolutional networks, unlike {name}.",
+                f"trunk.precision int8 is for {SCAN_TRUNK} and convolutional networks, not {name}.",
                 anonymous=True,
             )
         with networks.explain_errors(name, weights, "trunk"):
-            network = Moments(name, pretrained=True, weights=weights)
-            graph = int8.export(network) if precision == "int8" else None
-        return cls(name, {key: value.cpu() for key, value in network.state_dict().items()}, graph)
+            network, graph = _network_class(pooling)(name, pretrained=True, weights=weights), None
+            if precision == "int8":
+                exporter = int8_transformer if isinstance(network, Tokens) else int8_convolutions
+                graph = exporter.quantise(network)
+        return cls(name, pooling, _weights_of(network), graph)
 
     @property
     def precision(self) -> Precision:
@@ -58,24 +67,48 @@ class Trunk:
     def width(self) -> int:
         return (self.graph or self._network).width
 
-    def equals(self, other: Self) -> bool:
-        is_alike = (self.name, self.precision) == (other.name, other.precision)
-        return is_alike and self.has_weights_of(other)
+    @property
+    def first_deep_feature(self) -> int:
+        """The features from here on tell an image's kind. Earlier ones follow its scanner too much.
 
-    def has_weights_of(self, other: Self) -> bool:
-        return all(torch.equal(value, other.weights[key]) for key, value in self.weights.items())
+        The later half of the tokens' features come from the last block.
+        """
+        return self.width // 2 if self.pooling == "tokens" else 0
+
+    def equals(self, other: Self) -> bool:
+        ours, theirs = ((each.name, each.pooling, each.precision) for each in (self, other))
+        return ours == theirs and self._has(other.weights)
+
+    def has_weights_in(self, file: str) -> bool:
+        from expertbank.bank import networks
+
+        with networks.explain_errors(self.name, file, "trunk"):
+            network = _network_class(self.pooling)(self.name, pretrained=True, weights=file)
+        return self._has(_weights_of(network))
 
     def embed(self, pixels: Iterable[Pixels], count: int, size: int) -> Tensor:
         """Return features (count, D) of images of any shape, each resized to a `size` square."""
         features = torch.empty(count, self.width)
-        if self.graph:
+        if self.graph and images.device().type == "cpu":
             return self.graph.run(pixels, size, features)
         return images.run(self._network, pixels, size, features)
 
-    @cached_property
-    def _network(self) -> "Moments":
-        from expertbank.bank.trunk.moments import Moments
+    def _has(self, weights: Mapping[str, Tensor]) -> bool:
+        return all(torch.equal(value, weights[key]) for key, value in self.weights.items())
 
-        network = Moments(self.name)
+    @cached_property
+    def _network(self) -> "Moments | Tokens":
+        network = _network_class(self.pooling)(self.name)
         network.load_state_dict(self.weights)
         return network
+
+
+def _network_class(pooling: Pooling) -> "type[Moments | Tokens]":
+    from expertbank.bank.trunk.moments import Moments
+    from expertbank.bank.trunk.tokens import Tokens
+
+    return Tokens if pooling == "tokens" else Moments
+
+
+def _weights_of(network: torch.nn.Module) -> dict[str, Tensor]:
+    return {key: value.cpu() for key, value in network.state_dict().items()}

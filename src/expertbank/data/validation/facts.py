@@ -13,6 +13,7 @@ STANDARD_ERRORS = 3
 def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
     """Add the facts as columns. One that does not apply to a row is null, and so not checked."""
     used = table[table.split != ""]
+    learned = used[used.split != "test"]
     labels = sorted(set(table.label) - {""})
 
     def by_class(values: "pd.Series[Any]") -> "pd.Series[float]":
@@ -27,6 +28,8 @@ def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
         other_spelling=table.label.map(_other_spellings(labels, bank_labels)),
         class_train=class_train,
         class_val=by_class(used.label[used.split == "val"].value_counts()),
+        class_learned=by_class(learned.label.value_counts()),
+        class_learned_groups=by_class(learned.groupby("label").group.nunique()),
         class_groups=by_class(used.groupby("label").group.nunique()),
         imbalance=class_train.max() / class_train.where(class_train > 0),
         test_shift=by_class(_test_shift(used)),

@@ -30,21 +30,22 @@ expectations:
     severity: critical
     meta: {detail: "a task needs {min_value:.0f} classes, and this one has {observed_value}"}
 
-  - description: Classes with too few training images
+  - description: Classes with too few images to learn from
     type: expect_column_values_to_be_between
-    kwargs: {column: class_train, min_value: 30}
+    kwargs: {column: class_learned, min_value: 12}
     severity: critical
-    meta: {about: class, detail: "{label!r} has {class_train:.0f} and needs {min_value:.0f}"}
+    meta:
+      about: class
+      detail: "{label!r} has {class_learned:.0f} outside the test split, and needs {min_value:.0f}"
 
-  - description: Classes with too few validation images
+  - description: Classes of a single patient or video, which cannot be cross-validated
     type: expect_column_values_to_be_between
-    kwargs: {column: class_val, min_value: 8}
+    kwargs: {column: class_learned_groups, min_value: 2}
     severity: critical
     meta:
       about: class
       detail: >-
-        {label!r} has {class_val:.0f} and needs {min_value:.0f} (distinct patients, videos or
-        images to split: {class_groups:.0f})
+        {label!r} has {class_learned_groups:.0f} outside the test split, and needs {min_value:.0f}
 
   - description: Patients or videos in two of the given splits
     type: expect_column_values_to_be_between

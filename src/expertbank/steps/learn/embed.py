@@ -1,65 +1,75 @@
-"""Computes features, a part at a time: the held-out splits, or a shard of the training split."""
+"""Computes features, a part at a time: the test split, or a shard of what the expert learns."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from expertbank import progress
 from expertbank.bank.experts.expert import Sample
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.storage.serialization import load_trunk
 from expertbank.data.dataset import Dataset
+from expertbank.data.examples import Examples
 from expertbank.files import atomic_write
+from expertbank.pixels import select
 from expertbank.steps.learn.plan import TRUNK, Plan
 from expertbank.steps.workspace import Workspace
 
-HELD_OUT = "held-out"
+TEST, SHARD = "test", "shard-"
 
 
 def parts(plan: Plan) -> list[str]:
-    """Return the parts that can be computed side by side.
-
-    A single shard is left to the training step, so that a cached expert saves that work too.
-    """
-    return [HELD_OUT, *(shards(plan) if plan.shards > 1 else [])]
-
-
-def shards(plan: Plan) -> list[str]:
-    return [f"train-{index}" for index in range(plan.shards)]
+    """Return the parts, which can be computed side by side."""
+    return [*_shards(plan), TEST]
 
 
 def embed(work: Workspace, part: str) -> None:
     plan, data = Plan.read(work), Dataset.open(work.dataset)
-    trunk = load_trunk(work.features / TRUNK)
-    for name in ("val", "test") if part == HELD_OUT else (part,):
-        split, _, shard = name.partition("-")
-        rows, title = data.split(split), f"Features of the {split} split"
-        if shard and plan.shards > 1:
-            size = plan.settings.data.images_per_shard
-            rows = rows[int(shard) * size :][:size]
-            title += f", shard {int(shard) + 1} of {plan.shards}"
-        images = progress.track(data.pixels(rows), title, len(rows))
-        targets = torch.tensor(data.targets(rows), dtype=torch.long)
-        tensors = {"features": trunk.embed(images, len(rows), plan.task.scale.size)}
-        with atomic_write(_file(work, name)) as draft:  # A retry takes any file there as done.
-            draft.write_bytes(safetensors.torch.save(tensors | {"targets": targets}))
+    if part == TEST:
+        pixels, title = data.pixels(data.split(TEST)), "Features of the test split"
+    else:
+        shard, size = int(part.removeprefix(SHARD)), plan.settings.data.images_per_shard
+        examples, title = Examples.of(data, plan.settings), "Features of the images and their views"
+        pixels = select(examples, range(len(examples))[shard * size :][:size])
+        title += f", shard {shard + 1} of {plan.shards}" if plan.shards > 1 else ""
+    trunk, images = load_trunk(work.features / TRUNK), progress.track(pixels, title, len(pixels))
+    features = trunk.embed(images, len(pixels), plan.task.scale.size)
+    with atomic_write(_file(work, part)) as draft:
+        safetensors.torch.save_file({"features": features}, draft)
 
 
-def is_done(work: Workspace, name: str) -> bool:
-    return _file(work, name).exists()
+def load_training_set(work: Workspace, examples: Examples) -> TrainingSet:
+    """Join the shards in place, so that the features are never in memory twice."""
+    plan, features, done = Plan.read(work), torch.empty(0), 0
+    for shard in (_load(work, name) for name in _shards(plan)):
+        features = features if done else shard.new_empty(len(examples), shard.shape[1])
+        features[done : (done := done + len(shard))] = shard
+    return training_set(examples, features)
 
 
-def load(work: Workspace, name: str) -> Sample:
-    """Load the features of a shard, or of the validation or the test split."""
-    tensors = safetensors.torch.load_file(_file(work, name))
-    return Sample(tensors["features"], tensors["targets"])
+def training_set(examples: Examples, features: Tensor) -> TrainingSet:
+    rows = examples.rows
+    targets, groups = (
+        torch.tensor(each.factorize(sort=True)[0]) for each in (rows.label, rows.group)
+    )
+    is_view = torch.tensor(rows.view.to_numpy()) > 0
+    return TrainingSet(features, targets, groups, is_view, torch.arange(len(rows)))
 
 
-def load_with_images(work: Workspace, split: str) -> Sample:
-    data = Dataset.open(work.dataset)
-    return replace(load(work, split), images=data.pixels(data.split(split)))
+def load_test(work: Workspace) -> Sample:
+    images, targets = Dataset.open(work.dataset).examples(TEST)
+    return Sample(_load(work, TEST), torch.tensor(targets, dtype=torch.long), images)
 
 
-def _file(work: Workspace, name: str) -> Path:
-    return work.features / f"{name}.safetensors"
+def _shards(plan: Plan) -> list[str]:
+    return [f"{SHARD}{index}" for index in range(plan.shards)]
+
+
+def _load(work: Workspace, part: str) -> Tensor:
+    return safetensors.torch.load_file(_file(work, part))["features"]
+
+
+def _file(work: Workspace, part: str) -> Path:
+    return work.features / f"{part}.safetensors"

@@ -1,7 +1,7 @@
 """Measures the new bank: on the new task's held-out images, and on features drawn for the old."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -9,13 +9,15 @@ import torch
 
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.routing import Simulation, with_drawn_samples
-from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.bank.calibration.folds import Fold, Trial, trials_of
+from expertbank.bank.calibration.routing import Observed, Simulation
 from expertbank.bank.prediction import predict
 from expertbank.bank.routing import noise_region
+from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
-from expertbank.evaluation import scoring
+from expertbank.bank.task import Task
+from expertbank.evaluation import recall, scoring
 from expertbank.evaluation.comparison import Comparison, compare
 from expertbank.evaluation.metrics import mean
 from expertbank.evaluation.scoring import Evaluation
@@ -23,6 +25,7 @@ from expertbank.held_out.regression import Regression
 from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
 from expertbank.steps.learn import embed
+from expertbank.steps.learn.cross_validate import CrossValidation
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
@@ -49,18 +52,23 @@ def evaluate(
     """Write the figures, the plots and the gate's input into `folder`."""
     progress.announce("Evaluating")
     grown, seed = load_bank(bank), request.settings.seed
-    expert = grown.expert(request.task)
-    samples = {split: embed.load_with_images(work, split) for split in ("val", "test")}
-    scores = {
-        split: _score(grown, expert, sample, seed)
-        for split, sample in samples.items()
-        if len(sample.targets)
-    }
+    task, folds = grown.expert(request.task).task, CrossValidation(work).folds()
+    trials, test = trials_of(grown, task.name, folds), embed.load_test(work)
+    validation = _run_networks(trials)
+    scores = {"val": _score(grown, task, validation, seed)}
+    if len(test.targets):
+        scores["test"] = _score(grown, task, _run_networks([Trial(grown, test)]), seed)
+    recalls = _recalls(grown, task, validation, folds)
+    records.write(recalls, folder / recall.RECALLS)
+
     champion = load_bank(parent) if manifest.holds_bank(parent) else None
     regression = Regression.measure(request.policy, champion, grown)
-    comparison = regression.add_to(compare(champion, grown, expert, samples["val"]))
+    comparison = regression.add_to(compare(champion, task.name, trials))
+    comparison = replace(comparison, rarest=min(recalls, key=lambda each: each.groups))
 
     metrics = {f"val_skill/{request.task}": comparison.skill or 0.0}
+    metrics |= {f"val_folds/{task.name}": len(trials)}
+    metrics |= {f"val_least_recall/{task.name}": min(each.value for each in recalls)}
     metrics |= {f"regression_loss/{task}": loss for task, loss in regression.losses.items()}
     metrics |= {f"regression_accuracy/{task}": now for task, now in regression.after.items()}
     for split, score in scores.items():
@@ -71,24 +79,25 @@ def evaluate(
     records.write(GateInput(metrics, comparison), folder / GATE_INPUT)
 
     split, score = list(scores.items())[-1]
-    title = f"{request.task}, {split} split"
+    title = f"{task.name}, {'test split' if split == 'test' else 'cross-validation'}"
     plots.accuracy_by_continuum(score, title, folder / "accuracy.png")
     plots.confusion(score, title, folder / "confusion.png")
     plots.reliability(score, title, folder / "calibration.png")
     if len(grown.experts) > 1:
-        _draw_noise_region(grown, request.task, samples["val"], seed, folder)
+        _draw_noise_region(grown, task.name, validation, seed, folder)
 
 
-def _draw_noise_region(bank: Bank, task: str, validation: Sample, seed: int, folder: Path) -> None:
-    samples = with_drawn_samples(bank, {task: validation}, seed)
-    routing, simulation = bank.routing, Simulation(bank, samples, seed)
+def _draw_noise_region(
+    bank: Bank, task: str, validation: Observed, seed: int, folder: Path
+) -> None:
+    routing, simulation = bank.routing, Simulation(bank, {task: validation}, seed)
     continua, right = simulation.continua(MAPPED_SIZE)
     chosen = routing.calibration_for(MAPPED_SIZE).region
     alike = [
         each for each in noise_region.candidates() if each.normalisation == chosen.normalisation
     ]
     accuracies = noise_region.accuracies(alike, routing.expert_logits(continua), right)
-    basis = "Estimated task" if len(samples) > 1 else "The new task's"
+    basis = "Estimated task" if len(simulation.tasks) > 1 else "The new task's"
     plots.region_map(
         {(region.alpha, region.beta): value for region, value in accuracies.items()},
         [chosen],
@@ -105,10 +114,23 @@ def _draw_noise_region(bank: Bank, task: str, validation: Sample, seed: int, fol
     plots.logits(by_task, task, thresholds, region.normalisation, folder / "logits.png")
 
 
-def _score(bank: Bank, expert: Expert, sample: Sample, seed: int) -> Evaluation:
-    classes = [expert.task.classes[target] for target in sample.targets.tolist()]
-    evidence = scoring.run_networks(bank, sample.features, sample.images)
-    return scoring.score(bank, evidence, classes, seed, [expert.task.name])
+def _run_networks(trials: Sequence[Trial]) -> Observed:
+    parts = [scoring.run_networks(bank, sample.features, sample.images) for bank, sample in trials]
+    return Observed(FullEvidence.join(parts), torch.cat([each.sample.targets for each in trials]))
+
+
+def _score(bank: Bank, task: Task, observed: Observed, seed: int) -> Evaluation:
+    classes = [task.classes[target] for target in observed.targets.tolist()]
+    return scoring.score(bank, observed.evidence, classes, seed, [task.name])
+
+
+def _recalls(
+    bank: Bank, task: Task, validation: Observed, folds: Sequence[Fold]
+) -> list[recall.Recall]:
+    evidence, targets = validation
+    right = scoring.predict_alone(bank, evidence).label == bank.labels_of(task.name, targets)
+    groups = torch.cat([fold.groups[fold.unseen_by(bank.expert(task.name))] for fold in folds])
+    return recall.recalls(task.name, task.classes, targets, right, groups)
 
 
 def _measured(score: Evaluation, split: str, task: str) -> Iterator[tuple[str, float]]:

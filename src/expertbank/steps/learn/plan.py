@@ -12,10 +12,11 @@ from expertbank.bank.input_size import Scale
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_trunk, save_trunk
 from expertbank.bank.task import Task
-from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data.dataset import Dataset
+from expertbank.data.examples import Examples
 from expertbank.errors import DataError
-from expertbank.settings import DEFAULT_TRUNK, Settings, TrunkSettings
+from expertbank.settings import Settings
+from expertbank.steps.learn.choose_trunk import advise_on, new_trunk
 from expertbank.steps.learn.validate import is_learned
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
@@ -31,7 +32,7 @@ class Plan:
     settings: Settings
     backbone: Job | None
     shards: int
-    """The number of parts in which the training split's features are computed."""
+    """The number of parts in which the features of the images and their views are computed."""
     cache_key: str
     """A digest of all that decides the expert."""
     checkpoints: str
@@ -42,15 +43,11 @@ class Plan:
         return records.read(cls, work.features / PLAN)
 
 
-def plan(request: LearnRequest, parent: Path, work: Workspace) -> Plan:
+def plan(request: LearnRequest, parent: Path, work: Workspace, sibling: Path | None = None) -> Plan:
+    """Write the plan. Without a parent, the trunk is that of the bank `sibling`, or a new one."""
     data, settings = Dataset.open(work.dataset), request.settings
-    counts = data.counts().values()
-    if len(counts) < 2 or any(count["train"] < 2 or count["val"] < 1 for count in counts):
-        raise DataError(
-            "Whatever the suite allows, training needs two classes, each with two training images "
-            "and a validation image.",
-            anonymous=True,
-        )
+    examples = Examples.of(data, settings)
+    _require_folds(data, examples)
     recipe, scale = recipes.RECIPES[settings.recipe], _scale(request, data, parent, work)
     task = Task(request.task, data.classes, data.digest, scale, recipe.record(settings))
     held = {each.name: each for each in manifest.tasks(parent)}
@@ -61,10 +58,14 @@ def plan(request: LearnRequest, parent: Path, work: Workspace) -> Plan:
         from expertbank.bank import networks
 
         networks.require_known(backbone.design.name)
+        _require_validation_split(data)
 
-    trunk = load_trunk(parent) if manifest.holds_bank(parent) else _new_trunk(settings.trunk)
+    if existing := parent if manifest.holds_bank(parent) else sibling:
+        advise_on(trunk := load_trunk(existing), scale.side)
+    else:
+        trunk = new_trunk(settings.trunk, _side_of_first_task(request, work))
     save_trunk(trunk, work.features / TRUNK)
-    shards = math.ceil(sum(count["train"] for count in counts) / settings.data.images_per_shard)
+    shards = math.ceil(len(examples) / settings.data.images_per_shard)
     cache_key = records.digest([__version__, asdict(task), manifest.read(work.features / TRUNK)])
     checkpoints = request.checkpoints or str(work.features / "checkpoints")
     made = Plan(task, settings, backbone, shards, cache_key, checkpoints, request.error_file)
@@ -72,12 +73,30 @@ def plan(request: LearnRequest, parent: Path, work: Workspace) -> Plan:
     return made
 
 
-def _new_trunk(asked: TrunkSettings) -> Trunk:
-    name = asked.name or DEFAULT_TRUNK
-    # What int8 costs in accuracy has been measured for the default trunk alone.
-    is_default = name in (DEFAULT_TRUNK, DEFAULT_TRUNK.partition(".")[0])
-    precision = asked.precision or ("int8" if is_default else "float32")
-    return Trunk.pretrained(name, asked.weights, precision)
+def _require_folds(data: Dataset, examples: Examples) -> None:
+    folds = examples.rows.groupby("label").fold.nunique()
+    if len(data.classes) < 2 or (folds >= 2).sum() < len(data.classes):
+        raise DataError(
+            "Whatever the suite allows, training needs two classes, each with two patients, videos "
+            "or images outside the test split.",
+            anonymous=True,
+        )
+
+
+def _require_validation_split(data: Dataset) -> None:
+    if any(count["train"] < 2 or count["val"] < 1 for count in data.counts().values()):
+        raise DataError(
+            "Fine-tuning needs two training images and a validation image of each class. Give the "
+            "splits in a table, or use --recipe fast.",
+            anonymous=True,
+        )
+
+
+def _side_of_first_task(request: LearnRequest, work: Workspace) -> int:
+    """In a backfill, all tasks get the trunk that the first would have chosen by itself."""
+    datasets = (Dataset.open(work.beside(name).dataset) for name in request.earlier)
+    first = next((each for each in datasets if each.classes), None) or Dataset.open(work.dataset)
+    return input_size.side_of(*first.median_shape)
 
 
 def _scale(request: LearnRequest, data: Dataset, parent: Path, work: Workspace) -> Scale:

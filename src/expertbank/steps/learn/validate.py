@@ -78,9 +78,8 @@ def _require_same_trunk(asked: TrunkSettings, parent: Path) -> None:
             raise _other_trunk(f"is {held}, and cannot become {wanted}")
     if asked.weights and Path(asked.weights).is_file():
         from expertbank.bank.storage.serialization import load_trunk
-        from expertbank.bank.trunk.trunk import Trunk
 
-        if not load_trunk(parent).has_weights_of(Trunk.pretrained(name, asked.weights)):
+        if not load_trunk(parent).has_weights_in(asked.weights):
             raise _other_trunk(f"has other weights than {asked.weights}, and cannot change")
 
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Self
+from typing import NamedTuple, Self
 
 import safetensors.torch
 import torch
 
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
+from expertbank.bank.experts.expert import Expert
 from expertbank.bank.prediction import BATCH
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank, save_bank
@@ -23,6 +24,7 @@ from expertbank.held_out.videos import ingest_learned, ingest_separate, refuse_v
 from expertbank.parallel import batches
 from expertbank.settings import HEAD
 from expertbank.steps.request import VideoRequest
+from expertbank.steps.video.training_features import embed_training_split
 from expertbank.steps.workspace import Workspace
 from expertbank.video import tuning
 from expertbank.video.frames import UNLABELLED, Frames
@@ -107,9 +109,9 @@ def prepare_videos(request: VideoRequest, parent: Path, work: Workspace) -> list
     videos, notes = _held_out_videos(request, task, learned, work)
     save_bank(bank, work.bank)
     work.features.mkdir(parents=True, exist_ok=True)
-    gallery = Gallery(learned.dataset.examples("train")[0]) if learned else None
+    models = _main_models(bank, learned, work)
     prepared = [
-        _run_main_model(bank, video, gallery, work, keep_pixels=bool(network_names))
+        _run_main_model(models[video.split], video, work, keep_pixels=bool(network_names))
         for video in progress.track(videos, "Running the main model on videos", len(videos))
     ]
     trained_on = [v for v, p in zip(videos, prepared, strict=True) if p.similarity >= SAME_IMAGE]
@@ -147,9 +149,34 @@ def _held_out_videos(
     return videos, notes if learned else [WITHOUT_SOURCE, *notes]
 
 
+class _MainModel(NamedTuple):
+    bank: Bank
+    gallery: Gallery | None
+    """The images that it learned from, if they are still there."""
+
+
+def _main_models(bank: Bank, learned: VideoSource | None, work: Workspace) -> dict[str, _MainModel]:
+    """Return the model for each split of the videos.
+
+    The expert has learned from its validation split too, and would hardly ever flicker there. So
+    smoothers are tuned on a stand-in that learns from the training split alone.
+    """
+    if learned is None:
+        return dict.fromkeys(("val", "test"), _MainModel(bank, None))
+    (expert,), data = bank.experts, learned.dataset
+    fitted = Expert.fit(expert.task, embed_training_split(bank, data, work))
+    return {
+        "val": _MainModel(
+            bank.with_stand_in(expert.with_parts_of(fitted)), Gallery(data.examples("train")[0])
+        ),
+        "test": _MainModel(bank, Gallery(data.pixels(data.learned))),
+    }
+
+
 def _run_main_model(
-    bank: Bank, video: LabelledVideo, gallery: Gallery | None, work: Workspace, *, keep_pixels: bool
+    model: _MainModel, video: LabelledVideo, work: Workspace, *, keep_pixels: bool
 ) -> PreparedVideo:
+    bank, gallery = model
     (expert,) = bank.experts
     targets = {name.casefold(): index for index, name in enumerate(expert.task.classes)}
     parts, slots, seconds, similarity, start = [], [], 0.0, 0.0, perf_counter()

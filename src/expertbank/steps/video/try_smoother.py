@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from expertbank import progress, records
-from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.temperatures import fit_weights
-from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.bank.experts.expert import Expert
 from expertbank.bank.experts.smoother import AuxiliaryNetwork, SmootherKind, SmootherSpec
+from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.recipes import Finetune, record_backbone
 from expertbank.bank.storage.serialization import load_bank, load_smoother, save_smoother
@@ -20,13 +20,13 @@ from expertbank.data.dataset import Dataset
 from expertbank.settings import HEAD
 from expertbank.steps.learn.train import train_backbone
 from expertbank.steps.request import VideoRequest
+from expertbank.steps.video import training_features
 from expertbank.steps.video.prepare_videos import PreparedVideos
 from expertbank.steps.workspace import Workspace
 from expertbank.video import smoothers, tuning
 from expertbank.video.auxiliary import fit_head
 from expertbank.video.trials import SmootherTrial
 
-HEAD_EXAMPLES = 6000
 TRIALS = "trials.json"
 
 
@@ -39,11 +39,11 @@ def try_smoother(request: VideoRequest, work: Workspace, name: str) -> None:
     else:
         trained: Tensor | AuxiliaryNetwork
         if name == HEAD:
-            data = Dataset.open(work.dataset) if prepared.has_source else None
-            trained = _train_head(bank, data, settings.seed)
+            trained = _train_head(expert, work, settings.seed, has_source=prepared.has_source)
         else:
             trained = _train_network(name, expert, request, work)
-        spec, title = SmootherSpec("adaptify", {}, trained), f"adaptify/{name}"
+        kind = tuning.adaptify_kind(settings.adaptify, is_head=name == HEAD)
+        spec, title = SmootherSpec(kind, {}, trained), f"adaptify/{name}"
         grids = tuning.adaptify_grids(settings.adaptify, is_head=name == HEAD)
 
     progress.announce(f"Tuning {title} on the validation videos")
@@ -51,7 +51,8 @@ def try_smoother(request: VideoRequest, work: Workspace, name: str) -> None:
     auxiliary, trials = smoothers.build_auxiliary(spec, expert), []
     if auxiliary:
         alone = benchmark.try_labeller(
-            f"auxiliary/{name}", lambda videos: [auxiliary.label(each.frames) for each in videos]
+            f"auxiliary/{name}",
+            lambda videos: [auxiliary.as_trained(each.frames).argmax(axis=1) for each in videos],
         )
         trials.append(alone)
     trials.append(benchmark.try_smoother(title, smoothers.factory(spec, auxiliary), grids))
@@ -72,17 +73,11 @@ def _folder(work: Workspace, name: str) -> Path:
     return work.features / f"trial-{records.digest(name)[:12]}"
 
 
-def _train_head(bank: Bank, data: Dataset | None, seed: int) -> Tensor:
-    (expert,) = bank.experts
-    if data is None:
-        sample = expert.draw(HEAD_EXAMPLES, seed)
-    else:
-        rows = data.split("train").sample(frac=1, random_state=seed)
-        rows = rows.groupby("label").head(HEAD_EXAMPLES // len(data.classes))
-        images = progress.track(data.pixels(rows), "Features for the head", len(rows))
-        features = bank.trunk.embed(images, len(rows), expert.task.scale.size)
-        sample = Sample(features, torch.tensor(data.targets(rows)))
-    return fit_head(sample.features, sample.targets, expert.network)
+def _train_head(expert: Expert, work: Workspace, seed: int, *, has_source: bool) -> Tensor:
+    if has_source:
+        return fit_head(training_features.load(work), expert.network)
+    drawn = expert.draw(training_features.MOST_IMAGES, seed)
+    return fit_head(TrainingSet.of(drawn.features, drawn.targets), expert.network)
 
 
 def _train_network(
@@ -93,7 +88,7 @@ def _train_network(
     weights = (settings.adaptify.weights or {}).get(name)
     asked = replace(settings.backbone, name=name, weights=weights)
     size = expert.backbone.design.size if expert.backbone else expert.task.scale.size
-    job = Finetune().job(asked, size, len(data.classes), settings.seed, head="linear")
+    job = Finetune().job(replace(settings, backbone=asked), size, len(data.classes), head="linear")
     key = records.digest([expert.task, job.design, job.schedule, record_backbone(asked), job.seed])
     backbone = train_backbone(
         job, data, Checkpoint(Path(request.checkpoints or work.features), key)

@@ -1,0 +1,178 @@
+"""The suite in one bank, on clean and on changed test images, beside the peers.
+
+A set's figure is its balanced accuracy on single images, in per cent, where "unknown" is wrong.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import harness
+import intervals
+import numpy as np
+import suite_data
+import torch
+from scanners import CHANGES, TRAINED_KINDS, UNTRAINED_KINDS
+from suite_data import CLEAN, TASKS
+from tabulate import tabulate
+
+import expertbank
+from expertbank.bank.bank import Bank
+from expertbank.bank.prediction import Prediction, predict
+from expertbank.data.decoding import media
+from expertbank.evaluation.metrics import expected_calibration_error, reliability
+from expertbank.registry.references import load_model
+
+OURS = "expertbank, all six sets in one bank"
+
+
+class TestSet:
+    """One set's test images, clean and changed."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.scans = name, suite_data.test_scans(name)
+        self.truth = np.array([scan.label for scan in self.scans])
+        self.changes = np.array([scan.change for scan in self.scans])
+        self.clean = self.changes == CLEAN
+        paths = np.array([scan.path.stem for scan in self.scans])
+        place = {stem: row for row, stem in enumerate(paths[self.clean])}
+        self.original = np.array([place[stem] for stem in paths])
+        self.weights = intervals.patient_weights([scan.patient for scan in self.scans])
+
+    def images(self) -> list[np.ndarray]:
+        return [next(iter(media.read_file(scan.path))).pixels() for scan in self.scans]
+
+    def accuracy(self, right: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the balanced accuracy on some rows, and then on each resample of patients."""
+        classes = (rows & (self.truth == label) for label in set(self.truth[rows]))
+        with np.errstate(invalid="ignore"):
+            recalls = [self.weights[:, c] @ right[c] / self.weights[:, c].sum(1) for c in classes]
+        return 100 * np.nanmean(recalls, axis=0)
+
+
+@dataclass
+class Answers:
+    """Whether one method was right on each image of each set."""
+
+    right: dict[TestSet, np.ndarray]
+    seconds: float
+
+    def accuracy(self, kinds: list[str]) -> np.ndarray:
+        by_set = [s.accuracy(right, np.isin(s.changes, kinds)) for s, right in self.right.items()]
+        return np.mean(by_set, axis=0)
+
+    def loss(self, kinds: list[str]) -> np.ndarray:
+        """Return the points lost, against the very same images without their change."""
+        unchanged = {s: right[s.original] for s, right in self.right.items()}
+        return Answers(unchanged, 0).accuracy(kinds) - self.accuracy(kinds)
+
+
+def learn_suite(folder: Path, *options: object) -> float:
+    """Learn each task by a process of its own, and return the seconds that they took."""
+    seconds = 0.0
+    for name, tasks in TASKS.items():
+        table = suite_data.source(name, folder)
+        for number, classes in enumerate(tasks, start=1):
+            task = ["--task", f"{name}-{number}", "--classes", classes]
+            seconds += harness.expertbank("learn", table, *task, *options, folder=folder).seconds
+    return seconds
+
+
+def peers(sets: list[TestSet]) -> dict[str, Answers]:
+    script = Path(__file__).with_name("suite_peers.py")
+    subprocess.run([harness.peers_python(), script], check=True, stdout=subprocess.DEVNULL)
+    found: dict[str, Answers] = {}
+    for test in sets:
+        for file in sorted((suite_data.FOLDER / test.name).glob("*.json")):
+            result = json.loads(file.read_text())
+            answers = found.setdefault(result["peer"], Answers({}, 0))
+            answers.right[test] = np.array(result["labels"]) == test.truth
+            answers.seconds += result["seconds"]
+    return found
+
+
+def calibration_error(given: list[Prediction], truth: np.ndarray) -> tuple[float, float]:
+    """Return the error, and the most that perfect confidence would show in 95 of 100 samples."""
+    confidence = torch.tensor([each.confidence for each in given])
+    right = torch.from_numpy(np.array([each.nearest for each in given]) == truth)
+    generator = torch.Generator().manual_seed(0)
+    draws = (confidence.bernoulli(generator=generator) for _ in range(200))
+    errors = [100 * expected_calibration_error(reliability(confidence, r)) for r in (right, *draws)]
+    return errors[0], float(np.quantile(errors[1:], 0.95))
+
+
+def other_kinds_unknown(bank: Bank, name: str, features: dict[str, torch.Tensor]) -> float:
+    """Return how often a bank of one set's experts calls the other sets' images unknown."""
+    alone = Bank(bank.trunk, [e for e in bank.experts if e.task.name.startswith(f"{name}-")])
+    others = (predict(alone, features=rows) for key, rows in features.items() if key != name)
+    return 100 * float(np.mean([each.evidence.unknown.double().mean() for each in others]))
+
+
+def show_sets(bank: Bank, sets: list[TestSet], seconds: float) -> Answers:
+    ours, given, features = Answers({}, seconds), {}, {}
+    for test in sets:
+        embedded = bank.embed(images := test.images())
+        given[test] = predict(bank, images, features=embedded).by_image(bank)
+        ours.right[test] = np.array([each.label for each in given[test]]) == test.truth
+        features[test.name] = embedded[test.clean]
+    rows = []
+    for test in sets:
+        unknown = np.array([each.unknown for each in given[test]])
+        clean = given[test][: test.clean.sum()]
+        rows.append(
+            [
+                test.name,
+                intervals.shown(test.accuracy(ours.right[test], test.clean)),
+                test.accuracy(ours.right[test], ~test.clean)[0],
+                100 * unknown[test.clean].mean(),
+                100 * unknown[~test.clean].mean(),
+                other_kinds_unknown(bank, test.name, features),
+                *calibration_error(clean, test.truth[test.clean]),
+            ]
+        )
+    header = ["Set", "Clean", "Changed", "Unknown, clean", "Changed", "Other kinds"]
+    print(tabulate(rows, [*header, "Calibration error", "By chance"], "github", floatfmt=".1f"))
+
+    kinds = {kind: [kind] for kind in CHANGES} | {"Kinds that are trained on": list(TRAINED_KINDS)}
+    kinds |= {"Kinds that are not": list(UNTRAINED_KINDS), "All": list(CHANGES)}
+    unknown = Answers({s: np.array([each.unknown for each in given[s]]) for s in sets}, 0)
+    rows = [
+        [title, intervals.shown(ours.loss(some)), unknown.accuracy(some)[0]]
+        for title, some in kinds.items()
+    ]
+    print("", tabulate(rows, ["Change", "Points lost", "Unknown"], "github", ".1f"), sep="\n")
+    return ours
+
+
+def show_methods(methods: dict[str, Answers]) -> None:
+    rows, conditions = [], ([CLEAN], list(CHANGES))
+    for name, answers in sorted(methods.items(), key=lambda m: -m[1].accuracy([CLEAN])[0]):
+        accuracies = [answers.accuracy(kinds) for kinds in conditions]
+        leads = [methods[OURS].accuracy(k) - a for k, a in zip(conditions, accuracies, strict=True)]
+        rows.append([name, *map(intervals.shown, (*accuracies, *leads)), round(answers.seconds)])
+    header = ["Method", "Clean", "Changed", "Our lead, clean", "Changed", "Seconds to learn"]
+    print("", tabulate(rows, header, "github"), sep="\n")
+
+
+def main(options: argparse.Namespace, folder: Path) -> None:
+    settings = ["--settings", options.settings.resolve()] if options.settings else []
+    seconds = learn_suite(folder, "--seed", options.seed, *settings)
+    assert len(expertbank.status(home=folder / "home").tasks) == sum(map(len, TASKS.values()))
+    bank = load_model("champion", "expertbank", folder / "home", folder)
+    sets = list(map(TestSet, TASKS))
+    ours = show_sets(bank, sets, seconds)
+    show_methods({OURS: ours} | (peers(sets) if options.peers else {}))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--settings", type=Path)
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--folder", type=Path, help="keeps the bank, so that it is learned once")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(arguments, Path(arguments.folder or scratch).resolve())

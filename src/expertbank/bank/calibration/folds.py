@@ -1,0 +1,52 @@
+"""Cross-validation's folds, which show how an expert does on patients that it has not seen.
+
+The expert itself learns from all images, so each fold has a stand-in that learned from the others.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+from expertbank.bank.bank import Bank
+from expertbank.bank.experts.expert import Expert, Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Some patients' images and views, with an expert that was trained without them."""
+
+    expert: Expert
+    sample: Sample
+    groups: Tensor  # (N,)
+    is_view: Tensor  # (N,)
+    is_validation: Tensor  # (N,): whether the image is of the validation split
+
+    def stand_in(self, expert: Expert) -> Expert:
+        """Return `expert`, with this fold's network and statistics in place of its own."""
+        return expert.with_parts_of(self.expert)
+
+    def unseen_by(self, expert: Expert) -> Tensor:
+        """Return a mask (N,) of the images, without views, that no part of the stand-in has seen.
+
+        All folds share the one backbone, which learned from the whole training split.
+        """
+        return ~self.is_view & self.is_validation if expert.backbone else ~self.is_view
+
+
+class Trial(NamedTuple):
+    """A bank, and images of one of its tasks that it has not learned from."""
+
+    bank: Bank
+    sample: Sample
+
+
+def trials_of(bank: Bank, task: str, folds: Sequence[Fold]) -> list[Trial]:
+    """Return a trial for each fold, in which the fold's stand-in takes the place of the expert."""
+    expert = bank.expert(task)
+    return [
+        Trial(bank.with_stand_in(fold.stand_in(expert)), fold.sample[unseen])
+        for fold in folds
+        if (unseen := fold.unseen_by(expert)).any()
+    ]
