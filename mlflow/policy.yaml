@@ -1,13 +1,13 @@
 # The gate's policy, with every default. Pass an edited copy with --policy, or name it in
 # EXPERTBANK_POLICY. Shares are from 0 to 1.
 
-# Chance-corrected accuracy (Cohen's kappa) of the new expert on its validation split.
+# Chance-corrected accuracy (Cohen's kappa) of the new expert in cross-validation, for even classes.
 min_skill: 0.3
 warn_skill: 0.65
 
 # How far a new class's mean must lie from each old class of another name, as a squared distance in
 # within-class deviations. The same tissue under a new name gives about 0.
-min_separation: 8
+min_separation: 3
 
 # How much better the champion may fit two recurring classes with their names swapped.
 max_swap_gain: 0.2

@@ -189,7 +189,7 @@ class Policy(Section):
 
     min_skill: float = 0.3
     warn_skill: float = 0.65
-    min_separation: float = 8.0
+    min_separation: float = 3.0
     max_swap_gain: float = 0.2
     max_replacement_loss: float = 0.03
     regression_set: str | None = None

@@ -73,4 +73,4 @@ def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
 
 
 def _skill(skill: float, threshold: float) -> str:
-    return f"its chance-corrected validation accuracy is {skill:.2f}, under {threshold:g}"
+    return f"its chance-corrected accuracy in cross-validation is {skill:.2f}, under {threshold:g}"
