@@ -1,64 +1,57 @@
-"""What `finetune` and the DINOv2-S trunk gain over the defaults, and what they cost.
+"""What `finetune` gains over `fast` on the suite's sets, clean and changed, each in its own bank.
 
-Times are CPU seconds.
+A `finetune` expert is the `fast` one with a backbone. So each set is learned once, and scored with
+its backbones and without.
 """
 
 import argparse
 import tempfile
-import time
+from dataclasses import replace
 from pathlib import Path
 
-import harness
+import intervals
+import numpy as np
+from scanners import CHANGES
+from suite import Answers, TestSet, learn_set
+from suite_data import CLEAN, TASKS
 from tabulate import tabulate
 
-import expertbank
-from expertbank.settings import BackboneSettings, Settings, TrunkSettings
-
-DATA = harness.data_folder()
-SOURCES = {
-    "PathMNIST": (DATA / "pathmnist.npz", [range(3), range(3, 6), range(6, 9)]),
-    "OCT": (DATA / "oct" / "labels.csv", [("CNV", "DME"), ("DRUSEN", "NORMAL")]),
-}
-DINO = TrunkSettings("vit_small_patch14_dinov2.lvd142m")
-CASES = {
-    "OCT/fast": Settings(),
-    "OCT/float32": Settings(trunk=TrunkSettings(precision="float32")),
-    "OCT/finetune": Settings(recipe="finetune"),
-    "OCT/DINOv2-S": Settings(trunk=DINO),
-    "PathMNIST/fast": Settings(),
-    "PathMNIST/float32": Settings(trunk=TrunkSettings(precision="float32")),
-    "PathMNIST/finetune": Settings(recipe="finetune", backbone=BackboneSettings(epochs=2)),
-}
+from expertbank.bank.bank import Bank
+from expertbank.bank.prediction import predict
+from expertbank.registry.references import load_model
 
 
-def measure(case: str, home: Path) -> list[object]:
-    source, tasks = SOURCES[case.partition("/")[0]]
-    start = time.process_time()
-    for index, classes in enumerate(tasks):
-        options = {"settings": CASES[case], "report": home / "report.html", "home": home}
-        expertbank.learn(source, f"t{index}", classes=classes, **options)
-    seconds = time.process_time() - start
-    score = expertbank.evaluate(source, home=home)
-    known = [100 * score.of(images=size).accuracy for size in (1, 5, 15)]
+def measure(name: str, settings: list[object], folder: Path) -> tuple[Answers, Answers]:
+    learn_set(name, folder, "--recipe", "finetune", *settings)
+    test = TestSet(name)
+    bank = load_model("champion", "expertbank", folder / "home", folder)
+    experts = [replace(expert, backbone=None) for expert in bank.experts]
+    features, found = bank.embed(images := test.images()), []
+    for each in (Bank(bank.trunk, experts, bank.routing.calibration, bank.density), bank):
+        labels = [given.label for given in predict(each, images, features=features).by_image(each)]
+        found.append(Answers({test: np.array(labels) == test.truth}))
+    return found[0], found[1]
 
-    start = time.process_time()
-    count = len(expertbank.predict(DATA / "oct" / "images", home=home)) if "OCT" in case else 0
-    rate = count / (time.process_time() - start) if count else None
-    newest = max(
-        home.glob("artifacts/*/artifacts/model/bank"), key=lambda bank: bank.stat().st_mtime
-    )
-    megabytes = sum(file.stat().st_size for file in newest.iterdir()) / 1e6
-    return [case, *known, seconds, rate, megabytes]
+
+def row(title: str, pairs: list[tuple[Answers, Answers]]) -> list[object]:
+    cells: list[object] = [title]
+    for kinds in ([CLEAN], list(CHANGES)):
+        fast, tuned = np.mean([[each.accuracy(kinds) for each in pair] for pair in pairs], axis=0)
+        cells += [fast[0], intervals.shown(tuned - fast)]
+    return cells
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    header = ["Case", "1 image", "5 images", "15 images", "Learning, s", "Images/s", "Bank, MB"]
-    with tempfile.TemporaryDirectory() as scratch:
-        expertbank.demo(scratch)  # So that no case pays for the imports
-    rows = []
-    for case in parser.parse_args().cases:
+    parser.add_argument("sets", nargs="*", default=list(TASKS), help=", ".join(TASKS))
+    parser.add_argument("--settings", type=Path)
+    arguments = parser.parse_args()
+    options = ["--settings", arguments.settings.resolve()] if arguments.settings else []
+    header, results = ["Set", "Clean", "Gain", "Changed", "Gain"], {}
+    for chosen in arguments.sets:
         with tempfile.TemporaryDirectory() as scratch:
-            rows.append(measure(case, Path(scratch)))
-        print(tabulate(rows, header, "github", floatfmt=".1f"), flush=True)
+            results[chosen] = measure(chosen, options, Path(scratch))
+        rows = [row(name, [pair]) for name, pair in results.items()]
+        print(
+            tabulate([*rows, row("Mean", [*results.values()])], header, "github", ".1f"), flush=True
+        )

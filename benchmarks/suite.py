@@ -19,7 +19,6 @@ from scanners import CHANGES, TRAINED_KINDS, UNTRAINED_KINDS
 from suite_data import CLEAN, TASKS
 from tabulate import tabulate
 
-import expertbank
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction, predict
 from expertbank.data.decoding import media
@@ -58,7 +57,6 @@ class Answers:
     """Whether one method was right on each image of each set."""
 
     right: dict[TestSet, np.ndarray]
-    seconds: float
 
     def accuracy(self, kinds: list[str]) -> np.ndarray:
         by_set = [s.accuracy(right, np.isin(s.changes, kinds)) for s, right in self.right.items()]
@@ -67,17 +65,15 @@ class Answers:
     def loss(self, kinds: list[str]) -> np.ndarray:
         """Return the points lost, against the very same images without their change."""
         unchanged = {s: right[s.original] for s, right in self.right.items()}
-        return Answers(unchanged, 0).accuracy(kinds) - self.accuracy(kinds)
+        return Answers(unchanged).accuracy(kinds) - self.accuracy(kinds)
 
 
-def learn_suite(folder: Path, *options: object) -> float:
+def learn_set(name: str, folder: Path, *options: object) -> float:
     """Learn each task by a process of its own, and return the seconds that they took."""
-    seconds = 0.0
-    for name, tasks in TASKS.items():
-        table = suite_data.source(name, folder)
-        for number, classes in enumerate(tasks, start=1):
-            task = ["--task", f"{name}-{number}", "--classes", classes]
-            seconds += harness.expertbank("learn", table, *task, *options, folder=folder).seconds
+    table, seconds = suite_data.source(name, folder), 0.0
+    for number, classes in enumerate(TASKS[name], start=1):
+        task = ["--task", f"{name}-{number}", "--classes", classes]
+        seconds += harness.expertbank("learn", table, *task, *options, folder=folder).seconds
     return seconds
 
 
@@ -88,9 +84,8 @@ def peers(sets: list[TestSet]) -> dict[str, Answers]:
     for test in sets:
         for file in sorted((suite_data.FOLDER / test.name).glob("*.json")):
             result = json.loads(file.read_text())
-            answers = found.setdefault(result["peer"], Answers({}, 0))
+            answers = found.setdefault(result["peer"], Answers({}))
             answers.right[test] = np.array(result["labels"]) == test.truth
-            answers.seconds += result["seconds"]
     return found
 
 
@@ -111,8 +106,8 @@ def other_kinds_unknown(bank: Bank, name: str, features: dict[str, torch.Tensor]
     return 100 * float(np.mean([each.evidence.unknown.double().mean() for each in others]))
 
 
-def show_sets(bank: Bank, sets: list[TestSet], seconds: float) -> Answers:
-    ours, given, features = Answers({}, seconds), {}, {}
+def show_sets(bank: Bank, sets: list[TestSet]) -> Answers:
+    ours, given, features = Answers({}), {}, {}
     for test in sets:
         embedded = bank.embed(images := test.images())
         given[test] = predict(bank, images, features=embedded).by_image(bank)
@@ -138,7 +133,7 @@ def show_sets(bank: Bank, sets: list[TestSet], seconds: float) -> Answers:
 
     kinds = {kind: [kind] for kind in CHANGES} | {"Kinds that are trained on": list(TRAINED_KINDS)}
     kinds |= {"Kinds that are not": list(UNTRAINED_KINDS), "All": list(CHANGES)}
-    unknown = Answers({s: np.array([each.unknown for each in given[s]]) for s in sets}, 0)
+    unknown = Answers({s: np.array([each.unknown for each in given[s]]) for s in sets})
     rows = [
         [title, intervals.shown(ours.loss(some)), unknown.accuracy(some)[0]]
         for title, some in kinds.items()
@@ -152,18 +147,18 @@ def show_methods(methods: dict[str, Answers]) -> None:
     for name, answers in sorted(methods.items(), key=lambda m: -m[1].accuracy([CLEAN])[0]):
         accuracies = [answers.accuracy(kinds) for kinds in conditions]
         leads = [methods[OURS].accuracy(k) - a for k, a in zip(conditions, accuracies, strict=True)]
-        rows.append([name, *map(intervals.shown, (*accuracies, *leads)), round(answers.seconds)])
-    header = ["Method", "Clean", "Changed", "Our lead, clean", "Changed", "Seconds to learn"]
+        rows.append([name, *map(intervals.shown, (*accuracies, *leads))])
+    header = ["Method", "Clean", "Changed", "Our lead, clean", "Changed"]
     print("", tabulate(rows, header, "github"), sep="\n")
 
 
 def main(options: argparse.Namespace, folder: Path) -> None:
     settings = ["--settings", options.settings.resolve()] if options.settings else []
-    seconds = learn_suite(folder, "--seed", options.seed, *settings)
-    assert len(expertbank.status(home=folder / "home").tasks) == sum(map(len, TASKS.values()))
+    seconds = sum(learn_set(name, folder, "--seed", options.seed, *settings) for name in TASKS)
     bank = load_model("champion", "expertbank", folder / "home", folder)
     sets = list(map(TestSet, TASKS))
-    ours = show_sets(bank, sets, seconds)
+    ours = show_sets(bank, sets)
+    print(f"\nLearning took {seconds:.0f} seconds.")
     show_methods({OURS: ours} | (peers(sets) if options.peers else {}))
 
 
