@@ -64,7 +64,7 @@ def tilt(image: Image.Image) -> Image.Image:
     return turned.resize(image.size, Image.Resampling.BICUBIC, box)
 
 
-TRAINED_KINDS: dict[str, Change] = {
+CHANGES: dict[str, Change] = {
     "darker": on_values(lambda values: 0.8 * values**1.5),
     "brighter": on_values(lambda values: values**0.7),
     "flatter": lambda image: ImageEnhance.Contrast(image).enhance(0.6),
@@ -73,11 +73,10 @@ TRAINED_KINDS: dict[str, Change] = {
     "half resolution": halve,
     "noise": on_values(noise),
     "JPEG 40": compress,
-}
-UNTRAINED_KINDS: dict[str, Change] = {
     "vignette": on_values(vignette),
     "tilt": tilt,
     "32 grey levels": lambda image: ImageOps.posterize(image, 5),
     "shake": on_values(shake),
 }
-CHANGES = TRAINED_KINDS | UNTRAINED_KINDS
+UNTRAINED_KINDS = ["vignette", "tilt", "32 grey levels"]
+TRAINED_KINDS = [kind for kind in CHANGES if kind not in UNTRAINED_KINDS]

@@ -131,8 +131,8 @@ def show_sets(bank: Bank, sets: list[TestSet]) -> Answers:
     header = ["Set", "Clean", "Changed", "Unknown, clean", "Changed", "Other kinds"]
     print(tabulate(rows, [*header, "Calibration error", "By chance"], "github", floatfmt=".1f"))
 
-    kinds = {kind: [kind] for kind in CHANGES} | {"Kinds that are trained on": list(TRAINED_KINDS)}
-    kinds |= {"Kinds that are not": list(UNTRAINED_KINDS), "All": list(CHANGES)}
+    kinds = {kind: [kind] for kind in CHANGES} | {"Kinds that are trained on": TRAINED_KINDS}
+    kinds |= {"Kinds that are not": UNTRAINED_KINDS, "All": list(CHANGES)}
     unknown = Answers({s: np.array([each.unknown for each in given[s]]) for s in sets})
     rows = [
         [title, intervals.shown(ours.loss(some)), unknown.accuracy(some)[0]]

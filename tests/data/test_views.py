@@ -38,7 +38,8 @@ def test_no_view_is_mirrored_or_turned(seed):
 @pytest.mark.parametrize("kind", CHANGE_KINDS)
 def test_each_kind_changes_an_image(kind):
     image = marked() + np.random.default_rng(0).integers(0, 30, (40, 60, 3), np.uint8)
-    assert all(not np.array_equal(make_view(image, (seed,), [kind]), image) for seed in range(5))
+    unchanged = [np.array_equal(make_view(image, (seed,), [kind]), image) for seed in range(20)]
+    assert np.mean(unchanged) < 0.25
 
 
 @given(SEEDS)

@@ -55,18 +55,22 @@ def colour(image: Image.Image, random: Generator) -> Image.Image:
 
 
 def blur(image: Image.Image, random: Generator) -> Image.Image:
-    """Soften the image or, one time in four, sharpen it, as scanners' own filters do."""
+    """Soften the image, smear it as motion does, or sharpen it as scanners' own filters do."""
     side = math.sqrt(image.width * image.height)
     radius = random.uniform(0.2, 1) * max(1.8 * side / LARGEST_SIDE, 0.6)
-    if random.random() < 0.25:
-        return image.filter(ImageFilter.UnsharpMask(radius, int(random.uniform(50, 150)), 0))
-    return image.filter(ImageFilter.GaussianBlur(radius))
+    match random.choice(["soften", "smear", "sharpen"], p=[0.45, 0.35, 0.2]):
+        case "soften":
+            return image.filter(ImageFilter.GaussianBlur(radius))
+        case "smear":
+            return _smear(image, 2.5 * radius, random.uniform(0, math.pi))
+    return image.filter(ImageFilter.UnsharpMask(radius, int(random.uniform(50, 150)), 0))
 
 
 def resolution(image: Image.Image, random: Generator) -> Image.Image:
-    scale = random.uniform(0.35, 0.9)
-    smaller = (math.ceil(scale * image.width), math.ceil(scale * image.height))
-    return image.resize(smaller, Image.Resampling.BILINEAR).resize(image.size)
+    """Reduce each axis by a factor of its own, and enlarge it again, smoothly or in blocks."""
+    width, height = np.ceil(random.uniform(0.35, 0.95, 2) * image.size).astype(int).tolist()
+    enlarging = Image.Resampling.BICUBIC if random.random() < 0.75 else Image.Resampling.NEAREST
+    return image.resize((width, height), Image.Resampling.BILINEAR).resize(image.size, enlarging)
 
 
 def noise(image: Image.Image, random: Generator) -> Image.Image:
@@ -80,6 +84,16 @@ def noise(image: Image.Image, random: Generator) -> Image.Image:
 def compression(image: Image.Image, random: Generator) -> Image.Image:
     image.save(file := io.BytesIO(), "JPEG", quality=int(random.uniform(20, 85)))
     return Image.open(file)
+
+
+def _smear(image: Image.Image, reach: float, angle: float) -> Image.Image:
+    """Average the image along a line that goes `reach` pixels either way."""
+    margin, (width, height) = math.ceil(reach), image.size
+    padded = np.pad(np.atleast_3d(np.asarray(image)), [(margin, margin)] * 2 + [(0, 0)], "edge")
+    line = np.linspace(-reach, reach, 2 * margin + 1)[:, None] * [math.sin(angle), math.cos(angle)]
+    corners = (line.round().astype(int) + margin).tolist()
+    shifted = [padded[top : top + height, left : left + width] for top, left in corners]
+    return _to_image(np.mean(shifted, axis=0, dtype=np.float32).round().astype(np.uint8))
 
 
 def _to_image(pixels: Pixels) -> Image.Image:
