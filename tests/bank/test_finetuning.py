@@ -14,11 +14,12 @@ from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.classifier import Classifier
 from expertbank.bank.finetuning.job import Design, Job, Schedule
+from expertbank.bank.recipes import Finetune, Paper
 from expertbank.bank.trunk.moments import Moments
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data import synthetic
 from expertbank.errors import UsageError
-from expertbank.settings import BackboneSettings
+from expertbank.settings import BackboneSettings, Settings, ViewSettings
 
 SCHEDULE = Schedule(
     epochs=3, patience=0, learning_rate=0.01, batch=8, augmentation=("crop", "colour")
@@ -162,3 +163,17 @@ def test_a_trunk_refuses_the_weights_of_a_shallower_network():
     safetensors.torch.save_file(timm.create_model("resnet18").state_dict(), "shallow.safetensors")
     with pytest.raises(UsageError, match=r"lacks layer1\.2"):
         Trunk.pretrained("resnet34", "shallow.safetensors")
+
+
+def test_a_kind_of_change_that_is_turned_off_is_off_for_the_backbone_too():
+    settings = Settings(views=ViewSettings(without=("tone", "blur")))
+    tuned, paper = (each.job(settings, 32, 2, "dismax").schedule for each in (Finetune(), Paper()))
+    assert tuned.augmentation == paper.augmentation == ("crop",)
+    assert tuned.views == ("crop", "contrast", "colour", "resolution", "noise", "compression")
+    assert (tuned.even_classes, paper.even_classes, paper.views) == (True, False, ())
+
+
+def test_a_backbone_sees_each_image_as_it_is_and_as_a_new_view_by_turns():
+    labelled = LabelledImages(["image"], [0], lambda _, seed: seed)
+    drawn = [labelled.draw(0, seed=7, epoch=epoch) for epoch in range(4)]
+    assert drawn == ["image", (7, 1, 0), "image", (7, 3, 0)]

@@ -1,5 +1,7 @@
 """The trunk for real scans. Its weights are random here, so that nothing is downloaded."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -87,6 +89,14 @@ def test_features_depend_neither_on_the_batch_nor_on_the_cores(trunk, tmp_path, 
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     assert loaded.equals(trunk)
     assert torch.equal(torch.cat([loaded.embed([image], 1, 64) for image in IMAGES]), together)
+
+
+def test_beside_a_gpu_the_weights_run_in_place_of_the_graph(trunk, monkeypatch):
+    monkeypatch.setattr(images, "device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(images, "run", lambda network, *_: network)
+    beside_gpu = replace(trunk)
+    vars(beside_gpu)["_network"] = "the float32 network"
+    assert beside_gpu.embed(IMAGES, len(IMAGES), 64) == "the float32 network"
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="This machine's GPU works.")

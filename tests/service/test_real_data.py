@@ -1,27 +1,43 @@
 """Default settings on real images. These check the spine; benchmarks/ holds the full figures."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from tasks import stored_bytes
 
 import expertbank
+from expertbank.settings import Settings, ViewSettings
 
 
 def test_oct(real_data, tmp_path):
-    source = real_data / "oct"
+    source, settings = real_data / "oct", Settings(views=ViewSettings(per_image=1))
     for task, classes in {"wet": ["CNV", "DME"], "dry": ["DRUSEN", "NORMAL"]}.items():
-        assert expertbank.learn(source, task, classes=classes).verdict == "passed"
+        assert (
+            expertbank.learn(source, task, classes=classes, settings=settings).verdict == "passed"
+        )
     score = expertbank.evaluate(source)
     assert score.of(images=1).accuracy >= 0.90
     assert score.of(images=5).accuracy >= 0.95
     assert score.unknown_rate <= 0.05
 
     table = pd.read_csv(source / "labels.csv", dtype=str)
+    tested = table[table.split == "test"][::3]
+    Path("darker").mkdir()
+    for number, path in enumerate(tested.path):
+        darker = (
+            Image.open(source / path)
+            .convert("L")
+            .point([round(204 * (level / 255) ** 1.5) for level in range(256)])
+        )
+        darker.save(f"darker/{number:03}.png")
+    assert np.mean([each.label for each in expertbank.predict("darker")] == tested.label) >= 0.88
+
     stored = stored_bytes(tmp_path / ".expertbank")
     text = b"\n".join(
-        data for file, data in stored.items() if file.suffix != ".safetensors"
+        data for file, data in stored.items() if file.suffix not in (".safetensors", ".onnx")
     ).decode("latin-1")
     assert not [
         path for path in table.path if path.removeprefix("images/").removesuffix(".jpeg") in text

@@ -33,7 +33,7 @@ class Trunk:
     pooling: Pooling
     weights: Mapping[str, Tensor]
     graph: Graph | None = None
-    """The int8 export. If there is one, a CPU runs it in place of the weights."""
+    """The int8 export. If there is one, it runs in place of the weights, but see `embed`."""
 
     @classmethod
     def pretrained(
@@ -89,7 +89,8 @@ class Trunk:
     def embed(self, pixels: Iterable[Pixels], count: int, size: int) -> Tensor:
         """Return features (count, D) of images of any shape, each resized to a `size` square."""
         features = torch.empty(count, self.width)
-        if self.graph and images.device().type == "cpu":
+        # A convolutional network's labels differ too often between precisions, so it stays in int8.
+        if self.graph and (self.pooling == "moments" or images.device().type == "cpu"):
             return self.graph.run(pixels, size, features)
         return images.run(self._network, pixels, size, features)
 

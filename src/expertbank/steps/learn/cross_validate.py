@@ -32,6 +32,8 @@ class CrossValidation:
     def numbers(self) -> list[int]:
         """Return the folds to hold out. A large task needs only the first."""
         rows, numbers = self._examples.rows, []
+        if self.plan.backbone:  # It is measured on the validation split alone.
+            rows = rows.assign(group=rows.group.where(rows.split == "val"))
         for number in sorted(set(rows.fold)):
             numbers.append(number)
             held_out = rows.group.where(rows.fold.isin(numbers))
