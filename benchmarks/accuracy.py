@@ -1,4 +1,4 @@
-"""Accuracy, unknown images, calibration and memory on PathMNIST and on lung ultrasound.
+"""Accuracy, unknown images, calibration and memory on PathMNIST, alone and with OCT.
 
 Each task is learned by a process of its own. Figures are on test splits, in per cent unless they
 name a unit.
@@ -24,7 +24,6 @@ from expertbank.settings import Settings
 
 DATA = harness.data_folder()
 PATHMNIST, OCT = DATA / "pathmnist.npz", DATA / "oct" / "labels.csv"
-LUNGS = DATA / "lung-ultrasound" / "labels.csv"
 PATHMNIST_TASKS = {"t0": "0,1,2", "t1": "3,4,5", "t2": "6,7,8"}
 OCT_TASKS = {"o0": "CNV,DME", "o1": "DRUSEN,NORMAL"}
 
@@ -110,10 +109,6 @@ def main(seed: int, folder: Path) -> None:
     report(figures, "In one bank after PathMNIST: OCT", expertbank.evaluate(OCT, home=home))
     report(figures, "In that bank: PathMNIST", expertbank.evaluate(PATHMNIST, home=home))
 
-    learn(LUNGS, {"lungs": "covid,healthy,pneumonia"}, seed, folder / "lungs")
-    lungs = expertbank.evaluate(LUNGS, home=folder / "lungs" / "home")
-    figures.add("Lung ultrasound, single frames", 100 * lungs.of().accuracy)
-    report_confidence(figures, "Lung ultrasound", lungs)
     figures.show()
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
+
+from expertbank.evaluation.metrics import expected_calibration_error, reliability
 
 RESAMPLES = 1000
 
@@ -19,3 +22,20 @@ def shown(values: np.ndarray, digits: int = 1) -> str:
     """Format the first value, with the 95% interval of the others."""
     low, high = np.nanquantile(values[1:], [0.025, 0.975])
     return f"{values[0]:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def calibration_error(
+    confidence: Sequence[float], right: Sequence[bool], groups: Sequence[object] = ()
+) -> tuple[float, float]:
+    """Return the error in per cent, and the most that true confidence shows in 95 of 100 samples.
+
+    The images of each of `groups`, such as a clip's frames, share their luck.
+    """
+    sure, generator = torch.tensor(confidence), torch.Generator().manual_seed(0)
+    group_of = np.unique(groups, return_inverse=True)[1] if len(groups) else np.arange(len(sure))
+    draws = (torch.rand(len(sure), generator=generator)[group_of] < sure for _ in range(200))
+    errors = [
+        100 * expected_calibration_error(reliability(sure, each))
+        for each in (torch.tensor(right), *draws)
+    ]
+    return errors[0], float(np.quantile(errors[1:], 0.95))

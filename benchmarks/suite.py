@@ -20,9 +20,8 @@ from suite_data import CLEAN, TASKS
 from tabulate import tabulate
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import Prediction, predict
+from expertbank.bank.prediction import predict
 from expertbank.data.decoding import media
-from expertbank.evaluation.metrics import expected_calibration_error, reliability
 from expertbank.registry.references import load_model
 
 OURS = "expertbank, all six sets in one bank"
@@ -89,16 +88,6 @@ def peers(sets: list[TestSet]) -> dict[str, Answers]:
     return found
 
 
-def calibration_error(given: list[Prediction], truth: np.ndarray) -> tuple[float, float]:
-    """Return the error, and the most that perfect confidence would show in 95 of 100 samples."""
-    confidence = torch.tensor([each.confidence for each in given])
-    right = torch.from_numpy(np.array([each.nearest for each in given]) == truth)
-    generator = torch.Generator().manual_seed(0)
-    draws = (confidence.bernoulli(generator=generator) for _ in range(200))
-    errors = [100 * expected_calibration_error(reliability(confidence, r)) for r in (right, *draws)]
-    return errors[0], float(np.quantile(errors[1:], 0.95))
-
-
 def other_kinds_unknown(bank: Bank, name: str, features: dict[str, torch.Tensor]) -> float:
     """Return how often a bank of one set's experts calls the other sets' images unknown."""
     alone = Bank(bank.trunk, [e for e in bank.experts if e.task.name.startswith(f"{name}-")])
@@ -117,6 +106,7 @@ def show_sets(bank: Bank, sets: list[TestSet]) -> Answers:
     for test in sets:
         unknown = np.array([each.unknown for each in given[test]])
         clean = given[test][: test.clean.sum()]
+        right = np.array([each.nearest for each in clean]) == test.truth[test.clean]
         rows.append(
             [
                 test.name,
@@ -125,7 +115,7 @@ def show_sets(bank: Bank, sets: list[TestSet]) -> Answers:
                 100 * unknown[test.clean].mean(),
                 100 * unknown[~test.clean].mean(),
                 other_kinds_unknown(bank, test.name, features),
-                *calibration_error(clean, test.truth[test.clean]),
+                *intervals.calibration_error([each.confidence for each in clean], right),
             ]
         )
     header = ["Set", "Clean", "Changed", "Unknown, clean", "Changed", "Other kinds"]

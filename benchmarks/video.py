@@ -6,13 +6,19 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 import harness
+import intervals
 import timm
 import torch
 
 import expertbank
 from expertbank.bank import images
+from expertbank.bank.prediction import predict
 from expertbank.cli import video_views
+from expertbank.data.dataset import Dataset
 from expertbank.data.decoding import media
+from expertbank.data.sources.listing import Selection
+from expertbank.registry.references import load_model
+from expertbank.settings import Settings
 
 LUNGS = harness.data_folder() / "lung-ultrasound"
 VIDEOS = sorted(LUNGS.glob("videos/test-*"))
@@ -38,9 +44,21 @@ def literal_loop(frames: int = 60) -> float:
     return frames / (time.perf_counter() - start)
 
 
+def calibration_error(home: Path) -> tuple[float, float]:
+    """On the frames that are sampled from the test clips."""
+    bank = load_model("champion", "expertbank", home, home)
+    data = Dataset.ingest(str(LUNGS), Selection(splits=("test",)), Settings(), home / "test")
+    given = predict(bank, data.pixels(data.images)).by_image(bank)
+    right = (data.images.label == [each.nearest for each in given]).tolist()
+    return intervals.calibration_error([each.confidence for each in given], right, data.images.row)
+
+
 def main(home: Path) -> None:
     figures = harness.Figures()
-    expertbank.learn(LUNGS, "lungs", home=home, report=home / "data.html")
+    outcome = expertbank.learn(LUNGS, "lungs", home=home, report=home / "data.html")
+    figures.add("Accuracy on single frames", 100 * outcome.metrics["test_accuracy/lungs"])
+    error, by_chance = calibration_error(home)
+    figures.add("Calibration error on single frames", error, most=max(5, by_chance))
     result = expertbank.adaptify(LUNGS, "lungs", window=200, home=home, report=home)
     video_views.figures(result)
     alone = result.row("main").test.overall
