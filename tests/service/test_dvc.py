@@ -45,6 +45,7 @@ def clone():
         if (ROOT / name).exists():
             Path("clone", name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, Path("clone", name))
+    edit(lambda params: params["settings"].update(views={"per_task": 60}, expert={"folds": 2}))
     call("git", "init", "--quiet")
     call("git", "add", "--all")
     call(*GIT, "commit", "--quiet", "--message", "Begin")
@@ -128,7 +129,7 @@ def test_a_stage_refuses_data_that_it_was_not_promised(clone, cli, tasks, tiny, 
 def test_the_video_stage_adds_its_choice_to_the_bank(clone, tiny):
     def small(params):
         params["tasks"] = {"lines": params["tasks"]["lines"]}
-        params["settings"] = {"trunk": YAML().load(tiny)["trunk"]}
+        params["settings"]["trunk"] = YAML().load(tiny)["trunk"]
         del params["videos"]  # A file without that key is as good as one with an empty map.
 
     edit(small)

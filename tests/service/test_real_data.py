@@ -1,4 +1,4 @@
-"""Default settings on real images. These check the spine; benchmarks/ holds the full figures."""
+"""Real images on the default trunks, with fewer views. These check the spine; benchmarks/ holds the full figures."""
 
 import re
 from pathlib import Path
@@ -9,11 +9,11 @@ from PIL import Image
 from tasks import stored_bytes
 
 import expertbank
-from expertbank.settings import Settings, ViewSettings
+from expertbank.settings import ExpertSettings, Settings, ViewSettings
 
 
 def test_oct(real_data, tmp_path):
-    source, settings = real_data / "oct", Settings(views=ViewSettings(per_image=1))
+    source, settings = real_data / "oct", Settings(views=ViewSettings(per_task=180))
     for task, classes in {"wet": ["CNV", "DME"], "dry": ["DRUSEN", "NORMAL"]}.items():
         assert (
             expertbank.learn(source, task, classes=classes, settings=settings).verdict == "passed"
@@ -51,10 +51,10 @@ def test_part_of_pathmnist(real_data):
     with np.load(real_data / "pathmnist.npz") as whole:
         steps = {"train": 15, "val": 8, "test": 8}
         np.savez("pathmnist.npz", **{key: whole[key][:: steps[key.split("_")[0]]] for key in whole})
+    settings = Settings(views=ViewSettings(per_task=300), expert=ExpertSettings(folds=3))
     for task in range(3):
-        outcome = expertbank.learn(
-            "pathmnist.npz", f"t{task}", classes=range(3 * task, 3 * task + 3)
-        )
+        classes = range(3 * task, 3 * task + 3)
+        outcome = expertbank.learn("pathmnist.npz", f"t{task}", classes=classes, settings=settings)
         assert outcome.verdict == "passed"
     assert expertbank.status().classes["t0"] == ["adipose", "background", "debris"]
     score = expertbank.evaluate("pathmnist.npz")
