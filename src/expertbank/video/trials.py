@@ -36,10 +36,14 @@ class VideoBenchmark:
     stride: int
 
     def try_smoother(
-        self, name: str, make: Callable[..., Smoother], grids: Sequence[Grid]
+        self,
+        name: str,
+        grids: Sequence[Grid],
+        stand_in: Callable[..., Smoother],
+        make: Callable[..., Smoother],
     ) -> SmootherTrial:
-        """Tune a smoother on the validation videos, and then test it."""
-        best, attempts = tuning.tune(make, grids, self.validation)
+        """Tune a stand-in on the validation videos, and test the smoother with its parameters."""
+        best, attempts = tuning.tune(stand_in, grids, self.validation)
         trial = self._test_smoother(name, best.score, make(**best.parameters))
         result = replace(trial.result, parameters=best.parameters, attempts=attempts)
         return replace(trial, result=result)
@@ -48,9 +52,9 @@ class VideoBenchmark:
         """Score a smoother that has nothing to tune."""
         return self._test_smoother(name, self._validate(partial(tuning.run, smoother)), smoother)
 
-    def try_labeller(self, name: str, label: Labeller) -> SmootherTrial:
+    def try_labeller(self, name: str, stand_in: Labeller, label: Labeller) -> SmootherTrial:
         """Score a model that labels each frame by itself."""
-        return self._test(name, self._validate(label), label)
+        return self._test(name, self._validate(stand_in), label)
 
     def _validate(self, label: Labeller) -> float:
         return metrics.score(label(self.validation), [each.truth for each in self.validation])

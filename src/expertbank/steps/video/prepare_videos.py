@@ -24,7 +24,7 @@ from expertbank.held_out.videos import ingest_learned, ingest_separate, refuse_v
 from expertbank.parallel import batches
 from expertbank.settings import HEAD
 from expertbank.steps.request import VideoRequest
-from expertbank.steps.video.training_features import embed_training_split
+from expertbank.steps.video import training_features
 from expertbank.steps.workspace import Workspace
 from expertbank.video import tuning
 from expertbank.video.frames import UNLABELLED, Frames
@@ -164,7 +164,8 @@ def _main_models(bank: Bank, learned: VideoSource | None, work: Workspace) -> di
     if learned is None:
         return dict.fromkeys(("val", "test"), _MainModel(bank, None))
     (expert,), data = bank.experts, learned.dataset
-    fitted = Expert.fit(expert.task, embed_training_split(bank, data, work))
+    training_features.embed(bank, data, work)
+    fitted = Expert.fit(expert.task, training_features.load(work, with_validation=False))
     return {
         "val": _MainModel(
             bank.with_stand_in(expert.with_parts_of(fitted)), Gallery(data.examples("train")[0])

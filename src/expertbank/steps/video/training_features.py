@@ -1,33 +1,40 @@
-"""The features of a task's training split, from which Adaptify's head and a stand-in learn."""
+"""The features of what a task learned, from which Adaptify's head and the stand-ins learn."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
+import torch
 
 from expertbank import progress
 from expertbank.bank.bank import Bank
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data.dataset import Dataset
 from expertbank.data.examples import Examples
+from expertbank.errors import DataError
 from expertbank.steps.learn.embed import training_set
 from expertbank.steps.workspace import Workspace
 
 MOST_IMAGES = 6000
 
 
-def embed_training_split(bank: Bank, data: Dataset, work: Workspace) -> TrainingSet:
+def embed(bank: Bank, data: Dataset, work: Workspace) -> None:
     """Embed the images and views of a bank's only task, and keep the features in the workspace."""
-    task, rows = bank.experts[0].task, data.split("train")
-    rows = rows.groupby("label").head(MOST_IMAGES // len(task.classes))
+    task = bank.experts[0].task
+    rows = data.learned.groupby("label").head(MOST_IMAGES // len(task.classes))
+    if rows.label[rows.split == "train"].nunique() < len(task.classes):
+        raise DataError("Adaptify needs every class in the training split.", anonymous=True)
     examples = Examples.of(data, task.restored_settings(), rows)
-    images = progress.track(examples, "Features of the training split", len(examples))
-    training = training_set(examples, bank.trunk.embed(images, len(examples), task.scale.size))
+    images = progress.track(examples, "Features of the images and their views", len(examples))
+    every = training_set(examples, bank.trunk.embed(images, len(examples), task.scale.size))
+    training = every.where(torch.tensor((examples.rows.split == "train").to_numpy()))
     safetensors.torch.save_file(vars(training), _file(work))
-    return training
 
 
-def load(work: Workspace) -> TrainingSet:
-    return TrainingSet(**safetensors.torch.load_file(_file(work)))
+def load(work: Workspace, *, with_validation: bool) -> TrainingSet:
+    training = TrainingSet(**safetensors.torch.load_file(_file(work)))
+    every_row = torch.arange(len(training.targets))
+    return replace(training, rows=every_row) if with_validation else training
 
 
 def _file(work: Workspace) -> Path:

@@ -1,6 +1,8 @@
 """Tries one smoother: trains any auxiliary model, tunes the smoother, and tests it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -24,7 +26,8 @@ from expertbank.steps.video import training_features
 from expertbank.steps.video.prepare_videos import PreparedVideos
 from expertbank.steps.workspace import Workspace
 from expertbank.video import smoothers, tuning
-from expertbank.video.auxiliary import fit_head
+from expertbank.video.auxiliary import Auxiliary, fit_head
+from expertbank.video.frames import Labels
 from expertbank.video.trials import SmootherTrial
 
 TRIALS = "trials.json"
@@ -36,26 +39,26 @@ def try_smoother(request: VideoRequest, work: Workspace, name: str) -> None:
     (expert,), settings = bank.experts, request.settings
     if name in tuning.FILTERS:
         spec, grids, title = SmootherSpec(cast(SmootherKind, name), {}), tuning.FILTERS[name], name
+        stand_in = spec
     else:
-        trained: Tensor | AuxiliaryNetwork
+        trained: Sequence[Tensor | AuxiliaryNetwork]
         if name == HEAD:
-            trained = _train_head(expert, work, settings.seed, has_source=prepared.has_source)
+            trained = _train_heads(expert, work, settings.seed, has_source=prepared.has_source)
         else:
-            trained = _train_network(name, expert, request, work)
+            trained = 2 * [_train_network(name, expert, request, work)]
         kind = tuning.adaptify_kind(settings.adaptify, is_head=name == HEAD)
-        spec, title = SmootherSpec(kind, {}, trained), f"adaptify/{name}"
+        stand_in, spec = (SmootherSpec(kind, {}, each) for each in trained)
         grids = tuning.adaptify_grids(settings.adaptify, is_head=name == HEAD)
+        title = f"adaptify/{name}"
 
     progress.announce(f"Tuning {title} on the validation videos")
-    benchmark = prepared.benchmark(request, work)
-    auxiliary, trials = smoothers.build_auxiliary(spec, expert), []
-    if auxiliary:
-        alone = benchmark.try_labeller(
-            f"auxiliary/{name}",
-            lambda videos: [auxiliary.as_trained(each.frames).argmax(axis=1) for each in videos],
-        )
-        trials.append(alone)
-    trials.append(benchmark.try_smoother(title, smoothers.factory(spec, auxiliary), grids))
+    benchmark, trials = prepared.benchmark(request, work), []
+    to_tune, to_test = (smoothers.build_auxiliary(each, expert) for each in (stand_in, spec))
+    if to_tune and to_test:
+        alone = (partial(_label_alone, each) for each in (to_tune, to_test))
+        trials.append(benchmark.try_labeller(f"auxiliary/{name}", *alone))
+    makers = (smoothers.factory(spec, each) for each in (to_tune, to_test))
+    trials.append(benchmark.try_smoother(title, grids, *makers))
     save_smoother(replace(spec, parameters=trials[-1].result.parameters), _folder(work, name))
     records.write(trials, _folder(work, name) / TRIALS)
 
@@ -73,11 +76,17 @@ def _folder(work: Workspace, name: str) -> Path:
     return work.features / f"trial-{records.digest(name)[:12]}"
 
 
-def _train_head(expert: Expert, work: Workspace, seed: int, *, has_source: bool) -> Tensor:
+def _label_alone(auxiliary: Auxiliary, videos: Sequence[tuning.Video]) -> list[Labels]:
+    return [auxiliary.as_trained(each.frames).argmax(axis=1) for each in videos]
+
+
+def _train_heads(expert: Expert, work: Workspace, seed: int, *, has_source: bool) -> list[Tensor]:
+    """Return a head to tune on, which has not seen the validation split, and the head to keep."""
     if has_source:
-        return fit_head(training_features.load(work), expert.network)
+        sets = (training_features.load(work, with_validation=each) for each in (False, True))
+        return [fit_head(each, expert.network) for each in sets]
     drawn = expert.draw(training_features.MOST_IMAGES, seed)
-    return fit_head(TrainingSet.of(drawn.features, drawn.targets), expert.network)
+    return 2 * [fit_head(TrainingSet.of(drawn.features, drawn.targets), expert.network)]
 
 
 def _train_network(
