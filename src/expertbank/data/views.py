@@ -93,7 +93,7 @@ def _smear(image: Image.Image, reach: float, angle: float) -> Image.Image:
     line = np.linspace(-reach, reach, 2 * margin + 1)[:, None] * [math.sin(angle), math.cos(angle)]
     corners = (line.round().astype(int) + margin).tolist()
     shifted = [padded[top : top + height, left : left + width] for top, left in corners]
-    return _to_image(np.mean(shifted, axis=0, dtype=np.float32).round().astype(np.uint8))
+    return _to_image(np.asarray(np.mean(shifted, axis=0, dtype=np.float32).round(), np.uint8))
 
 
 def _to_image(pixels: Pixels) -> Image.Image:
