@@ -7,7 +7,6 @@ peer whose file is there does not run again.
 import copy
 import json
 import sys
-import time
 
 import timm
 import torch
@@ -72,9 +71,9 @@ class ScanSet:
     def file(self, peer):
         return FOLDER / self.name / f"{peer.replace('/', '-')}.json"
 
-    def save(self, peer, scores, seconds):
+    def save(self, peer, scores):
         labels = [self.classes[index] for index in scores.argmax(dim=1).tolist()]
-        self.file(peer).write_text(json.dumps({"peer": peer, "labels": labels, "seconds": seconds}))
+        self.file(peer).write_text(json.dumps({"peer": peer, "labels": labels}))
 
     def in_tasks(self, features, targets):
         wanted = (torch.tensor([self.classes.index(c) for c in task]) for task in self.tasks)
@@ -90,9 +89,8 @@ def try_heads(data, network_name):
     if all(data.file(f"{head} on {network_name}").exists() for head in heads):
         return
     network = timm.create_model(NETWORKS[network_name], pretrained=True, num_classes=0)
-    network, start = network.to(memory_format=torch.channels_last), time.process_time()
+    network = network.to(memory_format=torch.channels_last)
     features = {split: run(network, data.rows[split], 224) for split in ("train", "val")}
-    shared = time.process_time() - start
     test = run(network, data.rows["test"], 224)
     training = data.in_tasks(features["train"], data.targets["train"])
     both = (torch.cat([each["train"], each["val"]]) for each in (features, data.targets))
@@ -103,9 +101,8 @@ def try_heads(data, network_name):
     for head, (fit, settings) in heads.items():
         scores = {setting: fit(training, setting)(features["val"]) for setting in settings}
         best = max(scores, key=lambda each: balanced_accuracy(scores[each], data.targets["val"]))
-        start = time.process_time()
         model = fit(everything, best)
-        data.save(f"{head} on {network_name}", model(test), shared + time.process_time() - start)
+        data.save(f"{head} on {network_name}", model(test))
 
 
 def try_fine_tuning(data):
@@ -113,7 +110,7 @@ def try_fine_tuning(data):
     if data.file(FINE_TUNED).exists():
         return
     torch.manual_seed(0)
-    start, size, targets = time.process_time(), FINE_TUNING_SIZE, data.targets["train"]
+    size, targets = FINE_TUNING_SIZE, data.targets["train"]
     network = timm.create_model(NETWORKS["ResNet-18"], True, num_classes=len(data.classes))
     network = network.to(memory_format=torch.channels_last)
     images, steps = read(data.rows["train"], size * 5 // 4), len(targets) // BATCH
@@ -133,8 +130,7 @@ def try_fine_tuning(data):
         accuracy = balanced_accuracy(run(network, data.rows["val"], size), data.targets["val"])
         if accuracy >= best_accuracy:
             best_accuracy, best = accuracy, copy.deepcopy(network)
-    seconds = time.process_time() - start
-    data.save(FINE_TUNED, run(best, data.rows["test"], size), seconds)
+    data.save(FINE_TUNED, run(best, data.rows["test"], size))
 
 
 if __name__ == "__main__":

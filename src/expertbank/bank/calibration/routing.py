@@ -4,7 +4,7 @@ The new task is represented by its cross-validation, and each old task by featur
 from its class statistics.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from expertbank.bank.routing import noise_region
 from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
+from expertbank.pixels import Pixels
 from expertbank.settings import CONTINUUM_SIZES
 
 EXPERT_RUNS_PER_SIZE = 5400
@@ -36,8 +37,12 @@ class Observed(NamedTuple):
     targets: Tensor
 
 
-def observe(trials: Sequence[Trial]) -> Observed:
-    parts = [run_all_experts(bank, sample.features, sample.images) for bank, sample in trials]
+def observe(
+    trials: Sequence[Trial],
+    run: Callable[[Bank, Tensor, Sequence[Pixels]], FullEvidence] = run_all_experts,
+) -> Observed:
+    """Run each trial's bank on its images, by default only as far as routing needs."""
+    parts = [run(bank, sample.features, sample.images) for bank, sample in trials]
     return Observed(FullEvidence.join(parts), torch.cat([each.sample.targets for each in trials]))
 
 

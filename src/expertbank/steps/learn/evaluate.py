@@ -10,10 +10,9 @@ import torch
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Fold, Trial, trials_of
-from expertbank.bank.calibration.routing import Observed, Simulation
+from expertbank.bank.calibration.routing import Observed, Simulation, observe
 from expertbank.bank.prediction import predict
 from expertbank.bank.routing import noise_region
-from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.bank.task import Task
@@ -54,10 +53,11 @@ def evaluate(
     grown, seed = load_bank(bank), request.settings.seed
     task, folds = grown.expert(request.task).task, CrossValidation(work).folds()
     trials, test = trials_of(grown, task.name, folds), embed.load_test(work)
-    validation = _run_networks(trials)
+    validation = observe(trials, scoring.run_networks)
     scores = {"val": _score(grown, task, validation, seed)}
     if len(test.targets):
-        scores["test"] = _score(grown, task, _run_networks([Trial(grown, test)]), seed)
+        tested = observe([Trial(grown, test)], scoring.run_networks)
+        scores["test"] = _score(grown, task, tested, seed)
     recalls = _recalls(grown, task, validation, folds)
     records.write(recalls, folder / recall.RECALLS)
 
@@ -112,11 +112,6 @@ def _draw_noise_region(
     thresholds = list(map(float, region.thresholds(logits)))
     by_task = dict(zip(bank.tasks, experts, strict=True))
     plots.logits(by_task, task, thresholds, region.normalisation, folder / "logits.png")
-
-
-def _run_networks(trials: Sequence[Trial]) -> Observed:
-    parts = [scoring.run_networks(bank, sample.features, sample.images) for bank, sample in trials]
-    return Observed(FullEvidence.join(parts), torch.cat([each.sample.targets for each in trials]))
 
 
 def _score(bank: Bank, task: Task, observed: Observed, seed: int) -> Evaluation:
