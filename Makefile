@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-service test-infra test-lowest lint format pipelines constraints
+.PHONY: install demo test test-service test-infra test-gpu test-lowest lint format pipelines constraints
 
 install: $(INSTALLED)
 
@@ -28,6 +28,10 @@ test-service: $(INSTALLED)
 test-infra: $(INSTALLED)
 	tests/infra/prepare.sh
 	PATH="$$PATH:$(CURDIR)/build/infra/bin" $(BIN)/pytest tests/infra --no-skips $(PYTEST_ARGS)
+
+# These need no MLflow, KFP or decoder, so any Python with torch, timm and ONNX Runtime will do.
+test-gpu:
+	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(PYTEST_ARGS)
 
 # The tests again, with every dependency at the lowest version that pyproject.toml allows.
 test-lowest:

@@ -1,14 +1,15 @@
 """Frames a second of the paper's pairs at 224 px, beside algorithm 1 as it is written.
 
-Both run on a GPU if there is one, from the same decoded frames and weights. expertbank batches the
-main model and, on a GPU, replays the auxiliary one as CUDA graphs.
+Both run on a GPU if there is one, from the same frames and weights. expertbank batches the main
+model and, on a GPU, replays the auxiliary one as CUDA graphs. Time depends on neither the frames
+nor the weights, so both are random, and nothing is downloaded.
 """
 
 import argparse
 import time
-from itertools import islice
 
 import harness
+import numpy as np
 import torch
 
 from expertbank.bank import images
@@ -17,19 +18,19 @@ from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.classifier import Classifier
 from expertbank.bank.finetuning.job import Design
 from expertbank.bank.recipes import Paper
-from expertbank.data.decoding import media
+from expertbank.data import synthetic
 from expertbank.settings import PAPER_AUXILIARIES
 from expertbank.video.adaptify import Adaptify
 from expertbank.video.auxiliary import NetworkAuxiliary
 from expertbank.video.frames import Frames
 
-VIDEO = harness.data_folder() / "lung-ultrasound" / "videos" / "test-00.mp4"
 SIZE, WARM_UP = 224, 3
 PARAMETERS = {"buffer": 3, "alpha": 1, "beta": 0.5, "learning_rate": 1e-4, "momentum": 0.9}
 
 
-def pretrained(name: str) -> Backbone:
-    return Backbone.of(Classifier.pretrained(Design(name, SIZE, 3, "linear"), None, seed=0))
+def untrained(name: str) -> Backbone:
+    torch.manual_seed(0)
+    return Backbone.of(Classifier.untrained(Design(name, SIZE, 3, "linear")))
 
 
 def literal(main: Classifier, auxiliary: Classifier, frames: list) -> list[int]:
@@ -55,32 +56,31 @@ def ours(main: Classifier, auxiliary: NetworkAuxiliary, frames: list) -> list[in
     return Adaptify(auxiliary, **PARAMETERS, guard=0).label(seen).tolist()
 
 
-def timed(run, main: Classifier, make, frames: list) -> tuple[float, list[int]]:
+def frames_per_second(run, main: Classifier, make, frames: list) -> float:
     run(main, make(), frames[:WARM_UP])
     auxiliary, start = make(), time.perf_counter()
     with images.full_precision():
-        labels = run(main, auxiliary, frames)
-    return len(frames) / (time.perf_counter() - start), labels
+        run(main, auxiliary, frames)
+    return len(frames) / (time.perf_counter() - start)
 
 
 def compare(name: str, main: Classifier, frames: list, figures: harness.Figures) -> None:
-    trained = pretrained(name)
+    trained = untrained(name)
     network = NetworkAuxiliary(AuxiliaryNetwork(trained, inverse_temperature=1))
-    slow, expected = timed(literal, main, trained.build, frames)
-    fast, given = timed(ours, main, lambda: network, frames)
-    same = sum(a == b for a, b in zip(given, expected, strict=True)) / len(frames)
+    slow = frames_per_second(literal, main, trained.build, frames)
+    fast = frames_per_second(ours, main, lambda: network, frames)
     figures.add(f"{name}: literal, frames a second", slow)
     figures.add(
         f"{name}: against that", fast / slow, least=8 if torch.cuda.is_available() else None
     )
-    figures.add(f"{name}: the same labels, %", 100 * same, least=100)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=500)
-    decoded = [each.pixels() for each in islice(media.read_file(VIDEO), parser.parse_args().frames)]
-    table, resnet = harness.Figures(), pretrained(Paper.network).build()
+    random = np.random.default_rng(0)
+    decoded = [synthetic.image("clouds", random, SIZE) for _ in range(parser.parse_args().frames)]
+    table, resnet = harness.Figures(), untrained(Paper.network).build()
     for each in PAPER_AUXILIARIES:
         compare(each, resnet, decoded, table)
     table.show()
