@@ -1,8 +1,8 @@
 # One entry a task. docs/dvc.md lists an entry's other keys.
 tasks:
-  lines: {source: data/synthetic/lines}
-  cells: {source: data/synthetic/cells}
-  flows: {source: data/synthetic/flows}
+  lines: {source: data/synthetic/lines, domain: textures}
+  cells: {source: data/synthetic/cells, domain: textures}
+  flows: {source: data/synthetic/flows, domain: textures}
 
 # Move an entry here to keep its expert without its images.
 frozen: {}

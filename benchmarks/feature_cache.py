@@ -23,7 +23,9 @@ def install() -> None:
     def cached(graph: Graph, images: Iterable, size: int, into: torch.Tensor) -> torch.Tensor:
         trunk, done = hashlib.sha1(graph.model).hexdigest(), 0
         for batch in batches(images, 256):
-            keys = [f"{trunk} {size} {i.shape} {hashlib.sha1(i.tobytes()).hexdigest()}" for i in batch]
+            keys = [
+                f"{trunk} {size} {i.shape} {hashlib.sha1(i.tobytes()).hexdigest()}" for i in batch
+            ]
             missing = {key: i for key, i in zip(keys, batch, strict=True) if key not in cache}
             if missing:
                 found = run(graph, missing.values(), size, torch.empty(len(missing), into.shape[1]))

@@ -1,71 +1,83 @@
-"""The default gate's verdicts on honest and on bad tasks, made from PathMNIST and OCT."""
+"""The default gate's verdicts on honest and on bad tasks. It sees no test image.
 
-import contextlib
+Each set's patients are dealt into two halves. The bank learns one, and is offered the other.
+"""
+
+import argparse
 import json
 import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import harness
+import feature_cache
 import numpy as np
+from arrivals import GrowingBank, by_patient, learnable
+from suite_data import TASKS, Scan
 from tabulate import tabulate
 
 import expertbank
+from expertbank.api.learn import Outcome
 from expertbank.registry.store import Registry
 
-DATA = harness.data_folder()
-SHARE = 4  # Each PathMNIST task gets a quarter of its classes' images, which no other has seen.
+VERDICTS = ("passed", "waiting", "refused")
 
 
-def tissue(name: str, quarter: int, names: dict[int, int], shuffle: bool = False) -> Path:
-    """`names` maps each of PathMNIST's classes that the task takes to the label that it gets."""
-    arrays = {}
-    with np.load(DATA / "pathmnist.npz") as whole:
-        for split in ("train", "val"):
-            images, labels = (
-                whole[f"{split}_{kind}"][quarter::SHARE] for kind in ("images", "labels")
-            )
-            chosen = np.isin(labels[:, 0], list(names))
-            labels = np.array([names[label] for label in labels[chosen, 0]])
-            arrays[f"{split}_images"] = images[chosen]
-            arrays[f"{split}_labels"] = (
-                np.random.default_rng(0).permutation(labels) if shuffle else labels
-            )
-    np.savez(name, **arrays)
-    return Path(f"{name}.npz")
+def offers(scans: list[Scan], seed: int) -> Iterator[tuple[str, list[Scan]]]:
+    random, labels = np.random.default_rng(seed), [scan.label for scan in scans]
+    first, second = random.permutation(sorted(set(labels)))[:2].tolist()
 
+    def relabelled(new: list[str]) -> list[Scan]:
+        return [replace(scan, label=label) for scan, label in zip(scans, new, strict=True)]
 
-def main() -> None:
-    first, second, third = ({k: k for k in range(n, n + 3)} for n in (0, 3, 6))
-    tasks = [
-        ("tissue 0-2", tissue("a", 0, first), ()),
-        ("tissue 3-5", tissue("b", 0, second), ()),
-        ("shuffled labels", tissue("c", 1, {6: 16, 7: 17, 8: 18}, shuffle=True), ()),
-        ("tissue 6-8", tissue("d", 0, third), ()),
-        ("known tissue renamed", tissue("e", 1, {3: 13, 4: 14, 5: 15}), ()),
-        ("two names swapped", tissue("f", 2, {5: 7, 7: 5}), ()),
-        ("two classes again", tissue("g", 3, {5: 5, 7: 7}), ()),
-        ("OCT 0", DATA / "oct", ("CNV", "DME")),
-        ("OCT 1", DATA / "oct", ("DRUSEN", "NORMAL")),
-    ]
-    rows = []
-    for task, source, classes in tasks:
-        outcome = expertbank.learn(source, task, classes=classes, home="home")
-        registry = Registry(home="home")
-        file = registry.client.download_artifacts(outcome.run_id, "evaluation/assessment.json")
-        seen = json.loads(Path(file).read_text())["comparison"]
-        separation = min((each["separation"] for each in seen["nearest_classes"]), default=None)
-        gain = max((each["gain"] for each in seen["swaps"]), default=None)
-        rows.append([task, seen["skill"], separation, gain, outcome.verdict])
-    print(
-        tabulate(
-            rows,
-            ["Task", "κ", "Least separation", "Swap gain", "Verdict"],
-            "github",
-            floatfmt=".2f",
-        )
+    yield "An honest batch", scans
+    yield "An honest batch of one class", [scan for scan in scans if scan.label == first]
+    yield "Shuffled labels", relabelled(random.permutation(labels).tolist())
+    yield (
+        "Two names swapped",
+        relabelled([{first: second, second: first}.get(c, c) for c in labels]),
+    )
+    renamed = relabelled(["renamed" if label == first else label for label in labels])
+    yield "One class renamed, beside known ones", renamed
+    yield "One class renamed, alone", [scan for scan in renamed if scan.label == "renamed"]
+    yield (
+        "One class under another's name",
+        [replace(s, label=second) for s in scans if s.label == first],
     )
 
 
+def describe(outcome: Outcome, home: Path) -> str:
+    file = Registry(home=home).client.download_artifacts(
+        outcome.run_id, "evaluation/assessment.json"
+    )
+    seen = json.loads(Path(file).read_text())["comparison"]
+    nearest = min((each["separation"] for each in seen["nearest_classes"]), key=lambda s: s["low"])
+    separation = "{value:.1f} ({low:.1f} to {high:.1f})".format(**nearest)
+    return f"{outcome.verdict}, skill {seen['skill']}, least separation {separation}"
+
+
+def main(folder: Path, seed: int) -> None:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for name in TASKS:
+        bank, (known, other) = (
+            GrowingBank(folder, seed),
+            by_patient(learnable(name), (0.5, 0.5), seed),
+        )
+        bank.learn(name, known, name)
+        for kind, scans in offers(other, seed):
+            outcome = bank.offer("offered", scans, domain=name)
+            counts[kind][outcome.verdict] += 1
+            print(f"{name}, {kind}: {describe(outcome, bank.home)}", flush=True)
+            if outcome.verdict == "passed":
+                expertbank.rollback(home=bank.home)
+    rows = [[kind, *(found[each] for each in VERDICTS)] for kind, found in counts.items()]
+    print(tabulate(rows, ["Task", *VERDICTS], "github"))
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    feature_cache.install()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), parser.parse_args().seed)

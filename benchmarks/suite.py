@@ -16,11 +16,12 @@ import numpy as np
 import suite_data
 import torch
 from scanners import CHANGES, TRAINED_KINDS, UNTRAINED_KINDS
-from suite_data import CLEAN, TASKS
+from suite_data import CLEAN, TASKS, Scan
 from tabulate import tabulate
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import predict
+from expertbank.bank.routing.evidence import is_unknown
 from expertbank.data.decoding import media
 from expertbank.registry.references import load_model
 
@@ -30,8 +31,8 @@ OURS = "expertbank, all six sets in one bank"
 class TestSet:
     """One set's test images, clean and changed."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.scans = name, suite_data.test_scans(name)
+    def __init__(self, name: str, scans: list[Scan] | None = None) -> None:
+        self.name, self.scans = name, scans or suite_data.test_scans(name)
         self.truth = np.array([scan.label for scan in self.scans])
         self.changes = np.array([scan.change for scan in self.scans])
         self.clean = self.changes == CLEAN
@@ -90,9 +91,9 @@ def peers(sets: list[TestSet]) -> dict[str, Answers]:
 
 def other_kinds_unknown(bank: Bank, name: str, features: dict[str, torch.Tensor]) -> float:
     """Return how often a bank of one set's experts calls the other sets' images unknown."""
-    alone = Bank(bank.trunk, [e for e in bank.experts if e.task.name.startswith(f"{name}-")])
+    alone = bank.of_domain(bank.domain_of(f"{name}-1").name)
     others = (predict(alone, features=rows) for key, rows in features.items() if key != name)
-    return 100 * float(np.mean([each.evidence.unknown.double().mean() for each in others]))
+    return 100 * float(np.mean([is_unknown(each.novelty).double().mean() for each in others]))
 
 
 def show_sets(bank: Bank, sets: list[TestSet]) -> Answers:

@@ -78,7 +78,7 @@ def backfill_graph(pod: Pods) -> Any:
     def backfill(requests: list[str]) -> None:
         """Trains several tasks side by side, and registers them as one version."""
         with dsl.ExitHandler(pod(clean_up(workspace=WORKSPACE))):
-            # All are ingested first, as a task's input size depends on the tasks before it.
+            # All are ingested first, as the first task of a bank decides its trunk.
             with dsl.ParallelFor(requests, parallelism=pod.parallelism) as request:
                 ingested = pod(ingest(request=request, workspace=WORKSPACE))
             with dsl.ParallelFor(requests, parallelism=pod.parallelism) as request:

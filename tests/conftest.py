@@ -135,7 +135,8 @@ def learned_home(tmp_path_factory, tasks, tiny):
     folder = tmp_path_factory.mktemp("learned")
     for task in ("first", "second"):
         report = folder / "report.html"
-        expertbank.learn(tasks[task], task, settings=tiny, report=report, home=folder / "home")
+        options = {"settings": tiny, "report": report, "home": folder / "home"}
+        expertbank.learn(tasks[task], task, domain="textures", **options)
     return folder / "home"
 
 

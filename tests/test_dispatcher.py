@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -38,8 +39,9 @@ class Zone:
         record = dispatcher.Dispatcher(self.landing, self._learn).dispatch("t")
         return record and record.state
 
-    def _learn(self, record):
+    def _learn(self, record, may_replace):
         self.runs.append(record)
+        self.may_replace = may_replace
         if self.failure:
             raise self.failure
         return Outcome("passed", len(self.runs), ["t"])
@@ -165,3 +167,32 @@ def test_a_time_from_a_fast_clock_does_not_hold_a_task_up(tmp_path):
     os.utime(tmp_path / "t/a/1.png", (2**32, 2**32))
     zone.put("_SUCCESS")
     assert zone.look() == "learned"
+
+
+def test_a_folder_may_replace_its_expert_while_it_holds_most_of_the_learned_files(zone):
+    def land(added, removed=()):
+        for name in removed:
+            locations.remove(locations.join(zone.landing.source("t"), name))
+        for name in (*added, "_SUCCESS"):
+            zone.put(name)
+        return zone.look(), zone.may_replace
+
+    first = [f"a/{number}.png" for number in range(4)]
+    assert land(first) == ("learned", False)
+    assert land(["b/4.png"], removed=first[:1]) == ("learned", True)
+    zone.failure = DataError("The name is in use.")
+    assert land(["b/5.png", "b/6.png"], removed=first[1:]) == ("refused", False)
+    assert land(["b/7.png"]) == ("refused", False)
+
+
+@pytest.mark.parametrize("has_only_grown", [True, False])
+def test_a_record_without_a_sample_allows_a_folder_that_has_only_grown(tmp_path, has_only_grown):
+    zone = Zone(str(tmp_path))
+    for name in ("a/1.png", "_SUCCESS"):
+        zone.put(name)
+    zone.look()
+    zone.landing.write(replace(zone.landing.read("t"), learned_files=[]))
+    time.sleep(1.1)
+    for name in ("a/2.png" if has_only_grown else "a/1.png", "_SUCCESS"):
+        zone.put(name)
+    assert (zone.look(), zone.may_replace) == ("learned", has_only_grown)

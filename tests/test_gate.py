@@ -1,14 +1,18 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import pytest
+import torch
 from tasks import renamed
 from torch import tensor
 
 import expertbank
 from expertbank.errors import ExpertbankError
-from expertbank.evaluation.comparison import Comparison, NearestClass, separation
+from expertbank.evaluation.comparison import Comparison
+from expertbank.evaluation.estimate import Loss
+from expertbank.evaluation.separation import NearestClass, Separation, separations
 from expertbank.registry import gate
 from expertbank.settings import Policy, Settings
 
@@ -20,17 +24,44 @@ def test_the_documented_policy_is_the_default_one():
     assert all(f"\n{key}:" in POLICY.read_text() for key in vars(Policy()))
 
 
-def test_separation():
-    assert separation(tensor([4.0, 1]), tensor([3.0, -1]), tensor([[1.0, 0]]), tensor([0.5])) == 4.5
+@pytest.mark.parametrize("per_patient", [1, 5])
+@pytest.mark.parametrize("gap", [0, 2])
+def test_separation_is_unbiased_and_its_interval_holds_the_truth(gap, per_patient):
+    random, groups = torch.Generator().manual_seed(0), torch.arange(100) // per_patient
+
+    def images():
+        return torch.randn(100, 200, generator=random)[groups]
+
+    found = [
+        separations(
+            images() + gap * torch.eye(200)[0], groups, images().mean(0, True), tensor([100])
+        )[0]
+        for _ in range(200)
+    ]
+    assert fmean(each.value for each in found) == pytest.approx(gap**2, abs=0.5)
+    assert 0.9 < fmean(each.low <= gap**2 <= each.high for each in found) < 1
 
 
-def test_a_second_site_may_send_one_of_two_classes_that_were_always_alike():
-    def verdict(from_namesake):
-        return gate.decide(
-            [Comparison("t", 0.9, [NearestClass("a", "b", 2, from_namesake)])], Policy()
-        )
+SAME, UNSURE, APART = Separation(0, -1, 1), Separation(4, -1, 9), Separation(50, 40, 60)
 
-    assert [verdict(each).outcome for each in (1, 50, None)] == ["passed", "refused", "refused"]
+
+@pytest.mark.parametrize(
+    ("from_other", "from_namesake", "outcome"),
+    [(SAME, None, "refused"), (UNSURE, None, "waiting"), (APART, None, "passed"), (SAME, SAME, "passed"), (SAME, APART, "refused"), (UNSURE, APART, "passed")],
+)  # fmt: skip
+def test_a_class_that_lies_near_another(from_other, from_namesake, outcome):
+    near = NearestClass("a", "b", from_other, from_namesake)
+    assert gate.decide([Comparison("t", nearest_classes=[near])], Policy()).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("brings_new_class", "loss", "outcome"),
+    [(False, Loss(0.03, 0.01), "refused"), (False, Loss(0.03, 0.02), "passed"), (True, Loss(0.03, 0.01), "passed")],
+)  # fmt: skip
+def test_only_a_new_class_may_cost_more_than_noise(brings_new_class, loss, outcome):
+    for evidence in ({"regression_losses": {"old": loss}}, {"loss_on_known_classes": loss}):
+        comparison = Comparison("t", brings_new_class=brings_new_class, **evidence)
+        assert gate.decide([comparison], Policy()).outcome == outcome
 
 
 def test_a_hard_task_passes_with_a_warning():
@@ -52,7 +83,9 @@ def test_a_hard_task_passes_with_a_warning():
     ],
 )
 def test_a_bad_task_exits_3_and_leaves_the_champion_alone(home, cli, tiny, task, names, reason):
-    result = cli("learn", renamed(Path("task"), **names), "--task", task, "--settings", tiny)
+    result = cli(
+        "learn", renamed(Path("task"), **names), "--task", task, "--replace", "--settings", tiny
+    )
     assert result.code == 3
     assert reason in result.out
     *_, champion, challenger = cli("history", "--json").lines
@@ -74,7 +107,9 @@ def test_a_replacement_that_is_clearly_worse_is_refused(home, tiny):
     # The network learns nothing, and the statistics keep no direction.
     hobbled = replace(settings.expert, learning_rate=1e-8, images_per_direction=10_000)
     settings = replace(settings, expert=hobbled)
-    outcome = expertbank.learn(task, "second", settings=settings, policy=Policy(min_skill=-1))
+    outcome = expertbank.learn(
+        task, "second", replace=True, settings=settings, policy=Policy(min_skill=-1)
+    )
     assert outcome.verdict == "refused"
     assert "worse than the expert that it replaces" in outcome.reasons[-1]
 

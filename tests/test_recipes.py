@@ -110,7 +110,7 @@ def test_a_paper_bank_routes_by_the_noise_region_alone(tasks, tiny, recipe):
     )
     assert not any(key.startswith("estimated") for key in outcome.metrics)
     bank = champion()
-    assert {each.region for each in bank.routing.calibration.values()} == {NoiseRegion()}
+    assert {each.region for each in bank.domains[0].calibration.values()} == {NoiseRegion()}
     assert bank.experts[0].backbone.design.head == {"paper": "dismax", "paper-ce": "linear"}[recipe]
     assert expertbank.predict(tasks["new"]) == expertbank.predict(
         tasks["new"], router="noise-region"
@@ -126,11 +126,11 @@ def test_a_regression_set_has_a_paper_banks_region_searched(tasks, tiny):
     policy = Policy(regression_set=str(kept), max_regression_loss=1)
     for task in ("first", "second", "third"):
         outcome = expertbank.learn(tasks[task], task, recipe="paper", settings=tiny, policy=policy)
-    searched = champion().routing.calibration
+    searched = champion().domains[0].calibration
     assert not any("0.25" in each for each in outcome.warnings)
     assert {each.region for each in searched.values()} != {NoiseRegion()}
     expertbank.retire("first")
-    assert champion().routing.calibration == searched
+    assert champion().domains[0].calibration == searched
 
 
 def test_a_paper_bank_holds_no_other_kind(cli, home, tasks, tiny):

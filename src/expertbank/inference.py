@@ -18,8 +18,7 @@ import numpy as np
 import torch
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import BATCH, Prediction, continuum_members, predict
-from expertbank.bank.routing.routing import seems_mixed
+from expertbank.bank.prediction import BATCH, Prediction, predict
 from expertbank.data import packs
 from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
 from expertbank.data.sources.listing import Item
@@ -70,24 +69,23 @@ class FileResults(Generic[K]):
     """The continua that seem to hold several tasks."""
 
 
-def restrict(bank: Bank, task: str | None, router: Router) -> Bank:
+def restrict(bank: Bank, router: Router, task: str | None, domain: str | None) -> Bank:
     """Check a caller's options, and return the part of the bank that they ask for."""
     if router not in ROUTERS:
         raise UsageError(f"The router {router!r} is none of {', '.join(ROUTERS)}.")
-    return bank.only(task) if task else bank
+    bank = bank.of_domain(domain) if domain else bank
+    return bank.of_task(task) if task else bank
 
 
 def predict_files(
     bank: Bank,
     inputs: Iterable[Input[K]],
     router: Router = "blend",
-    task: str | None = None,
     *,
     per_frame: bool = False,
     most_images: int | None = None,
 ) -> FileResults[K]:
     """Predict every image and every frame, in the order of the inputs."""
-    bank = restrict(bank, task, router)
     smooths = not per_frame and any(expert.smoother for expert in bank.experts)
     video = VideoPredictor(bank, router)
     results: FileResults[K] = FileResults()
@@ -168,12 +166,8 @@ class _WaitingImages(ExitStack):
         batch = predict(
             self._bank, images, features=torch.from_numpy(stored), continua=names, router=router
         )
-        mixed: list[Hashable] = [
-            name
-            for name, rows in continuum_members(names).items()
-            if name is not None and seems_mixed(batch.routes.disagrees[rows])
-        ]
-        return zip(self._origins, batch.by_image(self._bank), strict=True), mixed
+        predictions = zip(self._origins, batch.by_image(self._bank), strict=True)
+        return predictions, batch.mixed_continua(names)
 
     @cached_property
     def _features(self) -> IO[bytes]:

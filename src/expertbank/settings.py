@@ -194,6 +194,7 @@ class Policy(Section):
     max_replacement_loss: float = 0.03
     regression_set: str | None = None
     max_regression_loss: float = 0.1
+    max_batch_loss: float = 0.0
     manual_approval: bool = False
 
     def __post_init__(self) -> None:
@@ -203,6 +204,7 @@ class Policy(Section):
             "max_swap_gain",
             "max_replacement_loss",
             "max_regression_loss",
+            "max_batch_loss",
         ):
             self._require(share, -1, 1)
 
@@ -221,7 +223,7 @@ def _resolve(folder: Path, path: str | None) -> str | None:
 
 
 def require_name(kind: str, name: str) -> str:
-    """Refuse a task's or a bank's name unless it is fit for MLflow's keys and for file names."""
+    """Refuse a name unless it is fit for MLflow's keys and for file names."""
     if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name):
         raise SettingError(
             f"The {kind} name {name!r} must be up to 64 letters, digits and underscores, with "

@@ -13,13 +13,14 @@ from expertbank.settings import Settings
 THUMBNAILS, SCANS = Scale(28, 112), Scale(224, 224)
 
 
-@pytest.mark.parametrize(
-    ("side", "existing", "size"),
-    [(28, [], 112), (4, [], 32), (200, [], 224), (64, [THUMBNAILS], 112), (224, [THUMBNAILS], 224),
-     (28, [SCANS], 112), (100, [THUMBNAILS, SCANS], 224)],
-)  # fmt: skip
-def test_tasks_share_a_size_unless_their_images_are_far_apart(side, existing, size):
+@pytest.mark.parametrize("existing", [[], [THUMBNAILS], [SCANS], [SCANS, THUMBNAILS]])
+@pytest.mark.parametrize(("side", "size"), [(4, 112), (28, 112), (64, 224), (100, 224)])
+def test_the_side_decides_the_size_whatever_came_before(side, existing, size):
     assert input_size.choose(side, existing) == Scale(side, size)
+
+
+def test_images_like_those_of_a_task_with_an_unusual_size_get_that_size():
+    assert [input_size.choose(side, [Scale(32, 128)]).size for side in (30, 64)] == [128, 224]
 
 
 def test_thumbnails_and_scans_are_each_seen_at_their_own_size(tmp_path, tiny):

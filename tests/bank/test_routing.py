@@ -7,11 +7,10 @@ import torch
 from clusters import accuracy, answers, bank, calibrated, expert, sample
 from pytest import approx
 
-from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.folds import Trial
-from expertbank.bank.calibration.routing import calibrate_routing, observe
-from expertbank.bank.prediction import predict, run_all_experts, run_likely_experts
-from expertbank.bank.routing.evidence import FullEvidence
+from expertbank.bank.calibration.routing import calibrate_routing
+from expertbank.bank.calibration.simulation import observe
+from expertbank.bank.domains.classification import run_all_experts, run_likely_experts
+from expertbank.bank.prediction import predict
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.settings import ROUTERS
 
@@ -33,12 +32,33 @@ def test_experts_with_different_class_counts_share_a_bank(three):
 
 
 def test_a_long_continuum_is_judged_at_the_size_that_was_calibrated(three):
-    evidence = run_all_experts(three, sample("cdefg", 3, seed=1).features)
+    evidence = run_all_experts(three.domains[0], sample("cdefg", 3, seed=1).features)
     short, long = (
-        three.routing.task_probabilities(evidence[images[None]], "noise-region")[0].log()
+        three.domains[0].routing.probabilities(evidence[images[None]], "noise-region")[0].log()
         for images in (torch.arange(15), torch.arange(15).repeat_interleave(4))
     )
     assert (long - long[0]).tolist() == approx((4 * (short - short[0])).tolist())
+
+
+@pytest.mark.parametrize("tasks", [("ab", "cdefg", "hij"), ("a", "b", "cd")])
+def test_the_noise_region_alone_routes_nearly_as_well_as_the_density(tasks):
+    close = bank(*(expert(classes, gap=2.5) for classes in tasks))
+    test = sample(classes := "".join(tasks), 200, seed=1, gap=2.5)
+    score = clusters.score(close, test.features, [classes[t] for t in test.targets])
+    by_region = [score.of("noise-region", size).task_accuracy for size in (1, 2, 5, 15)]
+    assert by_region == sorted(by_region) and by_region[0] < 0.9
+    assert by_region[2] > score.of("density", 5).task_accuracy - 0.03
+    assert len({each.region for each in close.domains[0].calibration.values()}) == 1
+
+
+def test_the_routing_network_is_undecided_on_the_other_tasks(three):
+    logits = three.domains[0].network(sample("ab", 50, seed=1).features).split([2, 5, 3], dim=1)
+    own, *others = (each.softmax(dim=1).amax(dim=1).median() for each in logits)
+    assert own > 0.95 and others == approx([1 / 5, 1 / 3], abs=0.05)
+
+
+def test_without_real_images_the_blend_leaves_the_noise_region_out(three):
+    assert [each.region_in_blend for each in three.domains[0].calibration.values()] == [0] * 4
 
 
 @pytest.mark.parametrize("router", ROUTERS)
@@ -52,7 +72,8 @@ def test_order_of_arrival_does_not_change_the_density_router():
     outcomes = set()
     for order in permutations(close):
         newest = order[-1].task
-        trial = Trial(Bank(None, order), sample(newest.classes, 50, seed=4, gap=2.0))
+        held_out = sample(newest.classes, 50, seed=4, gap=2.0)
+        trial = clusters.trial(clusters.uncalibrated(*order), newest.name, held_out)
         grown = calibrate_routing(trial.bank, {newest.name: observe([trial])}, seed=0)
         given, _ = answers(grown, features, router="density")
         outcomes.add(tuple((answer.task, answer.nearest) for answer in given))
@@ -62,7 +83,7 @@ def test_order_of_arrival_does_not_change_the_density_router():
 def test_a_class_that_recurs_adds_up_its_evidence():
     shared = bank(expert("ab"), expert("ac", seed=5), expert("de"))
     given, _ = answers(shared, sample("a", 100, seed=9).features)
-    assert {answer.task for answer in given} == {"ab", "ac"}
+    assert {answer.task for answer in given} == {"ab"}
     assert sum(answer.label == "a" for answer in given) >= 98
     assert torch.tensor([answer.confidence for answer in given]).median() > 0.95
     _, mixed = answers(shared, sample("ab", 20, seed=9).features, continuum=True)
@@ -74,8 +95,9 @@ def test_a_small_task_holds_its_own_beside_large_ones():
         expert("ab", 2000, gap=3.0), expert("cd", 2000, gap=3.0), expert("ef", 30, gap=3.0)
     )
     corrected = accuracy(grown, "ef", gap=3.0)
-    biased = replace(grown.density, mean_noise=torch.zeros(6))
-    grown = Bank(grown.trunk, grown.experts, grown.routing.calibration, biased)
+    (domain,) = grown.domains
+    biased = replace(domain.density, mean_noise=torch.zeros(6))
+    grown = grown.with_domain(replace(domain, density=biased))
     assert corrected > 0.8
     assert corrected > accuracy(grown, "ef", gap=3.0) + 0.02
 
@@ -124,7 +146,7 @@ def test_confidence_is_calibrated_where_classes_overlap():
 
 def test_a_known_task_answers_as_it_did_alone(experts, three):
     features = sample("cdefg", 10, seed=1, gap=2.0).features
-    assert answers(three.only("cdefg"), features) == answers(bank(experts[1]), features)
+    assert answers(three.of_task("cdefg"), features) == answers(bank(experts[1]), features)
 
 
 def test_unlearned_classes_count_in_no_accuracy(three):
@@ -146,16 +168,16 @@ def test_training_is_seeded_and_leaves_the_global_generator_alone():
 @pytest.mark.parametrize("gap", [2.0, 12.0])
 def test_leaving_out_the_experts_that_cannot_win_changes_no_answer(gap):
     grown = bank(*(expert(classes, gap=gap) for classes in ("ab", "cd", "ef", "af")))
-    grown = grown.with_calibration({1: RouterCalibration(region_in_blend=0, density=1)})
+    calibration = {1: RouterCalibration(region_in_blend=0, density=1)}
+    grown = grown.with_domain(domain := replace(grown.domains[0], calibration=calibration))
     features = sample("abcdefgh", 40, seed=3, gap=gap).features
     features[:20] *= 5
     given = predict(grown, features=features)
     expected = predict(grown, features=features, continua=[None] * len(features))
-    assert [isinstance(each.evidence, FullEvidence) for each in (given, expected)] == [False, True]
     assert torch.equal(given.novelty > 1, expected.novelty > 1) and (expected.novelty > 1).any()
     assert torch.equal(given.label, expected.label) and torch.equal(given.task, expected.task)
     assert torch.allclose(given.probabilities, expected.probabilities, atol=1e-4)
-    assert gap < 10 or (run_likely_experts(grown, features).probabilities == 0).any()
+    assert gap < 10 or (run_likely_experts(domain, features).probabilities == 0).any()
 
 
 @pytest.mark.parametrize("router", ROUTERS)

@@ -41,7 +41,7 @@ def demo(
     for task, patterns in synthetic.TASKS.items():
         progress.announce(f"\nThe synthetic task {task!r} arrives: {', '.join(patterns)}")
         page = folder / f"{task}.html"
-        learned.append(learn(data / task, task, report=page, **options))
+        learned.append(learn(data / task, task, domain=synthetic.DOMAIN, report=page, **options))
 
     progress.announce("\nSynthetic videos of 'lines' arrive, in which some frames mislead")
     adapted = adaptify(data / "lines", "lines", videos=data / "videos", report=folder, **options)

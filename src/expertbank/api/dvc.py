@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from expertbank import progress, records
 from expertbank.bank.storage import manifest
@@ -13,6 +14,9 @@ from expertbank.registry.version import Verdict
 from expertbank.scratch import scratch
 from expertbank.sections import Section
 from expertbank.settings import HEAD, Policy, Settings
+
+if TYPE_CHECKING:
+    from expertbank.bank.bank import Bank
 
 PARAMS = Path("params.yaml")
 CHECKPOINTS = Path(".dvc/tmp/checkpoints")
@@ -44,6 +48,7 @@ class Source(Section):
 @dataclass(frozen=True)
 class TaskParams(Source):
     classes: tuple[str | int, ...] = ()
+    domain: str | None = None
     digest: str | None = None
     """What the data's digest must be."""
     settings: Settings | None = None
@@ -92,7 +97,7 @@ def _expert(params: Params, task: str) -> Path:
     asked = learn_request(
         entry.labelled, task, entry.classes, settings=_settings(params, entry), policy=params.policy
     )
-    asked = replace(asked, digest=entry.digest)
+    asked = replace(asked, digest=entry.digest, domain=entry.domain)
     with scratch() as folder, resumable([asked], CHECKPOINTS) as requests:
         no_parent = folder / "no-parent"
         admitted = local.admit(requests, no_parent, folder)
@@ -163,14 +168,26 @@ def _bank(params: Params) -> Path:
 
     if not (tasks := sorted([*params.frozen, *params.tasks])):
         raise UsageError(f"{PARAMS} names no task.")
-    experts = ((load_bank(EXPERTS / task), task) for task in tasks)
+    entries = params.frozen | params.tasks
+    experts = [(_in_domain(load_bank(EXPERTS / t), entries[t].domain), t) for t in tasks]
+    # A task can join only a domain that is there, so those that must find theirs come last.
+    experts.sort(key=lambda each: each[0].experts[0].task.named_domain is None)
     bank, verdict = merge_experts(None, experts, params.policy, params.settings.seed)
     _require_pass(verdict)
+    for warning in verdict.warnings:
+        progress.announce(f"warning: {warning}")
     for task in params.videos:
         bank = bank.with_smoother(task, load_smoother(SMOOTHERS / task))
     shutil.rmtree(BANK, ignore_errors=True)
     save_bank(bank, BANK)
     return BANK
+
+
+def _in_domain(alone: "Bank", domain: str | None) -> "Bank":
+    """Name the domain of a bank's only expert, which may have been frozen without one."""
+    (expert,) = alone.experts
+    named = replace(expert.task, named_domain=domain or expert.task.named_domain)
+    return type(alone)(alone.trunk).with_expert(replace(expert, task=named), alone.trunk)
 
 
 def _evaluate(params: Params) -> Path:

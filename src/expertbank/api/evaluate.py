@@ -43,7 +43,7 @@ def evaluate(
         loaded = load_model(model, bank, home, folder)
         selection = Selection(tuple(map(str, classes)), splits=("test",))
         images = HeldOut.ingest(str(source), selection, loaded, folder / "dataset")
-        score, overlapping = images.score(loaded, seed)
+        score, overlapping, *_ = images.score(loaded, seed)
     warnings = [OVERLAP_WARNING.format(task=task) for task in overlapping]
     left_out = len(images.dataset.table) - len(images.dataset.images)
     return SourceEvaluation(**vars(score), basis=images.basis, left_out=left_out, warnings=warnings)

@@ -1,8 +1,9 @@
 """The commands `learn`, `backfill`, `validate` and `suite`."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
@@ -10,6 +11,7 @@ from expertbank import records
 from expertbank.api import runners
 from expertbank.api.options import Options, learn_request
 from expertbank.cluster import Cluster
+from expertbank.data.dataset import Dataset
 from expertbank.data.findings import Validation
 from expertbank.data.validation.suite import DEFAULT_SUITE
 from expertbank.errors import UsageError
@@ -42,6 +44,8 @@ class Outcome:
     """The data report, or after a backfill the folder of them."""
     recalls: list[Recall] = field(default_factory=list)
     """How often each new class was recognised in cross-validation."""
+    domains: dict[str, str] = field(default_factory=dict)
+    """The domain of each task of the version."""
 
 
 def learn(
@@ -49,6 +53,8 @@ def learn(
     task: str,
     *,
     classes: Sequence[str | int] = (),
+    domain: str | None = None,
+    replace: bool = False,
     report: Path | str | None = None,
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
@@ -56,15 +62,18 @@ def learn(
 ) -> Outcome:
     """Ingest, validate, train, calibrate, evaluate and register one task.
 
+    Without `domain`, the images decide it. Other data under a used task name needs `replace`.
     Refused data raises `DataError`. A version that the gate refuses is an outcome like any other.
     """
-    request = learn_request(source, task, classes, report, **options)
+    request = learn_request(source, task, classes, report, domain, replace, **options)
     return run([request], runner, Cluster.of(cluster))
 
 
 def backfill(
     sources: Mapping[str, Path | str],
     *,
+    domain: str | None = None,
+    replace: bool = False,
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
     **options: Unpack[Options],
@@ -72,9 +81,12 @@ def backfill(
     """Learn several tasks, by name, into one version. KFP's runners train them side by side."""
     if not sources:
         raise UsageError("A backfill needs at least one task.")
-    asked = [learn_request(source, task, **options) for task, source in sources.items()]
+    asked = [
+        learn_request(source, task, (), None, domain, replace, **options)
+        for task, source in sources.items()
+    ]
     requests = [
-        replace(request, id=asked[0].id, earlier=tuple(sources)[:position])
+        dataclasses.replace(request, id=asked[0].id, earlier=tuple(sources)[:position])
         for position, request in enumerate(asked)
     ]
     return run(requests, runner, Cluster.of(cluster))
@@ -85,18 +97,19 @@ def validate(
     task: str | None = None,
     *,
     classes: Sequence[str | int] = (),
+    domain: str | None = None,
     report: Path | str | None = None,
     **options: Unpack[Options],
 ) -> Validation:
     """Ingest and validate, as `learn` would. See the result's `refused` and `findings`."""
     task = task or re.sub(r"\W+", "-", Path(source).resolve().stem)[:64].strip("-") or "task"
     options["policy"] = Policy()  # No gate is asked, so no policy file is read.
-    request = learn_request(source, task, classes, report, **options)
+    request = learn_request(source, task, classes, report, domain, **options)
     with scratch() as folder:
         parent, work = folder / "parent", Workspace.of(folder, task)
         checkout(request, parent)
         ingest(request, work)
-        return run_suite(request, parent, work)
+        return run_suite(request, parent, Dataset.open(work.dataset))
 
 
 def suite() -> str:
@@ -113,11 +126,13 @@ def run(requests: Sequence[LearnRequest], runner: str, cluster: Cluster) -> Outc
     version = registry.made_by(first.id)
     if version is None:
         champion = registry.get()
-        return Outcome("skipped", champion.number, champion.tasks, report=report)
+        return Outcome(
+            "skipped", champion.number, champion.tasks, report=report, domains=champion.domains
+        )
     return Outcome(
         version.verdict, version.number, version.tasks, version.learned, version.reasons,
         version.warnings, registry.metrics(version), version.run_id, report,
-        list(_recalls(registry, version)),
+        list(_recalls(registry, version)), version.domains,
     )  # fmt: skip
 
 

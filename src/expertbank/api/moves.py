@@ -149,6 +149,8 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
             f"Version {chosen.number} ({chosen.title}) adds no expert, and the champion has "
             "moved since. Run that command again."
         )
+    if not force:
+        _require_no_unseen_replacement(transaction, chosen)
     source, champion = load_bank(transaction.bank(chosen)), load_bank(transaction.champion_bank())
     grown, verdict = merge_experts(champion, [(source, t) for t in chosen.learned], policy, seed=0)
     if verdict.outcome == "refused" and not force:
@@ -161,25 +163,47 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
     return transaction.log(NewVersion(title, folder, verdict, chosen.learned, policy, tags=tags))
 
 
-def _bank_without(transaction: Transaction, champion: Version, task: str) -> Path:
-    """Return the champion's bank less one task.
+def _require_no_unseen_replacement(transaction: Transaction, chosen: Version) -> None:
+    """Refuse to discard what the champion has learned since, under the name of a chosen task."""
+    parent = transaction.registry.find(chosen.parent) if chosen.parent else None
+    held = transaction.champion.digests if transaction.champion else {}
+    for task in chosen.learned:
+        if held.get(task) not in (None, chosen.digests[task], parent and parent.digests.get(task)):
+            reason = f"The champion has learned other data as {task} since, which would be lost."
+            raise _refusal(f"Version {chosen.number} does not fit the current champion", [reason])
 
-    An ancestor that has exactly those experts is preferred, as it was calibrated on real images.
-    """
+
+def _bank_without(transaction: Transaction, champion: Version, task: str) -> Path:
+    """Return the champion's bank less one task. Only that task's domain changes."""
     from expertbank.bank.calibration.routing import calibrate_routing
     from expertbank.bank.storage.serialization import load_bank, save_bank
 
-    folder = transaction.bank(champion)
-    kept = [entry for entry in manifest.read(folder)["experts"] if entry["task"]["name"] != task]
-    names = [name for name in champion.tasks if name != task]
-    for older in (v for v in _ancestors(transaction.registry, champion) if v.tasks == names):
-        with suppress(ExpertbankError):  # It may have been purged, or be damaged.
-            manifest.verify(earlier := transaction.bank(older))
-            if manifest.read(earlier)["experts"] == kept:
-                return earlier
-    smaller = calibrate_routing(load_bank(folder).without(task), {}, seed=0)
-    save_bank(smaller, transaction.folder / "smaller")
+    bank = load_bank(transaction.bank(champion))
+    domain, smaller = bank.domain_of(task), bank.without(task)
+    kept = {name for name in domain.tasks if name != task}
+    # If the domain once had exactly the experts that are left, it was calibrated on real images.
+    ancestors = _ancestors(transaction.registry, champion)
+    older = next((v for v in ancestors if task not in v.tasks and kept <= set(v.tasks)), None)
+    with suppress(ExpertbankError):  # That version may have been purged, or be damaged.
+        if kept and older and _same_experts(transaction, older, champion, kept):
+            earlier = load_bank(transaction.bank(older)).domain_of(min(kept))
+            if set(earlier.tasks) == kept:
+                restored = replace(earlier, name=domain.name)
+                for name in kept:  # A smoother may have been chosen since.
+                    restored = restored.with_swapped(bank.expert(name))
+                smaller = smaller.with_domain(restored)
+    save_bank(calibrate_routing(smaller, {}, seed=0), transaction.folder / "smaller")
     return transaction.folder / "smaller"
+
+
+def _same_experts(
+    transaction: Transaction, first: Version, second: Version, tasks: set[str]
+) -> bool:
+    ours, theirs = (
+        {e["task"]["name"]: (e["task"], e["sha256"]) for e in manifest.read(folder)["experts"]}
+        for folder in map(transaction.bank, (first, second))
+    )
+    return all(ours[task] == theirs[task] for task in tasks)
 
 
 def _refusal(headline: str, reasons: list[str]) -> GateError:

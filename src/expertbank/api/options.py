@@ -36,12 +36,16 @@ def learn_request(
     task: str,
     classes: Sequence[str | int] = (),
     report: Path | str | None = None,
+    domain: str | None = None,
+    replace: bool = False,
     **options: Unpack[Options],
 ) -> LearnRequest:
     return LearnRequest(
         str(source),
         task,
         classes=tuple(map(str, classes)),
+        domain=domain,
+        replace=replace,
         suite=Suite.of(options.get("suite")),
         report=str(report or REPORTS / f"{task}.html"),
         **_shared_fields(options),

@@ -29,6 +29,7 @@ class FilePrediction:
     task: str
     confidence: float
     unknown: bool
+    domain: str
     frame: int | None = None
     time: float | None = None
 
@@ -61,6 +62,7 @@ def predict(
     *,
     continuum: bool = False,
     task: str | None = None,
+    domain: str | None = None,
     router: Router = "blend",
     per_frame: bool = False,
     segments: Path | str | None = None,
@@ -71,15 +73,16 @@ def predict(
 ) -> Predictions:
     """Label images, videos and all that folders hold, at any depth.
 
-    With `continuum`, the images of one folder are taken to belong to one task. Videos are
-    smoothed, unless `per_frame`, for each task that `adaptify` has seen. `segments` and `timeline`
-    name a CSV file and a picture to write of them.
+    With `continuum`, the images of one folder are taken to belong to one task. `task` or
+    `domain` says what all the images are known to be. Videos are smoothed, unless `per_frame`, for
+    each task that `adaptify` has seen. `segments` and `timeline` name a CSV file and a picture to
+    write of them.
     """
     segment_files.require_writable(segments, timeline)
     names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     with scratch() as folder:
         listings = [layouts.unlabelled(layouts.fetch(name, folder)) for name in names]
-        loaded = load_model(model, bank, home, folder)
+        loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
         inputs = chain.from_iterable(
             _inputs(name, listing, continuum) for name, listing in zip(names, listings, strict=True)
         )
@@ -88,7 +91,6 @@ def predict(
             loaded,
             progress.track(inputs, "Labelling files", total),
             router,
-            task,
             per_frame=per_frame,
         )
     if not results.predictions and not results.unreadable:
@@ -96,7 +98,15 @@ def predict(
 
     predictions = Predictions(
         FilePrediction(
-            str(at.key), p.label, p.nearest, p.task, p.confidence, p.unknown, at.frame, at.time
+            str(at.key),
+            p.label,
+            p.nearest,
+            p.task,
+            p.confidence,
+            p.unknown,
+            p.domain,
+            at.frame,
+            at.time,
         )
         for at, p in results.predictions
     )

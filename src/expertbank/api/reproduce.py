@@ -63,7 +63,9 @@ def reproduce(
     asked, first_seed, trials = request.settings.backbone, request.settings.seed, []
     with scratch() as private:
         ingest(request, work := Workspace(private))
-        if (validation := run_suite(request, private / "no-parent", work)).refused:
+        if (
+            validation := run_suite(request, private / "no-parent", Dataset.open(work.dataset))
+        ).refused:
             raise DataError(validation.refusal())
         data = Dataset.open(work.dataset)
         named = _named(tasks, data, str(source))

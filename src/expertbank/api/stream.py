@@ -36,6 +36,7 @@ class Stream:
 def stream(
     task: str | None = None,
     *,
+    domain: str | None = None,
     router: Router = "blend",
     model: Path | str | int = CHAMPION,
     bank: str = DEFAULT_BANK,
@@ -43,7 +44,7 @@ def stream(
 ) -> Stream:
     """Open a stream. Frames pushed in order get the labels that `predict` gives their video."""
     with scratch() as folder:
-        loaded = inference.restrict(load_model(model, bank, home, folder), task, router)
+        loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
     return Stream(VideoPredictor(loaded, router))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from expertbank.bank.storage import manifest
+from expertbank.bank.storage.layout import domains_by_task
 from expertbank.data.sources import locations
 from expertbank.registry.store import REPORT, Registry
 from expertbank.registry.version import Version
@@ -17,6 +18,7 @@ class Status:
     bank: str
     version: int
     tasks: list[str]
+    domains: dict[str, str]
     classes: dict[str, list[str]]
     digests: dict[str, str]
     challenger: int | None
@@ -35,11 +37,13 @@ def status(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> Statu
     registry = Registry(bank, home)
     champion, challenger = registry.get(), registry.find(CHALLENGER)
     with scratch() as folder:
-        tasks = manifest.tasks(registry.download(champion, folder))
+        tasks = manifest.tasks(stored := registry.download(champion, folder))
+        domains = domains_by_task(stored)
     return Status(
         bank=bank,
         version=champion.number,
         tasks=champion.tasks,
+        domains=domains,
         classes={task.name: list(task.classes) for task in tasks},
         digests={task.name: task.digest for task in tasks},
         challenger=challenger.number if challenger else None,

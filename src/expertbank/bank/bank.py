@@ -1,55 +1,42 @@
-"""A trunk, its experts and their routing: all that one version needs to predict."""
+"""A trunk and its domains: all that one version needs to predict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from expertbank.bank import input_size, recipes
+from expertbank.bank.domains.domain import Domain
+from expertbank.bank.domains.placement import choose_domain
 from expertbank.bank.experts.expert import Expert
 from expertbank.bank.experts.smoother import SmootherSpec
-from expertbank.bank.routing.class_index import ClassIndex
-from expertbank.bank.routing.density import Density
 from expertbank.bank.routing.evidence import is_unknown
-from expertbank.bank.routing.routing import RouterCalibration, Routing
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.errors import UsageError
 from expertbank.pixels import Pixels, select
+
+
+class Label(NamedTuple):
+    """A class is a name within a domain."""
+
+    domain: str
+    name: str
 
 
 class Bank:
     """A bank never changes. The methods that add or remove an expert return a new one."""
 
     def __init__(
-        self,
-        trunk: Trunk,
-        experts: Sequence[Expert],
-        calibration: Mapping[int, RouterCalibration] | None = None,
-        density: Density | None = None,
+        self, trunk: Trunk, domains: Sequence[Domain] = (), arrival: Sequence[str] = ()
     ) -> None:
-        self.trunk = trunk
-        self.experts = tuple(experts)
-        self.recipes = [recipes.recipe_of(expert.task) for expert in experts]
-        self.classes = ClassIndex([expert.task.classes for expert in experts])
-        quantiles = [row for expert in experts for row in expert.calibration.logit_quantiles]
-        self.routing = Routing(
-            self.classes,
-            calibration or {1: RouterCalibration()},
-            torch.tensor(quantiles, dtype=torch.float64),
-            self.recipes[0].routing,  # Recipes that may share a bank have the same rule.
-        )
-        self._density = density
-
-    @property
-    def density(self) -> Density:
-        self._density = self._density or Density.fit([each.statistics for each in self.experts])
-        return self._density
-
-    @property
-    def tasks(self) -> list[str]:
-        return [expert.task.name for expert in self.experts]
+        """`arrival` orders the tasks. It may name some that have left, and omit the newest."""
+        self.trunk, self.domains = trunk, tuple(domains)
+        by_task = {expert.task.name: expert for each in domains for expert in each.experts}
+        self.tasks = [task for task in dict.fromkeys([*arrival, *by_task]) if task in by_task]
+        self.experts = tuple(by_task[task] for task in self.tasks)
+        self.labels = [Label(each.name, name) for each in domains for name in each.labels]
 
     @property
     def has_backbones(self) -> bool:
@@ -62,52 +49,99 @@ class Bank:
             )
         return self.experts[self.tasks.index(task)]
 
-    def labels_of(self, task: str, targets: Tensor) -> Tensor:
-        """Turn indices into a task's classes into indices into the bank's labels."""
-        return self.classes.label_of[self.classes.columns(self.tasks.index(task))][targets]
+    def domain_of(self, task: str) -> Domain:
+        expert = self.expert(task)
+        return next(domain for domain in self.domains if expert in domain.experts)
 
-    def only(self, task: str) -> Self:
-        """Return a bank of one expert, for images whose task is known."""
-        return type(self)(self.trunk, [self.expert(task)])
+    def find_domain(self, name: str) -> Domain | None:
+        """Return the domain of this name, in any letter case."""
+        return next((d for d in self.domains if d.name.casefold() == name.casefold()), None)
+
+    def label_indices(self, domain: Domain, names: Sequence[str]) -> Tensor:
+        """Return the index in `labels` of some of a domain's classes."""
+        first = self.labels.index(Label(domain.name, domain.labels[0]))
+        return first + domain.classes.label_indices(names)
+
+    def of_domain(self, name: str) -> Self:
+        """Return the part of the bank that answers for images whose domain is known."""
+        if (domain := self.find_domain(name)) is None:
+            held = ", ".join(each.name for each in self.domains)
+            raise UsageError(f"The bank has no domain {name!r}. It holds: {held}.", anonymous=True)
+        return type(self)(self.trunk, [domain], self.tasks)
+
+    def of_task(self, task: str) -> Self:
+        """Return the part that answers for a known task: its expert, and those of its batches."""
+        domain, classes = self.domain_of(task), set(self.expert(task).task.classes)
+        batches = [e for e in domain.committee_of(task).experts if set(e.task.classes) <= classes]
+        batches.sort(key=lambda expert: expert.task.name != task)
+        return type(self)(self.trunk, [Domain.of(domain.name, batches)], self.tasks)
+
+    def of_expert(self, task: str) -> Self:
+        """Return a bank of one expert."""
+        return type(self)(self.trunk, [Domain.of(self.domain_of(task).name, [self.expert(task)])])
 
     def without(self, task: str) -> Self:
-        kept = [expert for expert in self.experts if expert is not self.expert(task)]
-        return type(self)(self.trunk, kept, self.routing.calibration if len(kept) > 1 else None)
+        """Remove an expert. Its domain is derived again, and so must be calibrated again."""
+        domain = self.domain_of(task)
+        if kept := [expert for expert in domain.experts if expert.task.name != task]:
+            return self.with_domain(Domain.of(domain.name, _by_name(kept)))
+        return type(self)(self.trunk, [d for d in self.domains if d is not domain], self.tasks)
 
     def with_expert(self, expert: Expert, trunk: Trunk) -> Self:
-        """Add an expert that was trained on `trunk`, in place of any for the same task."""
+        """Add an expert that was trained on `trunk` to its domain, which must then be calibrated.
+
+        It takes the place of any expert for the same task and, unless it names one, its domain.
+        """
         if not self.trunk.equals(trunk):
             raise UsageError(
                 "The bank has another trunk than this expert. Learn the task again.", anonymous=True
             )
-        by_task = {each.task.name: each for each in (*self.experts, expert)}
-        recipes.require_compatible(expert.task, (each.task for each in by_task.values()))
-        return type(self)(self.trunk, list(by_task.values()))
+        task, bank = expert.task, self
+        recipes.require_compatible(task, (e.task for e in self.experts if e.task.name != task.name))
+        if task.name in self.tasks:
+            name = task.named_domain or self.domain_of(task.name).name
+            stays = self.find_domain(name) is self.domain_of(task.name)
+            bank = self if stays else self.without(task.name)
+        else:
+            name = choose_domain(expert, self.domains)
+        domain = bank.find_domain(name)
+        others = [e for e in domain.experts if e.task.name != task.name] if domain else []
+        input_size.require_same(name, task.scale, [each.task.scale for each in others])
+        name = domain.name if domain else name
+        grown = bank.with_domain(Domain.of(name, _by_name([*others, expert])))
+        return type(self)(self.trunk, grown.domains, self.tasks)
+
+    def with_domain(self, domain: Domain) -> Self:
+        """Add a domain, in place of any of the same name."""
+        by_name = {each.name: each for each in (*self.domains, domain)}
+        return type(self)(self.trunk, list(by_name.values()), self.tasks)
 
     def with_stand_in(self, stand_in: Expert) -> Self:
         """Put another expert for one of the tasks in its place, and keep the calibration."""
-        experts = [stand_in if e.task == stand_in.task else e for e in self.experts]
-        return type(self)(self.trunk, experts, self.routing.calibration)
+        domain = self.domain_of(stand_in.task.name)
+        derived = Domain.of(domain.name, domain.with_swapped(stand_in).experts)
+        return self.with_domain(replace(derived, calibration=domain.calibration))
 
     def with_smoother(self, task: str, smoother: SmootherSpec) -> Self:
-        chosen = self.expert(task)
-        experts = [replace(e, smoother=smoother) if e is chosen else e for e in self.experts]
-        return type(self)(self.trunk, experts, self.routing.calibration, self.density)
+        """Give an expert a smoother. Its batches lose theirs, as a class can have only one."""
+        domain, chosen = self.domain_of(task), self.expert(task)
+        for expert in domain.committee_of(task).experts:
+            if not set(expert.task.classes).isdisjoint(chosen.task.classes):
+                kept = smoother if expert is chosen else None
+                domain = domain.with_swapped(replace(expert, smoother=kept))
+        return self.with_domain(domain)
 
-    def with_calibration(self, calibration: Mapping[int, RouterCalibration]) -> Self:
-        return type(self)(self.trunk, self.experts, calibration, self.density)
-
-    def log_likelihoods(self, features: Tensor) -> Tensor:
-        """Return each task's log likelihood (N, T) under the density, up to a constant."""
-        if len(self.experts) == 1:  # With no task to compare it with, any constant will do.
-            return torch.zeros(len(features), 1, dtype=torch.float64)
-        return self.density.log_likelihoods(features, self.classes.task_of)
+    def choose_domains(self, features: Tensor) -> Tensor:
+        """Return the index (N,) of the domain in which each image is least novel."""
+        if len(self.domains) == 1:
+            return torch.zeros(len(features), dtype=torch.long)
+        return torch.stack([domain.novelty(features) for domain in self.domains]).argmin(dim=0)
 
     def embed(self, images: Sequence[Pixels]) -> Tensor:
         """Return the trunk's features (N, D).
 
-        Where tasks differ in input size, an image is embedded at the sizes that suit its side, and
-        at the others only if it is unknown there. The features of least novelty are kept.
+        Where domains differ in input size, an image is embedded at the sizes that suit its side,
+        and at the others only if it is unknown there. The features of least novelty are kept.
         """
         scales = [expert.task.scale for expert in self.experts]
         sizes = sorted({scale.size for scale in scales})
@@ -129,5 +163,10 @@ class Bank:
         return features
 
     def _novelty_at(self, size: int, features: Tensor) -> Tensor:
-        experts = (expert for expert in self.experts if expert.task.scale.size == size)
-        return torch.stack([expert.novelty(features) for expert in experts]).amin(dim=0)
+        domains = (domain for domain in self.domains if domain.size == size)
+        return torch.stack([domain.novelty(features) for domain in domains]).amin(dim=0)
+
+
+def _by_name(experts: Sequence[Expert]) -> list[Expert]:
+    """Order a domain's experts, so that the order of their arrival does not matter."""
+    return sorted(experts, key=lambda expert: expert.task.name)

@@ -1,15 +1,16 @@
-"""The size at which the trunk sees a task's images."""
+"""The size at which the trunk sees a domain's images."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from expertbank.errors import UsageError
 from expertbank.settings import LARGEST_SIDE
 
-ENLARGEMENT = 4
-SMALLEST_SIZE = 32
-SEPARATE_SIZE_RATIO = 4
-"""Tasks share a size unless their sides differ by this factor, as thumbnails and scans do."""
+LARGEST_TINY_SIDE = 40
+TINY_SIZE = 112
+"""Enlarging tiny images any further would cost time, and add no accuracy."""
+SAME_SIDE_RATIO, SIMILAR_SIDE_RATIO = 1.25, 2
 
 
 @dataclass(frozen=True, order=True)
@@ -17,19 +18,34 @@ class Scale:
     side: int
     """The median side of the task's images."""
     size: int
-    """The side of the square that the trunk sees."""
+    """The side of the square that the trunk sees. All tasks of a domain have the same."""
 
 
 def choose(side: int, existing: Sequence[Scale]) -> Scale:
-    """Return the scale for a new task whose images are about `side` pixels across."""
-    if existing and _ratio(side, (closest := nearest(side, existing)).side) < SEPARATE_SIZE_RATIO:
+    """Return the scale for images about `side` pixels across, whose domain is not known yet.
+
+    The side alone decides, unless a task with such images was given an unusual size. The new one
+    could not join that task's domain at any other size.
+    """
+    unusual = [each for each in existing if each.size != _usual_size(each.side)]
+    if unusual and _ratio(side, (closest := nearest(side, unusual)).side) <= SAME_SIDE_RATIO:
         return Scale(side, closest.size)
-    return Scale(side, min(max(ENLARGEMENT * side, SMALLEST_SIZE), LARGEST_SIDE))
+    return Scale(side, _usual_size(side))
+
+
+def require_same(domain: str, scale: Scale, others: Sequence[Scale]) -> None:
+    """Refuse a task whose features could not be compared with those of its domain's others."""
+    if others and others[0].size != scale.size:
+        raise UsageError(
+            f"The domain {domain} sees its images at {others[0].size} px, so it cannot take a task "
+            f"at {scale.size}. Learn that with the setting trunk.size: {others[0].size}.",
+            anonymous=True,
+        )
 
 
 def sizes_for(side: int, scales: Sequence[Scale]) -> set[int]:
     """Return the sizes of the tasks that an image may well belong to, judging by its side."""
-    similar = (scale for scale in scales if _ratio(side, scale.side) <= SEPARATE_SIZE_RATIO / 2)
+    similar = (scale for scale in scales if _ratio(side, scale.side) <= SIMILAR_SIDE_RATIO)
     return {scale.size for scale in (nearest(side, scales), *similar)}
 
 
@@ -39,6 +55,10 @@ def nearest(side: float, scales: Sequence[Scale]) -> Scale:
 
 def side_of(height: float, width: float) -> int:
     return round(math.sqrt(height * width))
+
+
+def _usual_size(side: int) -> int:
+    return TINY_SIZE if side <= LARGEST_TINY_SIDE else LARGEST_SIDE
 
 
 def _ratio(first: float, second: float) -> float:

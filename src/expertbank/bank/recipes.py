@@ -22,7 +22,7 @@ from expertbank.settings import Augmentation, BackboneSettings, RecipeName, Sett
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from expertbank.bank.experts.expert import Expert, ExpertOutput, Sample
+    from expertbank.bank.experts.expert import Expert, ExpertOutput
     from expertbank.pixels import Pixels
 
 
@@ -34,7 +34,7 @@ class Recipe:
     shares_a_bank = True
     """Whether its experts may be in one bank with those of other recipes."""
     calibrates_on_old_images = False
-    """Whether the search for α and β needs images of the old tasks, and so a regression set."""
+    """Whether the search for α and β needs old images, as drawn features cannot stand in."""
     backbone_priors = (0.15, 0.85)
     """The weights that calibration expects for a backbone, and for the rest of its expert."""
 
@@ -68,10 +68,6 @@ class Recipe:
         """
         return probabilities
 
-    def draw_sample(self, expert: Expert, count: int, seed: int) -> Sample | None:
-        """Draw features in place of an old task's images, unless routing cannot read features."""
-        return expert.draw(count, seed)
-
 
 class Fast(Recipe):
     """The small network and the statistics are the whole expert."""
@@ -92,9 +88,10 @@ class BackboneRecipe(Recipe):
     def record(self, settings: Settings) -> dict[str, Any]:
         return super().record(settings) | {"backbone": record_backbone(settings.backbone)}
 
-    def backbone_job(self, task: Task, settings: Settings) -> Job:
+    def backbone_job(self, task: Task, settings: Settings) -> Job | None:
+        """A task of one class gets no backbone, as that would have nothing to tell apart."""
         size, classes = task.scale.size, len(task.classes)
-        return self.job(settings, size, classes, self.head)
+        return self.job(settings, size, classes, self.head) if classes > 1 else None
 
     def job(self, settings: Settings, size: int, classes: int, head: HeadKind) -> Job:
         """Describe a fine-tuning, with this recipe's defaults for what the settings leave open."""
@@ -133,7 +130,13 @@ class Paper(BackboneRecipe):
     network = "resnet50.a1_in1k"
     epochs, patience = 64, 0
     departs_from_paper = False
-    routing = RoutingRule(default_router="noise-region", leaves_continuum_above=math.inf)
+    routing = RoutingRule(
+        default_router="noise-region",
+        finds_domains=False,
+        merges_batches=False,
+        has_routing_network=False,
+        leaves_continuum_above=math.inf,
+    )
     shares_a_bank = False
     calibrates_on_old_images = True
     backbone_priors = (1.0, 0.0)
@@ -149,8 +152,13 @@ class Paper(BackboneRecipe):
             output, logits=logits, probabilities=expert.combine(output.probabilities, logits)
         )
 
-    def draw_sample(self, expert: Expert, count: int, seed: int) -> None:
-        """A backbone reads pixels, so drawn features cannot stand in for an image."""
+    def backbone_job(self, task: Task, settings: Settings) -> Job | None:
+        if len(task.classes) == 1:
+            raise UsageError(
+                f"The {self.name} recipe needs two classes in a task. Use fast or finetune.",
+                anonymous=True,
+            )
+        return super().backbone_job(task, settings)
 
 
 class PaperCrossEntropy(Paper):

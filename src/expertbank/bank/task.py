@@ -17,6 +17,8 @@ class Task:
     scale: Scale
     settings: dict[str, Any]
     """The settings that decided the expert, under the keys of the release that trained it."""
+    named_domain: str | None = None
+    """The domain that the user named for it. Without one, its images decide."""
 
     def restored_settings(self) -> Settings:
         return Settings.restore(self.settings)

@@ -72,8 +72,9 @@ def build() -> Parser:
     learn = command("learn", "Learn one task, and register the bank that holds it")
     _source(learn)
     learn.add_argument(
-        "--task", metavar="NAME", required=True, help="a known name replaces that task's expert"
+        "--task", metavar="NAME", required=True, help="a new name, also for more of known classes"
     )
+    _placing(learn)
     _report(learn)
     _learning(learn)
 
@@ -85,6 +86,7 @@ def build() -> Parser:
         action=_NamedSources,
         help="a task's name and its source",
     )
+    _placing(backfill)
     _learning(backfill)
 
     watch = command("watch", "Learn each TASK/ below a folder, once, when TASK/_SUCCESS appears")
@@ -98,6 +100,7 @@ def build() -> Parser:
     validate = command("validate", "Check a task's data, without learning it")
     _source(validate)
     validate.add_argument("--task", metavar="NAME", help="the name that it would be learned under")
+    validate.add_argument("--domain", metavar="NAME", help="whose spelling its classes must share")
     _report(validate)
     _validation(validate)
 
@@ -106,6 +109,7 @@ def build() -> Parser:
     predict.add_argument(
         "--continuum", action="store_true", help="the images of one folder belong to one task"
     )
+    predict.add_argument("--domain", metavar="NAME", help="the kind of image is known")
     predict.add_argument("--task", metavar="NAME", help="the task is known")
     predict.add_argument("--router", choices=ROUTERS, help="what picks the task (default: blend)")
     predict.add_argument("--per-frame", action="store_true", help="video without adaptation")
@@ -193,6 +197,15 @@ def _source(command: Parser) -> None:
     command.add_argument("source", metavar="SOURCE", help=SOURCE)
     command.add_argument(
         "--classes", metavar="A,B", type=_names, help="only these, by name or MedMNIST number"
+    )
+
+
+def _placing(command: Parser) -> None:
+    command.add_argument(
+        "--domain", metavar="NAME", help="the kind of image (default: found from the images)"
+    )
+    command.add_argument(
+        "--replace", action="store_true", help="discard what a task of this name has learned"
     )
 
 

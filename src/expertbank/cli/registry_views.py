@@ -18,6 +18,7 @@ FIGURES = {
     "Unknown": "unknown_rate",
     "Calibration error": "calibration_error",
 }
+BASES = {"estimated": "estimated from the new images", "regression": "regression set"}
 VERDICTS = {
     "passed": "is the champion.",
     "skipped": "is the champion, and has learned this already, with the same settings.",
@@ -48,6 +49,12 @@ def learned(outcome: Outcome) -> None:
         )
         table(header, recalls, text_columns=2)
         say()
+    _old_tasks(outcome)
+    for task in outcome.learned:
+        others = [t for t, domain in outcome.domains.items() if domain == outcome.domains[task]]
+        others.remove(task)
+        beside = f"with {', '.join(others)}" if others else "which has no other task"
+        say(f"{task} is in the domain {outcome.domains[task]}, {beside}.")
     verdict = VERDICTS[outcome.verdict].format(version=outcome.version)
     say(f"Version {outcome.version} ({', '.join(outcome.tasks)}) {verdict}")
     for line in (*outcome.reasons, *outcome.warnings):
@@ -56,10 +63,25 @@ def learned(outcome: Outcome) -> None:
     say(f"The version's report: expertbank report {outcome.version}")
 
 
+def _old_tasks(outcome: Outcome) -> None:
+    """Print what the domain's other tasks gain or lose."""
+    metrics, rows = outcome.metrics, []
+    for task in outcome.tasks:
+        for kind, basis in BASES.items():
+            if (loss := metrics.get(f"{kind}_loss/{task}")) is not None:
+                now = metrics.get(f"{kind}_accuracy/{task}")
+                rows.append(
+                    [task, basis, f"{100 * loss:z.1f}", "" if now is None else f"{now:.1%}"]
+                )
+    if rows:
+        table(["Older task", "Basis", "Points lost", "Accuracy now"], rows, text_columns=2)
+        say()
+
+
 def status(of: Status) -> None:
     say(f"{of.bank}, version {of.version}, is the champion in {of.registry}\n")
-    rows = ([task, ", ".join(of.classes[task]), of.digests[task][:12]] for task in of.tasks)
-    table(["Task", "Classes", "Data digest"], rows, text_columns=3)
+    rows = ([t, of.domains[t], ", ".join(of.classes[t]), of.digests[t][:12]] for t in of.tasks)
+    table(["Task", "Domain", "Classes", "Data digest"], rows, text_columns=4)
     if of.challenger:
         say(f"\nVersion {of.challenger} is the challenger.")
 

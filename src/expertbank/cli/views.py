@@ -84,6 +84,7 @@ def _predicted(predictions: Predictions) -> None:
         [
             each.path,
             each.label or f"unknown (nearest: {each.nearest})",
+            "" if each.unknown else each.domain,
             "" if each.unknown else each.task,
             "" if each.unknown else f"{each.confidence:.1%}",
         ]
@@ -91,7 +92,7 @@ def _predicted(predictions: Predictions) -> None:
         if each.frame is None
     ]
     if rows:
-        table(["Path", "Label", "Task", "Confidence"], rows, text_columns=3)
+        table(["Path", "Label", "Domain", "Task", "Confidence"], rows, text_columns=4)
     if segments := predictions.segments:
         if rows:
             say()
@@ -123,7 +124,7 @@ def _evaluated(result: SourceEvaluation) -> None:
 
 def _accuracies(result: SourceEvaluation) -> None:
     by_router = {router: [result.of(router, n) for n in CONTINUUM_SIZES] for router in ROUTERS}
-    say("\nAccuracy, averaged over tasks (in brackets: how often the task was right)")
+    say("\nAccuracy over all images (in brackets: how often the task was right)")
     table(
         ["Router", *SIZES],
         (

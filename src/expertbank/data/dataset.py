@@ -4,26 +4,27 @@ import hashlib
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
-from expertbank import progress
+from expertbank import progress, records
 from expertbank.data import splits
 from expertbank.data.findings import Case, refuse
 from expertbank.data.packs import PackedImages, Slot
 from expertbank.data.sampling import ImageRecord, Sampler
 from expertbank.data.sources import layouts
+from expertbank.data.sources.choices import Choices
 from expertbank.data.sources.listing import SPLITS, Selection
 from expertbank.errors import DataError
 from expertbank.parallel import map_ahead, process_pool
 from expertbank.pixels import Pixels
 from expertbank.settings import Settings
 
-TABLE, PASSED_OVER = "images.parquet", "passed-over.json"
+TABLE, PASSED_OVER, CHOICES = "images.parquet", "passed-over.json", "choices.json"
 MANY_FILES = 1000  # With this many files, a pool of processes repays the time it takes to start.
 
 
@@ -35,13 +36,19 @@ class Dataset:
     table: pd.DataFrame
     """Its columns are those of `ImageRecord`, and `conflicting`, `left_out`, `group`, `split`."""
     passed_over: list[str]
+    choices: Choices = Choices()
+    """What the source's `task.yaml` says."""
 
     @classmethod
     def ingest(cls, source: str, selection: Selection, settings: Settings, folder: Path) -> Self:
         """Fetch and decode a source into `folder`, and give each image a split."""
         fetched = folder / "fetched"
         fetched.mkdir(parents=True, exist_ok=True)
-        listing = layouts.labelled(layouts.fetch(source, fetched), selection)
+        choices = layouts.choices(path := layouts.fetch(source, fetched))
+        selection = replace(
+            selection, classes=selection.classes or tuple(map(str, choices.classes))
+        )
+        listing = layouts.labelled(path, selection)
         rows: list[ImageRecord] = []
         passed_over = []
         sampler = Sampler(folder, settings.data.frames_per_second)
@@ -59,12 +66,14 @@ class Dataset:
         table = arrange(pd.DataFrame(rows), settings)
         table.to_parquet(folder / TABLE)
         (folder / PASSED_OVER).write_text(json.dumps(passed_over))
-        return cls(folder, table, passed_over)
+        records.write(choices, folder / CHOICES)
+        return cls(folder, table, passed_over, choices)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         passed_over = json.loads((folder / PASSED_OVER).read_text())
-        return cls(folder, pd.read_parquet(folder / TABLE), passed_over)
+        choices = records.read(Choices, folder / CHOICES)
+        return cls(folder, pd.read_parquet(folder / TABLE), passed_over, choices)
 
     @cached_property
     def images(self) -> pd.DataFrame:

@@ -24,6 +24,7 @@ PATTERNS: dict[str, Callable[[Plane, Plane], Plane]] = {
     "waves": lambda x, y: np.sin(x + 2 * np.sin(y)),
     "clouds": lambda x, y: np.sin(x / 3) * np.cos(y / 4),
 }
+DOMAIN = "textures"
 TASKS = {
     "lines": ("stripes", "checks", "rings"),
     "cells": ("dots", "mesh", "spokes"),

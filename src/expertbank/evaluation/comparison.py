@@ -1,8 +1,7 @@
-"""What the gate reads: how a new expert compares with those that the bank has already."""
+"""What the gate reads: how a new expert compares with those that its domain has already."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import torch
@@ -10,23 +9,14 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial
+from expertbank.bank.domains.classification import classify
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, Sample
-from expertbank.bank.prediction import predict
+from expertbank.evaluation.estimate import Loss
+from expertbank.evaluation.mean_noise import STANDARD_ERRORS, standard_error
 from expertbank.evaluation.metrics import balanced_kappa, mean
 from expertbank.evaluation.recall import Recall
-
-STANDARD_ERRORS = 2
-
-
-@dataclass(frozen=True)
-class NearestClass:
-    """A new class, and the nearest old class of another name."""
-
-    label: str
-    other: str
-    separation: float
-    from_namesake: float | None
-    """Its separation from the old class of its own name, if there is one."""
+from expertbank.evaluation.separation import NearestClass, nearest_classes
 
 
 @dataclass(frozen=True)
@@ -38,127 +28,112 @@ class Swap:
 
 
 @dataclass(frozen=True)
+class Replacement:
+    """What goes with the expert that a new one replaces."""
+
+    images: int
+    """The number of images that it learned from, or 0 if the new expert has the same data."""
+    has_smoother: bool
+    has_backbone: bool
+    dropped: list[str]
+    """The classes that only it had."""
+    loss: float
+    """The accuracy that the new expert loses against it, beyond noise."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The facts on which the gate decides. None of them comes from the new task's test split."""
 
     task: str
     skill: float | None = None
     """Cohen's κ in cross-validation, for even classes: 0 is chance, and 1 is perfect."""
+    only_class: str | None = None
+    brings_new_class: bool = True
     nearest_classes: list[NearestClass] = field(default_factory=list)
     swaps: list[Swap] = field(default_factory=list)
     respelled: list[tuple[str, str]] = field(default_factory=list)
-    """A new label, and an old one that differs from it only in letter case."""
+    """A new label, and an old one of its domain that differs from it only in letter case."""
     copies: list[str] = field(default_factory=list)
     """The other tasks that have exactly the same data."""
-    dropped: list[str] = field(default_factory=list)
-    """The classes that only the replaced expert had."""
-    replacement_loss: float = 0.0
+    strays: dict[str, float] = field(default_factory=dict)
+    """The share of its images that each other domain takes for its own."""
+    replacement: Replacement | None = None
     rarest: Recall | None = None
     """The recall of the class that has the fewest patients, videos or images."""
-    regression_losses: dict[str, float] = field(default_factory=dict)
+    estimated_losses: dict[str, float] = field(default_factory=dict)
+    """The accuracy that each old task of the domain is estimated to lose."""
+    loss_on_known_classes: Loss | None = None
+    regression_losses: dict[str, Loss] = field(default_factory=dict)
     regression_overlaps: list[str] = field(default_factory=list)
     """The old tasks that seem to have been trained on the regression set."""
     region_is_unsearched: bool = False
     """Whether α and β stayed at the paper's values, because their search needs a regression set."""
 
 
-def compare(
-    champion: Bank | None, name: str, trials: Sequence[Trial], *, drawn: bool = False
-) -> Comparison:
-    """Compare the new expert for the task `name` with the champion's experts.
+def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = False) -> Comparison:
+    """Compare the trials' new expert with the champion's experts.
 
     The trials come from cross-validation. Once the images are gone, there is one, of the bank that
     the experts make together and of features `drawn` from the new expert's statistics.
     """
-    grown = trials[0].bank
-    expert = grown.expert(name)
-    task = expert.task
+    grown, name, domain = trials[0].bank, trials[0].task, trials[0].domain
+    expert, classes = grown.expert(name), grown.expert(name).task.classes
     predicted = _predict_within_task(trials, lambda bank: bank.expert(name))
-    features, targets = zip(*((t.sample.features, t.sample.targets) for t in trials), strict=True)
-    sample = Sample(torch.cat(features), torch.cat(targets))
-    skill = None if drawn else balanced_kappa(predicted, sample.targets)
+    columns = zip(*((t.sample.features, t.sample.targets, t.groups) for t in trials), strict=True)
+    features, targets, groups = map(torch.cat, columns)
+    sample, has_skill = Sample(features, targets), not drawn and len(classes) > 1
+    alone = Comparison(
+        name,
+        skill=balanced_kappa(predicted, targets) if has_skill else None,
+        only_class=None if len(classes) > 1 else classes[0],
+    )
     if champion is None:
-        return Comparison(task.name, skill)
+        return alone
 
-    labels = [
-        label for other in grown.experts if other is not expert for label in other.task.classes
-    ]
-    spellings = {label.casefold(): label for label in labels}
-    dropped, loss = [], 0.0
-    if task.name in champion.tasks:
-        old = champion.expert(task.name)
-        dropped = sorted(set(old.task.classes) - set(task.classes))
-        old_predicted = _predict_within_task(trials, lambda _: old)
-        loss = _replacement_loss(old, expert, sample.targets, old_predicted, predicted)
-    return Comparison(
-        task.name,
-        skill,
-        _nearest_classes(name, trials, drawn),
-        _swaps(champion, expert, sample),
-        [
-            (new, known)
-            for new in task.classes
-            if (known := spellings.get(new.casefold(), new)) != new
+    before = champion.find_domain(domain.name)
+    others = [each for each in domain.experts if each is not expert]
+    spellings = {label.casefold(): label for other in others for label in other.task.classes}
+    twins = (e for e in grown.experts if e is not expert and e.task.digest == expert.task.digest)
+    return replace(
+        alone,
+        brings_new_class=not before or not set(classes) <= set(before.labels),
+        nearest_classes=nearest_classes(expert, others, sample, groups, drawn=drawn),
+        swaps=_swaps(before, classes, sample) if before else [],
+        respelled=[
+            (new, known) for new in classes if (known := spellings.get(new.casefold(), new)) != new
         ],
-        [e.task.name for e in grown.experts if e is not expert and e.task.digest == task.digest],
-        dropped,
-        loss,
+        copies=[each.task.name for each in twins],
+        strays=_strays(trials),
+        replacement=(
+            _replacement(champion.expert(name), trials, targets, groups, predicted)
+            if name in champion.tasks
+            else None
+        ),
     )
 
 
-def separation(training: Tensor, validation: Tensor, old: Tensor, noise: Tensor) -> Tensor:
-    """Return (training - old) · (validation - old) - noise, for whitened class means.
-
-    This estimates the squared distance between a new class and each old one without bias. The two
-    new means are independent, so their own noise cancels. Equal classes give about 0.
-    """
-    return ((training - old) * (validation - old)).sum(dim=-1) - noise
-
-
 def _predict_within_task(trials: Sequence[Trial], choose: Callable[[Bank], Expert]) -> Tensor:
-    parts = [choose(bank).probabilities(sample.features, sample.images) for bank, sample in trials]
+    parts = [choose(t.bank).probabilities(t.sample.features, t.sample.images) for t in trials]
     return torch.cat(parts).argmax(dim=1)
 
 
-def _nearest_classes(name: str, trials: Sequence[Trial], drawn: bool) -> list[NearestClass]:
-    grown, found = trials[0].bank, []
-    classes = grown.classes
-    own = classes.task_of == grown.tasks.index(name)
-    names = [classes.labels[label] for label in classes.label_of[~own].tolist()]
-    for target, label in enumerate(grown.expert(name).task.classes):
-        apart = _separations(trials, own, target, drawn).tolist()
-        pairs = list(zip(apart, names, strict=True))
-        if others := [pair for pair in pairs if pair[1] != label]:
-            namesake = min((value for value, name in pairs if name == label), default=None)
-            found.append(NearestClass(label, min(others)[1], min(others)[0], namesake))
-    return found
+def _strays(trials: Sequence[Trial]) -> dict[str, float]:
+    chosen = torch.cat([trial.bank.choose_domains(trial.sample.features) for trial in trials])
+    names = [domain.name for domain in trials[0].bank.domains]
+    shares = {names[index]: mean(chosen == index) for index in chosen.unique().tolist()}
+    return {name: share for name, share in shares.items() if name != trials[0].domain.name}
 
 
-def _separations(trials: Sequence[Trial], own: Tensor, target: int, drawn: bool) -> Tensor:
-    """Return one new class's separation from each old class, averaged over its held-out images."""
-    parts = []
-    for bank, sample in trials:
-        density = bank.density
-        training, noise = density.centres[own][target], density.mean_noise[~own]
-        held_out = sample.features[sample.targets == target] @ density.whitening
-        if drawn:  # Drawn features repeat the training mean, so its noise must be taken off too.
-            held_out, noise = training[None], noise + density.mean_noise[own][target]
-        if count := len(held_out):
-            apart = separation(training, held_out.mean(dim=0), density.centres[~own], noise)
-            parts.append(apart.expand(count, -1))
-    return torch.cat(parts).mean(dim=0)
-
-
-def _swaps(champion: Bank, expert: Expert, sample: Sample) -> list[Swap]:
-    classes, labels = expert.task.classes, champion.classes.labels
-    recurring = [label for label in classes if label in labels]
+def _swaps(before: Domain, classes: Sequence[str], sample: Sample) -> list[Swap]:
+    recurring = [label for label in classes if label in before.labels]
     if len(recurring) < 2:
         return []
-    given = predict(champion, features=sample.features, router="density").label
+    given = classify(before, sample.features, router="density").label
 
     def rate(true: str, called: str) -> float:
         answers = given[sample.targets == classes.index(true)]
-        return float((answers == labels.index(called)).sum()) / max(len(answers), 1)
+        return float((answers == before.labels.index(called)).sum()) / max(len(answers), 1)
 
     return [
         Swap(a, b, (rate(a, b) + rate(b, a) - rate(a, a) - rate(b, b)) / 2)
@@ -166,21 +141,26 @@ def _swaps(champion: Bank, expert: Expert, sample: Sample) -> list[Swap]:
     ]
 
 
-def _replacement_loss(
-    old: Expert, new: Expert, targets: Tensor, old_predicted: Tensor, predicted: Tensor
-) -> float:
-    """Return the accuracy that the new expert loses on the old one's classes, beyond chance.
+def _replacement(
+    old: Expert, trials: Sequence[Trial], targets: Tensor, groups: Tensor, predicted: Tensor
+) -> Replacement:
+    """Compare the two experts on the old one's classes.
 
     The old expert may have trained on these images, so it is credited with no more than it once
     scored in its own validation.
     """
-    names = old.task.classes
-    as_old = torch.tensor([names.index(c) if c in names else -1 for c in new.task.classes])
-    shared = as_old[targets] >= 0
-    if shared.sum() < 2:
-        return 0.0
-    old_right = (old_predicted == as_old[targets])[shared]
-    new_right = (predicted == targets)[shared].double()
-    error = float((old_right.double() - new_right).std()) / math.sqrt(len(new_right))
-    credited = min(mean(old_right), old.calibration.accuracy)
-    return credited - mean(new_right) - STANDARD_ERRORS * error
+    new, names = trials[0].bank.expert(old.task.name), old.task.classes
+    as_old = torch.tensor([names.index(c) if c in names else -1 for c in new.task.classes])[targets]
+    shared, loss = as_old >= 0, 0.0
+    if shared.any():
+        old_right = (_predict_within_task(trials, lambda _: old) == as_old)[shared].double()
+        new_right = (predicted == targets)[shared].double()
+        noise = STANDARD_ERRORS * standard_error(old_right - new_right, groups[shared])
+        loss = max(min(mean(old_right), old.calibration.accuracy) - mean(new_right) - noise, 0)
+    return Replacement(
+        images=0 if old.task.digest == new.task.digest else int(old.statistics.counts.sum()),
+        has_smoother=old.smoother is not None,
+        has_backbone=bool(old.backbone and not new.backbone),
+        dropped=sorted(set(names) - set(trials[0].domain.labels)),
+        loss=loss,
+    )

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.evaluation.mean_noise import MeanNoise
 
 FALSE_ALARM_RATE = 0.001
 FEWEST_GROUPS = 4  # A class with fewer patients, videos or images shows too little of its noise.
@@ -50,13 +51,7 @@ def _against_noise(offsets: Tensor, groups: Tensor, trained: int) -> tuple[float
 
     Also return the degrees of freedom of the scaled χ² distribution that it roughly follows.
     """
-    count, mean = len(offsets), offsets.mean(dim=0)
-    centred, shares = offsets - mean, groups.bincount() / count
-    sums = torch.zeros(len(shares), len(mean)).index_add_(0, groups, centred).double() / count
-    lengths = sums.square().sum(dim=1)
-    # The variances of the two means. Centring took a share of each group's deviation away.
-    of_sample = (lengths / (1 - shares)).sum()
-    of_training = centred.square().sum() / (count - 1) / trained
-    # Satterthwaite's tr(Σ)² / tr(Σ²), with tr(Σ²) estimated from pairs of different groups.
-    freedom = lengths.sum() ** 2 / ((sums.T @ sums).square().sum() - lengths.square().sum())
-    return float(mean.square().sum() / (of_sample + of_training)), float(freedom)
+    noise, mean = MeanNoise.of(offsets, groups), offsets.mean(dim=0)
+    of_training = float(offsets.var(dim=0).sum()) / trained
+    freedom = noise.total**2 / max(noise.total_of_square, 1e-300)  # This is Satterthwaite's.
+    return float(mean.square().sum()) / (noise.total + of_training), freedom

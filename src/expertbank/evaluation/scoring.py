@@ -1,18 +1,22 @@
 """Scores a bank on images whose classes are known, for every router and continuum size."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from expertbank.bank.bank import Bank
-from expertbank.bank.prediction import PredictionBatch, classify, run_all_experts, run_backbones
-from expertbank.bank.routing.evidence import FullEvidence
+from expertbank.bank.bank import Bank, Label
+from expertbank.bank.domains.classification import classify_evidence
+from expertbank.bank.domains.domain import Domain
+from expertbank.bank.routing.evidence import FullEvidence, is_unknown
 from expertbank.evaluation.metrics import Bin, expected_calibration_error, mean, reliability
-from expertbank.pixels import Pixels
+from expertbank.evaluation.outputs import Outputs
+from expertbank.evaluation.truth import Truth
 from expertbank.settings import CONTINUUM_SIZES, ROUTERS, Router
 
 CONTINUA_PER_TASK = 2000  # This holds the sampling error of an accuracy near half a point.
@@ -21,13 +25,13 @@ CONTINUA_PER_IMAGE = 4  # More continua than this add nothing, as they only reus
 
 @dataclass(frozen=True)
 class Accuracy:
-    """The accuracy of one router at one continuum size. Averages weigh tasks equally."""
+    """The accuracy of one router at one continuum size. Every image counts once."""
 
     router: Router
     images: int
     accuracy: float
     task_accuracy: float
-    """How often an image went to a task that holds its class."""
+    """How often an image went to a task that holds its class, or to a batch of such a task."""
     by_task: dict[str, float]
     by_class: dict[str, float]
 
@@ -52,48 +56,36 @@ class Evaluation:
         return next(row for row in self.accuracies if (row.router, row.images) == (router, images))
 
 
-def run_networks(bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> FullEvidence:
-    """Run every expert and backbone once, so that any number of continua can then be scored."""
-    return run_backbones(bank, run_all_experts(bank, features, images), images)
+class _Continua(NamedTuple):
+    """Continua of one committee's classes, from the images that reached its domain."""
+
+    domain: Domain
+    evidence: FullEvidence
+    members: Tensor  # (G, n): rows of the evidence
+    images: Tensor  # (G·n,): the same images, as rows of the truth
+    labels: Tensor  # (G·n,): their true classes, as indices into the domain's labels
 
 
-def score(
-    bank: Bank,
-    evidence: FullEvidence,
-    classes: Sequence[str],
-    seed: int = 0,
-    tasks: Sequence[str] = (),
-) -> Evaluation:
-    """Score the evidence of `run_networks` on images whose true classes are `classes`.
-
-    An image counts for each of `tasks` that holds its class. By default, all tasks are scored.
-    """
-    labels, truth = bank.classes.labels, bank.classes.label_indices(classes)
-    learned = truth >= 0
-    members = {
-        task: images
-        for task, holds in zip(bank.tasks, bank.classes.holds, strict=True)
-        if task in (tasks or bank.tasks) and len(images := (learned & holds[truth]).nonzero()[:, 0])
-    }
+def score(bank: Bank, outputs: Outputs, truth: Truth, seed: int = 0) -> Evaluation:
     accuracies, ties = [], {}
-    for size in CONTINUUM_SIZES if members else ():
-        continua = {task: draw_continua(images, size, seed) for task, images in members.items()}
-        accuracies += [_accuracy(bank, evidence, truth, continua, router) for router in ROUTERS]
-        ties[size] = fmean(_tie_rate(bank, evidence[images]) for images in continua.values())
+    for size in CONTINUUM_SIZES if truth.is_learned.any() else ():
+        drawn = list(_continua(bank, outputs, truth, size, seed))
+        accuracies += [_accuracy(bank, truth, drawn, size, router) for router in ROUTERS]
+        ties[size] = fmean([_tie_rate(each) for each in drawn] or [0])
 
-    alone = predict_alone(bank, evidence)
+    alone, learned = outputs.predict_alone(bank), truth.is_learned
+    unknown, names = is_unknown(alone.novelty), _shown_names(bank, truth, alone.label)
     confusion, unknown_rates = {}, {}
-    for name in sorted(set(classes)):
-        chosen = torch.tensor([other == name for other in classes])
-        counts = alone.label[chosen].bincount(minlength=len(labels)).tolist()
-        confusion[name] = dict(zip(labels, counts, strict=True))
-        unknown_rates[name] = mean(evidence.unknown[chosen])
-    bins = reliability(alone.confidence[learned], (alone.label == truth)[learned])
+    for name, own in truth.rows_by_class(names).items():
+        counts = alone.label[own].bincount(minlength=len(bank.labels)).tolist()
+        confusion[name] = {shown: counts[label] for label, shown in names.items()}
+        unknown_rates[name] = mean(unknown[own])
+    bins = reliability(alone.confidence[learned], (alone.label == truth.labels)[learned])
     return Evaluation(
-        images=len(truth),
-        unknown_rate=mean(evidence.unknown),
+        images=len(learned),
+        unknown_rate=mean(unknown),
         unknown_rate_by_class=unknown_rates,
-        unlearned_classes=sorted(set(classes) - set(labels)),
+        unlearned_classes=truth.unlearned_classes,
         accuracies=accuracies,
         confusion=confusion,
         reliability=bins,
@@ -102,44 +94,77 @@ def score(
     )
 
 
-def predict_alone(bank: Bank, evidence: FullEvidence) -> PredictionBatch:
-    """Predict each image by itself, with the default router."""
-    return _predict(bank, evidence, torch.arange(len(evidence))[:, None], "blend")
-
-
 def draw_continua(images: Tensor, size: int, seed: int) -> Tensor:
     """Return (G, size) of `images`, cut from several shuffles so that each is used as often."""
     generator = torch.Generator().manual_seed(seed)
     wanted = min(CONTINUA_PER_TASK, CONTINUA_PER_IMAGE * len(images))
-    shuffles = 1 if size == 1 else math.ceil(wanted * size / len(images))
+    shuffles = 1 if size == 1 else max(math.ceil(wanted * size / len(images)), 2)
     order = torch.cat([torch.randperm(len(images), generator=generator) for _ in range(shuffles)])
     return images[order[: len(order) // size * size]].view(-1, size)
 
 
-def _predict(
-    bank: Bank, evidence: FullEvidence, continua: Tensor, router: Router
-) -> PredictionBatch:
-    """Take the last steps of `predict`, whose networks have run already."""
-    return classify(bank, evidence, bank.routing.route(evidence, continua, router))
+def _continua(
+    bank: Bank, outputs: Outputs, truth: Truth, size: int, seed: int
+) -> Iterator[_Continua]:
+    for index, evidence in outputs.evidence.items():
+        domain, rows = bank.domains[index], (outputs.domain == index).nonzero()[:, 0]
+        labels = truth.labels[rows] - bank.label_indices(domain, domain.labels)[0]
+        for holds in domain.classes.holds:
+            if len(own := torch.isin(labels, holds.nonzero()[:, 0]).nonzero()[:, 0]):
+                members = draw_continua(own, size, seed)
+                flat = members.flatten()
+                yield _Continua(domain, evidence, members, rows[flat], labels[flat])
 
 
 def _accuracy(
-    bank: Bank, evidence: FullEvidence, truth: Tensor, continua: dict[str, Tensor], router: Router
+    bank: Bank, truth: Truth, drawn: Sequence[_Continua], size: int, router: Router
 ) -> Accuracy:
-    by_task, routed, rights, truths = {}, [], [], []
-    for task, images in continua.items():
-        predicted = _predict(bank, evidence, images, router)
-        truths.append(truth[images].flatten())
-        rights.append(predicted.label == truths[-1])
-        by_task[task] = mean(rights[-1])
-        routed.append(mean(bank.classes.holds[predicted.task, truths[-1]]))
-    right, actual, labels = torch.cat(rights), torch.cat(truths), bank.classes.labels
-    by_class = {labels[label]: mean(right[actual == label]) for label in actual.unique().tolist()}
-    size = images.shape[1]
-    return Accuracy(router, size, fmean(by_task.values()), fmean(routed), by_task, by_class)
+    """Average over each image's continua. An image that went to another domain is in none."""
+    uses, right, routed = torch.zeros(3, len(truth.labels), dtype=torch.float64)
+    for domain, evidence, members, images, labels in drawn:
+        given = classify_evidence(domain, evidence, members, router)
+        committees = [domain.committees.index(domain.committee_of(task)) for task in domain.tasks]
+        holds = domain.classes.holds[committees]
+        uses += images.bincount(minlength=len(uses))
+        right += images.bincount((given.label == labels).double(), len(uses))
+        routed += images.bincount(holds[given.task, labels].double(), len(uses))
+    right, routed, learned = right / uses.clamp(min=1), routed / uses.clamp(min=1), truth.is_learned
+    classes = truth.rows_by_class(_shown_names(bank, truth, truth.labels[learned]))
+    return Accuracy(
+        router,
+        size,
+        accuracy=mean(right[learned]),
+        task_accuracy=mean(routed[learned]),
+        by_task={task: mean(right[own]) for task, own in truth.rows_by_task(bank).items()},
+        by_class={name: mean(right[own]) for name, own in classes.items() if learned[own].all()},
+    )
 
 
-def _tie_rate(bank: Bank, continua: FullEvidence) -> float:
-    region = bank.routing.calibration_for(continua.novelty.shape[1]).region
-    shares = region.shares(bank.routing.expert_logits(continua))
+def _shown_names(bank: Bank, truth: Truth, given: Tensor) -> dict[int, str]:
+    """Name the labels of the images' domains, and any others that were `given` to them.
+
+    A name is shown as DOMAIN/NAME where it would otherwise stand for two classes.
+    """
+    supplied = {bank.labels[label].domain for label in truth.labels[truth.is_learned].tolist()}
+    taken = Counter(label.name for label in bank.labels if label.domain in supplied)
+    strays = {i for i in given.unique().tolist() if bank.labels[i].domain not in supplied}
+    stray_names = Counter(bank.labels[index].name for index in strays)
+
+    def shown(label: Label) -> str:
+        uses = taken[label.name] + (0 if label.domain in supplied else stray_names[label.name])
+        return label.name if uses == 1 else f"{label.domain}/{label.name}"
+
+    return {
+        i: shown(each)
+        for i, each in enumerate(bank.labels)
+        if each.domain in supplied or i in strays
+    }
+
+
+def _tie_rate(drawn: _Continua) -> float:
+    routing = drawn.domain.routing
+    if len(drawn.domain.committees) == 1:
+        return 0.0
+    region = routing.calibration_for(drawn.members.shape[1]).region
+    shares = region.shares(routing.expert_logits(drawn.evidence[drawn.members]))
     return mean((shares == shares.amin(dim=1, keepdim=True)).sum(dim=1) > 1)

@@ -1,6 +1,6 @@
 """Finds the images of a labelled source on which a bank may fairly be scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,17 +11,19 @@ from torch import Tensor
 
 from expertbank import progress
 from expertbank.bank.bank import Bank
+from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.prediction import BATCH
-from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.bank.task import Task
 from expertbank.data.dataset import Dataset, arrange, content_digest
 from expertbank.data.sources import layouts
 from expertbank.data.sources.listing import Selection
 from expertbank.errors import DataError
 from expertbank.evaluation import scoring
+from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.overlap import fits_like_training
 from expertbank.evaluation.scoring import Evaluation
+from expertbank.evaluation.truth import Truth
 from expertbank.parallel import batches
 
 MOST_CHECKED_IMAGES = 50_000
@@ -34,6 +36,8 @@ class Score(NamedTuple):
     evaluation: Evaluation
     overlapping: list[str]
     """The tasks that seem to have been trained on some of the images."""
+    truth: Truth
+    right: Tensor  # (N,): whether each image by itself got its true label
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,39 +87,42 @@ class HeldOut:
     def score(self, bank: Bank, seed: int = 0) -> Score:
         """Score a bank on the images, and check them for overlap with its training."""
         images = progress.track(self.dataset.pixels(self.rows), "Labelling images", len(self.rows))
-        evidence: list[FullEvidence] = []
+        parts: list[Outputs] = []
         kept: list[Tensor] = []
         for batch in batches(images, BATCH):
             features = bank.embed(batch)
-            evidence.append(scoring.run_networks(bank, features, batch))
+            parts.append(Outputs.of(bank, features, batch))
             if len(kept) * BATCH < MOST_CHECKED_IMAGES:
                 kept.append(features)
-        evaluation = scoring.score(
-            bank, FullEvidence.join(evidence), self.rows.label.tolist(), seed
-        )
-        return Score(evaluation, self._overlapping_tasks(bank, torch.cat(kept)))
+        outputs = Outputs.join(parts)
+        truth = Truth.by_name(bank, self.rows.label.tolist(), outputs.domain)
+        overlapping = list(self._overlapping_tasks(bank, torch.cat(kept), truth))
+        right = outputs.predict_alone(bank).label == truth.labels
+        return Score(scoring.score(bank, outputs, truth, seed), overlapping, truth, right)
 
-    def samples(self, bank: Bank) -> dict[str, Sample]:
-        """Return a sample for each task that has images here."""
-        found = {}
+    @property
+    def groups(self) -> Tensor:
+        """A number (N,) for each image's patient or video."""
+        return torch.tensor(self.rows.group.factorize()[0])
+
+    def trials(self, bank: Bank) -> Iterator[Trial]:
+        """Yield a trial for each task that has images here."""
         for task in (expert.task for expert in bank.experts):
-            if len(rows := self.rows[self.rows.label.isin(task.classes)]):
+            is_own = self.rows.label.isin(task.classes)
+            if len(rows := self.rows[is_own]):
                 images = self.dataset.pixels(rows)
                 features = bank.trunk.embed(images, len(rows), task.scale.size)
-                found[task.name] = Sample(features, _targets(rows, task), images)
-        return found
+                sample = Sample(features, _targets(rows, task), images)
+                yield Trial(bank, task.name, sample, self.groups[is_own.tolist()])
 
-    def _overlapping_tasks(self, bank: Bank, features: Tensor) -> list[str]:
-        checked, found = self.rows[: len(features)], []
-        for expert in (each for each in bank.experts if each.task.name not in self.recognised):
-            is_own = checked.label.isin(expert.task.classes)
-            rows = checked[is_own]
-            sample = Sample(features[torch.tensor(is_own.to_numpy())], _targets(rows, expert.task))
-            if fits_like_training(
-                expert.statistics, sample, torch.tensor(rows.group.factorize()[0])
+    def _overlapping_tasks(self, bank: Bank, features: Tensor, truth: Truth) -> Iterator[str]:
+        for task, is_own in truth.rows_by_task(bank).items():
+            expert, rows = bank.expert(task), is_own[: len(features)].nonzero()[:, 0]
+            sample = Sample(features[rows], _targets(self.rows.iloc[rows.tolist()], expert.task))
+            if task not in self.recognised and fits_like_training(
+                expert.statistics, sample, self.groups[rows]
             ):
-                found.append(expert.task.name)
-        return found
+                yield task
 
 
 def _learned_parts(

@@ -1,16 +1,18 @@
 """The policy's regression set: images of old tasks that a team is allowed to keep."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.folds import Trial
-from expertbank.bank.calibration.routing import Observed, calibrate_routing, observe
+from expertbank.bank.calibration.routing import calibrate_routing, needs_calibration
+from expertbank.bank.calibration.simulation import Observed, observe
+from expertbank.bank.domains.domain import Domain
 from expertbank.data.sources.listing import Selection
 from expertbank.errors import DataError, ExpertbankError, UsageError
 from expertbank.evaluation.comparison import Comparison
+from expertbank.evaluation.estimate import Loss
 from expertbank.held_out.images import HeldOut
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
@@ -20,9 +22,10 @@ from expertbank.settings import Policy
 class Regression:
     """What the regression set shows of a change to a bank, or what is lost for want of one."""
 
-    before: dict[str, float] = field(default_factory=dict)
-    """Each task's accuracy on single images, before the change."""
+    losses: dict[str, Loss] = field(default_factory=dict)
+    """What each old task loses on single images."""
     after: dict[str, float] = field(default_factory=dict)
+    """Each task's accuracy on single images, after the change."""
     overlapping: list[str] = field(default_factory=list)
     """The old tasks that seem to have been trained on the set's images."""
     region_is_unsearched: bool = False
@@ -30,18 +33,20 @@ class Regression:
     @classmethod
     def measure(cls, policy: Policy, champion: Bank | None, grown: Bank) -> Self:
         if not policy.regression_set or champion is None:
-            return cls(region_is_unsearched=_needs_old_images(grown))
+            return cls(region_is_unsearched=_needs_old_images(grown.domains))
         with _opened(policy.regression_set, ("test",), champion) as images:
-            (before, overlapping), (after, _) = (images.score(bank) for bank in (champion, grown))
-        if not before.accuracies:
+            before, after, groups = images.score(champion), images.score(grown), images.groups
+        if not before.evaluation.accuracies:
             raise ExpertbankError(
                 "The policy's regression set has none of the champion's classes.", anonymous=True
             )
-        return cls(before.of().by_task, after.of().by_task if after.accuracies else {}, overlapping)
-
-    @property
-    def losses(self) -> dict[str, float]:
-        return {task: was - self.after.get(task, 0) for task, was in self.before.items()}
+        lost = before.right.double() - after.right.double()
+        losses = {
+            task: Loss.of(lost[own], groups[own])
+            for task, own in before.truth.rows_by_task(champion).items()
+        }
+        accuracies = after.evaluation.of().by_task if after.evaluation.accuracies else {}
+        return cls(losses, accuracies, before.overlapping)
 
     def add_to(self, comparison: Comparison) -> Comparison:
         return replace(
@@ -59,17 +64,17 @@ def calibrate_under_policy(
 
     The set's validation split is used if it gives one.
     """
-    if not _needs_old_images(bank):
+    if not _needs_old_images(filter(needs_calibration, bank.domains)):
         return calibrate_routing(bank, observed, seed)
     if not policy.regression_set:
         return calibrate_routing(bank, observed, seed, search=False)
     with _opened(policy.regression_set, ("val", "test"), bank) as images:
-        old = {task: observe([Trial(bank, each)]) for task, each in images.samples(bank).items()}
+        old = {trial.task: observe([trial]) for trial in images.trials(bank)}
         return calibrate_routing(bank, old | dict(observed), seed)
 
 
-def _needs_old_images(bank: Bank) -> bool:
-    return len(bank.experts) > 1 and any(each.calibrates_on_old_images for each in bank.recipes)
+def _needs_old_images(domains: Iterable[Domain]) -> bool:
+    return any(len(d.committees) > 1 and d.recipe.calibrates_on_old_images for d in domains)
 
 
 @contextmanager

@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from expertbank.evaluation.comparison import Comparison
+from expertbank.evaluation.comparison import Comparison, Replacement
+from expertbank.evaluation.separation import Separation
 from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
 
 PILOT_GROUPS = 30
+MOST_STRAYS = 0.02
+MANUAL_APPROVAL = "The policy asks for manual approval."
 
 
 def decide(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
     """Return the verdict on a version, from one comparison for each task that it adds."""
-    reasons = [f"{each.task}: {why}" for each in comparisons for why in _objections(each, policy)]
-    warnings = [f"{each.task}: {why}" for each in comparisons for why in _warnings(each, policy)]
+    reasons, doubts, warnings = (
+        [f"{each.task}: {why}" for each in comparisons for why in rules(each, policy)]
+        for rules in (_objections, _doubts, _warnings)
+    )
     if reasons:
-        return Verdict("refused", reasons, warnings)
+        return Verdict("refused", reasons + doubts, warnings)
     if policy.manual_approval:
-        return Verdict("waiting", ["The policy asks for manual approval."], warnings)
-    return Verdict("passed", [], warnings)
+        doubts.append(MANUAL_APPROVAL)
+    return Verdict("waiting" if doubts else "passed", doubts, warnings)
 
 
 def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
@@ -25,14 +30,12 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
         yield f"{_skill(new.skill, policy.min_skill)}: it was not learned. Check its labels."
     for near in new.nearest_classes:
         # Two old classes may be alike, and a second site may well send one of them.
-        fits_its_name = (
-            near.from_namesake is not None and near.from_namesake < policy.min_separation
-        )
-        if near.separation < policy.min_separation and not fits_its_name:
+        fits_its_name = near.from_namesake and not _is_apart(near.from_namesake, policy)
+        if near.separation.high < policy.min_separation and not fits_its_name:
             yield (
                 f"{near.label!r} cannot be told from the bank's {near.other!r} (separation "
-                f"{near.separation:.1f}, under {policy.min_separation:g}). If they are one class, "
-                "use the bank's name."
+                f"{near.separation.value:.1f}, under {policy.min_separation:g}). If they are one "
+                "class, use the bank's name."
             )
     for swap in new.swaps:
         if swap.gain > policy.max_swap_gain:
@@ -41,35 +44,88 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
                 "points better with their names swapped."
             )
     for label, known in new.respelled:
-        yield f"{label!r} and the bank's {known!r} differ only in letter case."
-    if new.dropped:
-        yield f"it drops {', '.join(map(repr, new.dropped))} from the expert that it replaces."
-    if new.replacement_loss > policy.max_replacement_loss:
-        points = 100 * new.replacement_loss
-        yield f"it is at least {points:.0f} points worse than the expert that it replaces."
+        yield f"{label!r} and the domain's {known!r} differ only in letter case."
+    if (old := new.replacement) and old.dropped:
+        yield f"it drops {', '.join(map(repr, old.dropped))} from the expert that it replaces."
+    if old and old.loss > policy.max_replacement_loss:
+        yield f"it is at least {100 * old.loss:.0f} points worse than the expert that it replaces."
+    yield from _losses(new, policy)
+
+
+def _losses(new: Comparison, policy: Policy) -> Iterator[str]:
+    """New classes take some images from old ones. More data for old classes must cost nothing."""
+    is_batch = not new.brings_new_class and not new.replacement
     for task, loss in new.regression_losses.items():
-        if loss > policy.max_regression_loss:
+        cost = f"it costs {task} {100 * loss.value:.1f} points on the regression set"
+        if loss.value > policy.max_regression_loss:
+            yield f"{cost}, over the {100 * policy.max_regression_loss:g} allowed."
+        elif is_batch and loss.beyond_noise > policy.max_batch_loss:
+            yield f"{cost}, although it brings no new class. Check its labels."
+    known = new.loss_on_known_classes
+    if is_batch and known and known.beyond_noise > policy.max_batch_loss:
+        yield (
+            f"it brings no new class, and makes the bank {100 * known.value:.1f} points worse on "
+            "its own held-out images. Check its labels."
+        )
+
+
+def _doubts(new: Comparison, policy: Policy) -> Iterator[str]:
+    for near in new.nearest_classes:
+        apart = near.separation
+        is_open = apart.high >= policy.min_separation and not _is_apart(apart, policy)
+        if is_open and not near.from_namesake:
             yield (
-                f"it costs {task} {100 * loss:.1f} points on the regression set, over the "
-                f"{100 * policy.max_regression_loss:g} allowed."
+                f"{near.label!r} is either hard to tell from the bank's {near.other!r}, or the "
+                f"same class under another name (separation {apart.low:.1f} to {apart.high:.1f}). "
+                "Promote this version if they differ, and otherwise use the bank's name."
             )
+
+
+def _is_apart(separation: Separation, policy: Policy) -> bool:
+    least = policy.min_separation
+    return separation.value >= least and separation.low > min(least, 0)
 
 
 def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
     if new.skill is not None and policy.min_skill <= new.skill < policy.warn_skill:
         yield f"{_skill(new.skill, policy.warn_skill)}: it is hard, or mislabelled."
+    if new.only_class is not None:
+        yield (
+            f"all its images are {new.only_class!r}. If they come from another site or scanner "
+            "than the other classes do, the bank may have learned that and not the finding."
+        )
     if (rarest := new.rarest) and rarest.groups < PILOT_GROUPS:
         yield (
             f"its figures are rough. {rarest.label!r} was measured on {rarest.groups} patients, "
             f"videos or images, so its recall may be anywhere from {rarest.low:.0%} to "
             f"{rarest.high:.0%}."
         )
+    for task, loss in new.estimated_losses.items():
+        if loss > policy.max_regression_loss and task not in new.regression_losses:
+            yield f"its classes are estimated to cost {task} {100 * loss:.0f} points."
+    for domain, share in new.strays.items():
+        if share > MOST_STRAYS:
+            yield (
+                f"{share:.0%} of its images are taken for the domain {domain}, whose own may be "
+                "taken for this one. Learn it into that domain, or pass --domain to predict."
+            )
+    if new.replacement and (discarded := list(_discarded(new.replacement))):
+        yield f"the expert that it replaces takes with it {', and '.join(discarded)}."
     if new.region_is_unsearched:
         yield "α and β are the paper's 0.25 and 0.75. A regression set would have them searched."
     for task in new.regression_overlaps:
         yield f"the regression set seems to hold training images of {task}, which can hide a loss."
     for task in new.copies:
         yield f"it has the very data of the task {task}. If its name was a slip, retire it."
+
+
+def _discarded(old: Replacement) -> Iterator[str]:
+    if old.images:
+        yield f"all that it learned from its {old.images:,} images"
+    if old.has_backbone:
+        yield "its fine-tuned backbone"
+    if old.has_smoother:
+        yield "its smoother for video, which 'expertbank adaptify' makes again"
 
 
 def _skill(skill: float, threshold: float) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import torch
+
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial
 from expertbank.evaluation.comparison import compare
@@ -24,13 +26,16 @@ def merge_experts(
     grown, comparisons = bank, []
     for source, task in experts:
         expert, before = source.expert(task), grown
-        grown = before.with_expert(expert, source.trunk) if before else source.only(task)
-        trial = Trial(grown, expert.draw(DRAWN_FEATURES, seed))
-        comparison = compare(before, task, [trial], drawn=True)
+        grown = (before or Bank(source.trunk)).with_expert(expert, source.trunk)
+        if policy.regression_set:  # It must be scored as the finished bank would score it.
+            grown = calibrate_under_policy(grown, {}, policy, seed)
+        trial = Trial(grown, task, expert.draw(DRAWN_FEATURES, seed), torch.arange(DRAWN_FEATURES))
+        comparison = compare(before, [trial], drawn=True)
         comparisons.append(Regression.measure(policy, before, grown).add_to(comparison))
     assert grown, "There is at least one expert."
     grown = calibrate_under_policy(grown, {}, policy, seed)
     verdict = gate.decide(comparisons, policy)
     if verdict.outcome == "waiting":  # Whoever asks for a merge has approved of it.
-        return grown, Verdict("passed", [], verdict.warnings)
+        doubts = [each for each in verdict.reasons if each != gate.MANUAL_APPROVAL]
+        return grown, Verdict("passed", [], doubts + verdict.warnings)
     return grown, verdict

@@ -11,9 +11,10 @@ from mlflow.entities import Metric, Param
 
 from expertbank import progress
 from expertbank.bank.storage import manifest
+from expertbank.bank.storage.layout import domains_by_task
 from expertbank.registry import commits
 from expertbank.registry.store import MODEL_FOLDER, REPORT, Registry
-from expertbank.registry.version import Verdict, Version
+from expertbank.registry.version import DOMAIN, Verdict, Version
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
 
@@ -24,7 +25,6 @@ class NewVersion:
 
     title: str
     bank: Path
-
     verdict: Verdict
     learned: list[str] = field(default_factory=list)
     policy: Policy | None = None
@@ -41,6 +41,7 @@ def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Vers
 
     client, tasks = registry.client, manifest.tasks(new.bank)
     tags = Version.tags(new.title, tasks, new.learned, parent, new.verdict)
+    tags |= {DOMAIN + task: domain for task, domain in domains_by_task(new.bank).items()}
     if new.policy:
         tags["policy"] = json.dumps(asdict(new.policy))
     tags |= commits.tags() | dict(new.tags)

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from expertbank import records
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.recipes import recipe_of
 from expertbank.bank.storage import manifest
+from expertbank.bank.storage.serialization import load_bank
 from expertbank.bank.task import Task
 from expertbank.data.findings import Validation
 from expertbank.errors import ExpertbankError
+from expertbank.evaluation import estimate
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
@@ -38,7 +42,7 @@ class _Reporter:
         self.parameters = {number: run.params for number, run in runs.items()}
 
     def page(self, bank: Path) -> Page:
-        content, tasks = manifest.read(bank), manifest.tasks(bank)
+        content, tasks, loaded = manifest.read(bank), manifest.tasks(bank), load_bank(bank)
         origins = {task.name: self._origin(task.name) for task in tasks}
         newest = max(filter(None, origins.values()), key=lambda v: v.number, default=None)
         chapters = [
@@ -55,10 +59,13 @@ class _Reporter:
             version=self.version,
             ancestors=self.lineage[1:],
             trunk=f"{content['trunk']['name']}, in {manifest.precision(bank)}",
-            tasks=[self._summary(task, origins[task.name]) for task in tasks],
+            tasks=[
+                self._summary(task, loaded.domain_of(task.name), origins[task.name])
+                for task in tasks
+            ],
             growth=list(self._growth(list(origins))),
             blends=recipe_of(tasks[0]).routing.default_router == "blend",
-            routing=content["routing"] if len(tasks) > 1 else {},
+            routing={each.name: each.calibration for each in loaded.domains if each.calibration},
             routing_plots=last.folder if last and is_current else None,
             chapters=chapters,
             videos=[chapter for task in smoothed for chapter in self._video(task)],
@@ -93,21 +100,24 @@ class _Reporter:
         has_folds = f"val_folds/{task}" in self.metrics[version.number]
         return "cross-validation" if has_folds else "validation split"
 
-    def _summary(self, task: Task, origin: Version | None) -> TaskSummary:
-        recipe = recipe_of(task).name
+    def _summary(self, task: Task, domain: Domain, origin: Version | None) -> TaskSummary:
+        now = estimate.by_task(domain, domain.recalls).get(task.name)
+        summary = partial(TaskSummary, task, domain.name, recipe_of(task).name, now)
         if origin is None:
-            return TaskSummary(task, recipe, None)
+            return summary(None)
         split, measured = self._split(origin, task.name), self.metrics[origin.number]
         figures = (
             measured[f"{split}_{key}/{task.name}"] for key in ("accuracy", "accuracy_blend_5")
         )
-        return TaskSummary(task, recipe, origin.number, self._basis(origin, task.name), *figures)
+        return summary(origin.number, self._basis(origin, task.name), *figures)
 
     def _growth(self, tasks: Sequence[str]) -> Iterator[Point]:
         for version in reversed(self.lineage):
             measured = self.metrics.get(version.number, {})
+            # Release 0.1.0 had no folds. Its estimates came from drawn features, and ran far high.
+            has_estimates = any(key.startswith("val_folds/") for key in measured)
+            kinds = ("regression", *MEASURED_ON, *["estimated"] * has_estimates)
             for task in tasks:
-                kinds = ("regression", *MEASURED_ON, "estimated")
                 if kind := next((k for k in kinds if f"{k}_accuracy/{task}" in measured), None):
                     accuracy = measured[f"{kind}_accuracy/{task}"]
                     yield Point(task, version.number, accuracy, is_estimate=kind == "estimated")

@@ -44,12 +44,14 @@ SIGNATURE = ModelSignature(
         ColSpec("string", "task"),
         ColSpec("double", "confidence"),
         ColSpec("boolean", "unknown"),
+        ColSpec("string", "domain"),
         ColSpec("long", "frame", required=False),
         ColSpec("double", "time", required=False),
     ]),
     params=ParamSchema([
         ParamSpec("router", "string", "blend"),
         ParamSpec("task", "string", ""),
+        ParamSpec("domain", "string", ""),
         ParamSpec("per_frame", "boolean", False),
     ]),
 )  # fmt: skip
@@ -98,7 +100,12 @@ class ServedBank:
         return result.astype({"row": int, "confidence": float, "unknown": bool})
 
     def _predict(
-        self, table: pd.DataFrame, router: Any = "blend", task: str = "", per_frame: bool = False
+        self,
+        table: pd.DataFrame,
+        router: Any = "blend",
+        task: str = "",
+        domain: str = "",
+        per_frame: bool = False,
     ) -> inference.FileResults[int]:
         if len(table) > limits.REQUEST_IMAGES:
             raise UsageError(f"A request may hold {limits.REQUEST_IMAGES:,} images or frames.")
@@ -107,8 +114,9 @@ class ServedBank:
             inference.Input(row, Item("", [], partial(_frames, image)), _continuum(name))
             for row, (image, name) in enumerate(zip(table["image"], continua, strict=True))
         )
+        bank = inference.restrict(self.bank, router, task, domain)
         results = inference.predict_files(
-            self.bank, inputs, router, task, per_frame=per_frame, most_images=limits.REQUEST_IMAGES
+            bank, inputs, router, per_frame=per_frame, most_images=limits.REQUEST_IMAGES
         )
         if results.unreadable:
             faults = [f"row {row} {reason}" for row, reason in results.unreadable.items()]

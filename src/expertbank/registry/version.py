@@ -14,8 +14,8 @@ from expertbank.settings import Policy
 
 VerdictKind = Literal["passed", "waiting", "refused"]
 
-DIGEST, MOVE = "data_digest/", "move/"
-"""The prefixes of the tags for each task's digest, and for each move."""
+DIGEST, DOMAIN, MOVE = "data_digest/", "domain/", "move/"
+"""The prefixes of the tags for each task's digest and domain, and for each move."""
 REQUEST, PROMOTED_FROM = "request", "promoted_from"
 UNREADABLE_TAG = (KeyError, ValueError, TypeError, AttributeError)
 MOST_REASONS = 12  # A tag holds 8,000 characters.
@@ -64,6 +64,8 @@ class Version:
     source: str
     promoted_from: int | None
     """The version whose expert a promotion added to the champion, to make this one."""
+    domains: dict[str, str]
+    """Each task's domain. Release 0.1.0 recorded none."""
 
     def artifact_folder(self, kind: str, task: str) -> str:
         """Return where the run keeps one task's `data` or `evaluation`."""
@@ -128,6 +130,7 @@ class Version:
             run_id=version.run_id or "",
             source=version.source or "",
             promoted_from=promoted_from,
+            domains={task: tags[DOMAIN + task] for task in tasks if DOMAIN + task in tags},
         )
 
 

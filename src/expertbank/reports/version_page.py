@@ -2,11 +2,12 @@
 
 import tempfile
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.bank.task import Task
 from expertbank.data.findings import Validation
 from expertbank.evaluation.scoring import Evaluation
@@ -21,7 +22,10 @@ class TaskSummary:
     """A task of the bank, and what was measured when it was learned."""
 
     task: Task
+    domain: str
     recipe: str
+    estimate: float | None
+    """Its accuracy in this version, as far as that can be estimated."""
     version: int | None
     basis: str | None = None
     accuracy: float | None = None
@@ -68,8 +72,8 @@ class Page:
     growth: Sequence[plots.Point]
     blends: bool
     """Whether the default router uses the density as well as the noise region."""
-    routing: dict[str, Any]
-    """The routers' calibration by continuum size, as the bank stores it."""
+    routing: Mapping[str, Mapping[int, RouterCalibration]]
+    """The routers' calibration by continuum size, for each domain that needs routing."""
     routing_plots: Path | None = None
     chapters: Sequence[Chapter] = field(default_factory=list)
     videos: Sequence[VideoChapter] = field(default_factory=list)

@@ -61,6 +61,9 @@ class LearnRequest(Request):
     """Asks for one task to be learned."""
 
     classes: tuple[str, ...] = ()
+    domain: str | None = None
+    replace: bool = False
+    """Whether other data may take the place of a task of the same name."""
     suite: Suite = field(default_factory=Suite)
     earlier: tuple[str, ...] = ()
     """The tasks that come before this one in the same backfill."""
@@ -68,6 +71,11 @@ class LearnRequest(Request):
     """The signature of the source's files when they landed. If they change, the run stops."""
     digest: str | None = None
     """The digest that the data must have."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.domain is not None:
+            require_name("domain", self.domain)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from expertbank.errors import (
     SettingError,
     for_log,
 )
+from expertbank.trigger import file_sample
 from expertbank.trigger.landing import Landing, Record, State
 
 FIRST_DELAY, LONGEST_DELAY = 10, 900
@@ -35,7 +36,8 @@ class Dispatcher:
     """Starts the runs of a landing zone's tasks, and records what became of each."""
 
     landing: Landing
-    learn: Callable[[Record], Outcome]
+    learn: Callable[[Record, bool], Outcome]
+    """Runs a task. It is also told whether the task's data may replace what was learned."""
 
     def dispatch(self, task: str) -> Record | None:
         """Run the task if it is due, and return its new record, or None if there was nothing to do.
@@ -80,25 +82,27 @@ class Dispatcher:
         marker, record = self.landing.marker(task), self.landing.read(task)
         if marker is None:
             return None
-        fresh = Record(task, "running", marker=_name(marker))
+        sample = record.learned_files if record else []
+        fresh = Record(task, "running", marker=_name(marker), learned_files=sample)
         try:
             listing = locations.list_stamps(self.landing.source(task))
         except DataError as error:
             return self.landing.write(replace(fresh, state="refused", reasons=[str(error)]))
+        fresh = replace(fresh, learned_files=file_sample.of_last_learned(record, listing))
         signature = locations.signature(listing)
         same_marker = record is not None and record.marker == fresh.marker
 
         if record and record.signature == signature:
             if same_marker:
-                return self._run(record)
+                return self._run(record, listing)
             if record.version:  # These very files have their version already.
                 self.landing.write(replace(record, marker=fresh.marker))
                 return None
         elif same_marker or any(each.modified > marker.modified for each in listing):
             return self.landing.write(replace(fresh, state="incomplete", reasons=[STALE_MARKER]))
-        return self._run(replace(fresh, signature=signature))
+        return self._run(replace(fresh, signature=signature), listing)
 
-    def _run(self, record: Record) -> Record:
+    def _run(self, record: Record, listing: list[locations.Stamp]) -> Record:
         if record.failures >= MOST_FAILURES:
             return self.landing.write(
                 replace(record, state="failed", reasons=[GAVE_UP, *record.reasons])
@@ -109,7 +113,7 @@ class Dispatcher:
         # The failure is counted beforehand, in case the task gets its watcher killed each time.
         failed = self.landing.write(replace(record, failures=record.failures + 1))
         try:
-            outcome = self.learn(record)
+            outcome = self.learn(record, file_sample.is_mostly_there(record.learned_files, listing))
         except (OutageError, NoRoomError) as error:
             ended = _for_retry(record, error)
         except (DataError, SettingError) as error:
@@ -121,6 +125,8 @@ class Dispatcher:
         else:
             state, reasons = STATES[outcome.verdict], outcome.reasons + outcome.warnings
             ended = replace(record, state=state, reasons=reasons, version=outcome.version)
+            if state == "learned" or not record.learned_files:  # A person may yet promote it.
+                ended = replace(ended, learned_files=file_sample.take(listing))
         return self.landing.write(ended)
 
 

@@ -10,7 +10,7 @@ from expertbank.data.sources import folders, locations, s3
 from expertbank.errors import ExpertbankError, UsageError
 
 RESULTS = "_results"
-FORMAT = 1
+FORMAT = 2
 
 State = Literal["incomplete", "running", "retrying", "learned", "waiting", "refused", "failed"]
 
@@ -33,6 +33,8 @@ class Record:
     failures: int = 0
     """The number of attempts that ended in anything but an outage."""
     retry_at: float = 0
+    learned_files: list[str] = field(default_factory=list)
+    """Hashes of some of the files that were last learned: see `file_sample`."""
     format: int = FORMAT
 
 
@@ -78,7 +80,8 @@ class Landing:
             ) from error
 
     def write(self, record: Record) -> Record:
-        record = replace(record, updated=datetime.now(UTC).isoformat(timespec="seconds"))
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        record = replace(record, updated=now, format=FORMAT)
         text = json.dumps(asdict(record), indent=1, ensure_ascii=False) + "\n"
         location = locations.join(self.results, f"{record.task}.json")
         locations.write(location, text.encode(errors="backslashreplace"))

@@ -46,10 +46,10 @@ def watch(
 
         kubeflow.as_pods_see_it([template], target)
 
-    def learn(record: Record) -> learning.Outcome:
+    def learn(record: Record, may_replace: bool) -> learning.Outcome:
         request = replace(
             template, source=zone.source(record.task), task=record.task, id=record.request,
-            signature=record.signature, report=zone.report(record.task),
+            signature=record.signature, report=zone.report(record.task), replace=may_replace,
         )  # fmt: skip
         return learning.run([request], runner, target)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction, PredictionBatch, predict
+from expertbank.bank.routing.evidence import is_unknown
+from expertbank.bank.task import Task
 from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
 from expertbank.video import smoothers
@@ -35,6 +38,7 @@ class VideoPredictor:
     def __init__(self, bank: Bank, router: Router = "blend") -> None:
         self.bank, self.router = bank, router
         self._smoothers: dict[int, Smoother] = {}
+        self._bank_of_task = cache(bank.of_task)
         self.reset()
 
     def reset(self) -> None:
@@ -50,7 +54,7 @@ class VideoPredictor:
         batch = predict(self.bank, images, features=features, router=self.router)
         unknown = [self._unknown.step(novelty) for novelty in batch.novelty.tolist()]
         # An unknown frame says nothing about the task, so it supports all of them equally.
-        support = batch.routes.task_probabilities.masked_fill(batch.evidence.unknown[:, None], 1)
+        support = batch.task_probabilities.masked_fill(is_unknown(batch.novelty)[:, None], 1)
         beliefs = np.array([self._tasks.step(each) for each in support.numpy()])
 
         predictions = [FramePrediction(each, False) for each in batch.by_image(self.bank)]
@@ -59,11 +63,13 @@ class VideoPredictor:
                 rows = list(run)
                 frames = self._frames(task, rows, batch, features, images)
                 labels, learned = smoother.label(frames).tolist(), self.bank.experts[task].task
+                domain = self.bank.domain_of(learned.name).name
                 for row, main, label in zip(rows, frames.main, labels, strict=True):
                     name = learned.classes[label]
                     confidence = float(beliefs[row, task] * self._recent.step(main)[label])
+                    shown = None if unknown[row] else name
                     smoothed = Prediction(
-                        None if unknown[row] else name, name, learned.name, confidence, unknown[row]
+                        shown, name, learned.name, confidence, unknown[row], domain
                     )
                     predictions[row] = FramePrediction(smoothed, True)
         return predictions
@@ -88,14 +94,21 @@ class VideoPredictor:
         features: Tensor,
         images: Sequence[Pixels],
     ) -> Frames:
-        """Return some frames with the probabilities of the expert for the video's task."""
-        features, images = features[rows], select(images, rows)
-        main = batch.evidence.with_backbones[rows, self.bank.classes.columns(task)]
-        # Where a frame by itself went to another task, this expert may not have run on it yet.
-        if strays := (batch.routes.task[rows] != task).nonzero()[:, 0].tolist():
-            expert = self.bank.experts[task]
-            main[strays] = expert.probabilities(features[strays], select(images, strays))
+        """Return some frames with the probabilities of the classes of the video's task."""
+        features, images, expert = features[rows], select(images, rows), self.bank.experts[task]
+        main = _of_classes(self.bank, batch, expert.task)[rows]
+        # Where a frame by itself went to another task, this one's experts may not have run on it.
+        if strays := (batch.task[rows] != task).nonzero()[:, 0].tolist():
+            known = self._bank_of_task(expert.task.name)
+            again = predict(known, select(images, strays), features=features[strays])
+            main[strays] = _of_classes(known, again, expert.task)
         return Frames(main.numpy(), features, images)
+
+
+def _of_classes(bank: Bank, batch: PredictionBatch, task: Task) -> Tensor:
+    """Return the probabilities (N, C) of a task's classes, for the images that went to it."""
+    own = batch.within_committee[:, bank.label_indices(bank.domain_of(task.name), task.classes)]
+    return own / own.sum(dim=1, keepdim=True)
 
 
 class _UnknownFilter:

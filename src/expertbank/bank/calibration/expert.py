@@ -1,6 +1,5 @@
 """Calibrates a new expert on what its stand-ins make of the folds that they did not learn from."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from expertbank.bank.calibration.folds import Fold
 from expertbank.bank.calibration.temperatures import fit_weights, fit_weights_and_offsets
 from expertbank.bank.class_balance import even_shares
 from expertbank.bank.experts.expert import Expert, ExpertCalibration, backbone_scores
-from expertbank.bank.experts.statistics import independent_images
+from expertbank.bank.experts.statistics import expected_density_weight, independent_images
 from expertbank.bank.recipes import recipe_of
 from expertbank.bank.routing.noise_region import logit_quantiles
 
@@ -83,11 +82,6 @@ def _truth(expert: Expert, folds: Sequence[Fold], rows: Tensor) -> tuple[Tensor,
     targets, groups, is_view = (torch.cat(column)[rows] for column in columns)
     total = independent_images(int((~is_view).sum()), len(groups.unique()))
     return one_hot(targets, len(expert.task.classes)).bool(), total * even_shares(targets)
-
-
-def expected_density_weight(images: int) -> float:
-    """Return the prior for the density's weight, which is lower for a task of fewer images."""
-    return min(0.0145 * math.cbrt(images), 0.35)
 
 
 def unknown_threshold(distances: Tensor) -> float:

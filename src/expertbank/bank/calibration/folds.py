@@ -10,6 +10,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, Sample
 
 
@@ -39,14 +40,31 @@ class Trial(NamedTuple):
     """A bank, and images of one of its tasks that it has not learned from."""
 
     bank: Bank
+    task: str
     sample: Sample
+    groups: Tensor  # (N,): the same for one patient's or one video's images
+
+    @property
+    def domain(self) -> Domain:
+        return self.bank.domain_of(self.task)
+
+    @property
+    def labels(self) -> Tensor:
+        """Each image's true class (N,), as an index into the domain's labels."""
+        classes = self.bank.expert(self.task).task.classes
+        return self.domain.classes.label_indices(classes)[self.sample.targets]
 
 
 def trials_of(bank: Bank, task: str, folds: Sequence[Fold]) -> list[Trial]:
     """Return a trial for each fold, in which the fold's stand-in takes the place of the expert."""
     expert = bank.expert(task)
     return [
-        Trial(bank.with_stand_in(fold.stand_in(expert)), fold.sample[unseen])
+        Trial(
+            bank.with_stand_in(fold.stand_in(expert)),
+            task,
+            fold.sample[unseen],
+            fold.groups[unseen],
+        )
         for fold in folds
         if (unseen := fold.unseen_by(expert)).any()
     ]

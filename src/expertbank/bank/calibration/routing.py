@@ -1,133 +1,120 @@
-"""Calibrates the routers without any old image.
+"""Chooses a domain's noise region, and weighs it against the density."""
 
-The new task is represented by its cross-validation, and each old task by features that are drawn
-from its class statistics.
-"""
-
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from statistics import geometric_mean
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.folds import Trial
+from expertbank.bank.calibration.simulation import Observed, Simulation
 from expertbank.bank.calibration.temperatures import fit_weights
-from expertbank.bank.experts.expert import Expert
-from expertbank.bank.prediction import run_all_experts
+from expertbank.bank.domains.committee import Committee
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.routing import noise_region
-from expertbank.bank.routing.evidence import FullEvidence
-from expertbank.bank.routing.noise_region import NoiseRegion
+from expertbank.bank.routing.noise_region import ALPHAS, BETAS, CENTRED, NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
-from expertbank.pixels import Pixels
 from expertbank.settings import CONTINUUM_SIZES
 
-EXPERT_RUNS_PER_SIZE = 5400
-"""The number of continua times the experts that run on each, so a large bank takes no longer."""
-FEWEST_CONTINUA_PER_TASK = 12
+LEAST_REGION_GAIN = 0.01
+"""α and β stay at the paper's values unless others route this much more of the continua right."""
 LEAST_REGION_WEIGHT = 0.1
 """A smaller weight becomes 0: it would hardly move an answer, and would make every expert run."""
-
-
-class Observed(NamedTuple):
-    """What a bank's experts made of images of one task, which they had not learned from."""
-
-    evidence: FullEvidence
-    targets: Tensor
-
-
-def observe(
-    trials: Sequence[Trial],
-    run: Callable[[Bank, Tensor, Sequence[Pixels]], FullEvidence] = run_all_experts,
-) -> Observed:
-    """Run each trial's bank on its images, by default only as far as routing needs."""
-    parts = [run(bank, sample.features, sample.images) for bank, sample in trials]
-    return Observed(FullEvidence.join(parts), torch.cat([each.sample.targets for each in trials]))
 
 
 def calibrate_routing(
     bank: Bank, observed: Mapping[str, Observed], seed: int, *, search: bool = True
 ) -> Bank:
-    """Search for the best noise region, and weigh it against the density, for each continuum size.
+    """Calibrate each domain that has changed, for each continuum size.
 
     `observed` may name any of the tasks, or none. Without `search`, the region is the paper's.
     """
-    if len(bank.experts) == 1 or not (simulation := Simulation(bank, observed, seed)).tasks:
-        return bank
-    prior, calibration = RouterCalibration(), {}
-    density = geometric_mean(_density_weight(bank, expert, observed) for expert in bank.experts)
-    ranking = noise_region.candidates() if search else [NoiseRegion()]
+    for domain in filter(needs_calibration, bank.domains):
+        simulation = Simulation(domain, observed, seed)
+        density = geometric_mean(_density_weight(domain, c, simulation) for c in domain.committees)
+        calibration = {
+            size: _weigh(domain, simulation, size, region, density)
+            for size, region in _regions(domain, simulation, search=search and len(simulation) > 0)
+        }
+        bank = bank.with_domain(replace(domain, calibration=calibration))
+    return bank
+
+
+def needs_calibration(domain: Domain) -> bool:
+    return len(domain.committees) > 1 and not domain.calibration
+
+
+def _regions(
+    domain: Domain, simulation: Simulation, *, search: bool
+) -> Iterator[tuple[int, NoiseRegion]]:
+    """Yield each continuum size with its region. Experts' own logits need one for each size."""
+    if domain.network:
+        region = _stable_region(domain, simulation)
+        yield from ((size, region) for size in CONTINUUM_SIZES)
+        return
+    ranking = noise_region.candidates()
+    for size in CONTINUUM_SIZES:
+        if search:
+            continua, right = simulation.continua(size)
+            yield size, noise_region.rank(ranking, domain.routing.expert_logits(continua), right)
+        else:
+            yield size, NoiseRegion()
+
+
+def _stable_region(domain: Domain, simulation: Simulation) -> NoiseRegion:
+    """Return one region for all sizes. Each is judged with its neighbours, so no lucky one wins."""
+    regions, accuracies = noise_region.candidates([CENTRED]), []
     for size in CONTINUUM_SIZES:
         continua, right = simulation.continua(size)
-        logits = bank.routing.expert_logits(continua)
-        region = noise_region.rank(ranking, logits, right)
-        scores = [size * region.scores(logits), continua.continuum_log_likelihoods()]
-        both = torch.stack(scores, dim=2)
-        (alone,) = fit_weights(both[..., :1], right, [prior.region_alone])
-        of_region, of_density = fit_weights(both, right, [prior.region_in_blend, density])
-        # Drawn features give the ratio of the two weights, and real images give their scale.
-        in_blend = density * of_region / of_density
-        in_blend = in_blend if in_blend >= LEAST_REGION_WEIGHT else 0.0
-        calibration[size] = RouterCalibration(region, alone, in_blend, density)
-    return bank.with_calibration(calibration)
+        found = noise_region.accuracies(regions, domain.routing.expert_logits(continua), right)
+        accuracies.append([found[region] for region in regions])
+    grid = torch.tensor(accuracies).mean(dim=0).view(1, len(ALPHAS), len(BETAS))
+    smooth = functional.avg_pool2d(grid, 3, 1, padding=1, count_include_pad=False).flatten()
+    smooth[regions.index(NoiseRegion(normalisation=CENTRED))] += LEAST_REGION_GAIN
+    return regions[int(smooth.argmax())]
 
 
-class Simulation:
-    """Draws continua, as many from each task that was observed or can have features drawn."""
+def _weigh(
+    domain: Domain, simulation: Simulation, size: int, region: NoiseRegion, density: float
+) -> RouterCalibration:
+    """Fit the region's weights. It joins the blend only if it helps on real, held-out images."""
+    prior = RouterCalibration(region, region_in_blend=0, density=density)
+    if not len(simulation):
+        return prior
 
-    def __init__(self, bank: Bank, observed: Mapping[str, Observed], seed: int) -> None:
-        self._count, self._holds = _continua_per_task(bank), bank.classes.holds
-        every = _observe_drawn(bank, set(bank.tasks) - set(observed), seed) | dict(observed)
-        self.tasks = [task for task in bank.tasks if task in every]
-        self._evidence = {task: every[task].evidence for task in self.tasks}
-        self._labels = {task: bank.labels_of(task, every[task].targets) for task in self.tasks}
-        self._generators = {task: bank.expert(task).generator(seed) for task in self.tasks}
+    def scores(*, real_only: bool) -> tuple[Tensor, Tensor]:
+        continua, right = simulation.continua(size, real_only=real_only)
+        of_region = size * region.scores(domain.routing.expert_logits(continua))
+        return torch.stack([of_region, continua.continuum_log_likelihoods()], dim=2), right
 
-    def continua(self, size: int) -> tuple[FullEvidence, Tensor]:
-        """Return evidence (G, size, ...), and a mask (G, T) of the right tasks for each continuum.
-
-        A task is right if it holds the labels of all the continuum's images.
-        """
-        parts, right = zip(*(self.of_task(task, size) for task in self._labels), strict=True)
-        return FullEvidence.join(parts), torch.cat(right)
-
-    def of_task(self, task: str, size: int) -> tuple[FullEvidence, Tensor]:
-        labels, generator = self._labels[task], self._generators[task]
-        images = torch.randint(len(labels), (self._count, size), generator=generator)
-        return self._evidence[task][images], self._holds.T[labels[images]].all(dim=1)
-
-
-def _continua_per_task(bank: Bank) -> int:
-    return max(EXPERT_RUNS_PER_SIZE // len(bank.experts) ** 2, FEWEST_CONTINUA_PER_TASK)
+    both, right = scores(real_only=False)
+    (alone,) = fit_weights(both[..., :1], right, [prior.region_alone])
+    if not simulation.real:
+        return replace(prior, region_alone=alone)
+    of_region, of_density = fit_weights(both, right, [LEAST_REGION_WEIGHT, density])
+    # All continua give the ratio of the two weights, and real images give their scale.
+    weight, (real, right) = density * of_region / of_density, scores(real_only=True)
+    with_region, without = (_log_loss(real, right, [each, density]) for each in (weight, 0))
+    helps = weight >= LEAST_REGION_WEIGHT and with_region < without
+    return replace(prior, region_alone=alone, region_in_blend=weight if helps else 0.0)
 
 
-def _observe_drawn(bank: Bank, tasks: Collection[str], seed: int) -> dict[str, Observed]:
-    count = _continua_per_task(bank)
-    samples = {
-        task: sample
-        for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
-        if task in tasks and (sample := recipe.draw_sample(expert, count, seed))
-    }
-    if not samples:
-        return {}
-    # A large bank has many small drawn samples, which run far faster as one batch.
-    evidence = run_all_experts(bank, torch.cat([each.features for each in samples.values()]))
-    return {
-        task: Observed(evidence[index * count : (index + 1) * count], sample.targets)
-        for index, (task, sample) in enumerate(samples.items())
-    }
+def _log_loss(scores: Tensor, right: Tensor, weights: list[float]) -> float:
+    log_probabilities = (scores @ scores.new_tensor(weights)).log_softmax(dim=1)
+    return -float(log_probabilities.masked_fill(~right, -torch.inf).logsumexp(dim=1).mean())
 
 
-def _density_weight(bank: Bank, expert: Expert, observed: Mapping[str, Observed]) -> float:
-    """Return the density's inverse temperature on one task's real images.
+def _density_weight(domain: Domain, committee: Committee, simulation: Simulation) -> float:
+    """Return the density's inverse temperature on one committee's real images.
 
     Drawn features are exactly Gaussian, and would give a weight about three times too high. So an
-    old task contributes the value that was fitted when it was learned.
+    old committee contributes the value that was fitted when its tasks were learned.
     """
-    stored, task = expert.calibration.density_alone_weight, expert.task.name
-    if task not in observed:
+    stored = committee.density_alone_weight
+    if committee not in simulation.real:
         return stored
-    evidence, targets = observed[task]
-    right = bank.classes.holds.T[bank.labels_of(task, targets)]
+    evidence, labels = simulation.real[committee]
+    right = domain.classes.holds.T[labels]
     return fit_weights(evidence.log_likelihoods[..., None], right, [stored])[0]

@@ -1,6 +1,5 @@
 """All that a bank knows of one task. Once it is calibrated, its answers never change."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -104,6 +103,13 @@ class Expert:
         density = log_likelihood(distances, features.shape[1])
         return torch.stack([self.network(features).double(), density], dim=2), distances
 
+    def network_scores(self, features: Tensor) -> Tensor:
+        """Return the small network's part (N, C) of the scores from which `run` takes a softmax."""
+        logits = self.network(features).double()
+        offsets = logits.new_tensor(self.calibration.class_offsets)
+        scores: Tensor = self.calibration.network_weight * logits + offsets
+        return scores
+
     def novelty(self, features: Tensor) -> Tensor:
         """Return the novelty (N,) that `run` would, without running the network."""
         deep = features[:, self.calibration.novelty_from :]
@@ -134,11 +140,7 @@ class Expert:
 
     def draw(self, count: int, seed: int) -> Sample:
         """Draw features from the class statistics, in place of images that are gone."""
-        return Sample(*self.statistics.draw(count, self.generator(seed)))
-
-    def generator(self, seed: int) -> torch.Generator:
-        """Seed a generator by the task's name, so that the order of the tasks does not matter."""
-        return torch.Generator().manual_seed(zlib.crc32(self.task.name.encode(), seed))
+        return Sample(*self.statistics.draw(count, torch.Generator().manual_seed(seed)))
 
 
 def backbone_scores(probabilities: Tensor, backbone_logits: Tensor) -> Tensor:

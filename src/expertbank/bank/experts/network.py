@@ -50,6 +50,13 @@ class ExpertNetwork(nn.Module):
         return logits
 
 
+def initialise(network: nn.Module, generator: torch.Generator) -> None:
+    """Give the linear layers torch's usual starting weights, from a generator of our own."""
+    for layer in (each for each in network.modules() if isinstance(each, nn.Linear)):
+        for values in layer.parameters():
+            nn.init.uniform_(values, -(bound := layer.in_features**-0.5), bound, generator)
+
+
 @torch.enable_grad()
 def fit(training: TrainingSet, settings: ExpertSettings, seed: int) -> ExpertNetwork:
     """Train on batches in which all classes are as likely. The global generator is not used."""
@@ -57,14 +64,15 @@ def fit(training: TrainingSet, settings: ExpertSettings, seed: int) -> ExpertNet
     generator = torch.Generator().manual_seed(seed)
     with torch.random.fork_rng(devices=[]):
         network = ExpertNetwork(features.shape[1], int(targets.max()) + 1, settings.width)
-    for layer in (network.hidden, network.embedding):
-        for values in layer.parameters():
-            nn.init.uniform_(values, -(bound := layer.in_features**-0.5), bound, generator)
+    initialise(network, generator)
     nn.init.normal_(network.head.prototypes, generator=generator)
     some = rows[torch.randperm(len(rows), generator=generator)[:STANDARDISING_ROWS]]
     spread, network.centre = torch.std_mean(features[some], dim=0)
     # The floor keeps a channel that hardly varies in training from being magnified.
     network.spread = spread + 0.1 * spread.mean() + 1e-6
+
+    if len(network.head.prototypes) == 1:  # There is nothing to tell apart.
+        return network.eval().requires_grad_(False)
 
     images = len(training.without_views().rows)
     steps = settings.epochs * max(math.ceil(images / BATCH), FEWEST_STEPS_PER_EPOCH)

@@ -1,5 +1,7 @@
 """What a task keeps of its features: class means, counts and a within-class covariance."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -25,6 +27,11 @@ def independent_images(images: int, groups: int) -> int:
 def shrinkage_for(groups: int) -> Tensor:
     """Return how far to shrink a covariance that comes from so many patients, videos or images."""
     return torch.tensor((SHRINKAGE_GROUPS / max(groups, 1)) ** 2).clamp(*SHRINKAGE_RANGE)
+
+
+def expected_density_weight(images: int) -> float:
+    """Return the prior for the log likelihood's weight, which is lower for fewer images."""
+    return min(0.0145 * math.cbrt(images), 0.35)
 
 
 def log_likelihood(distances: Tensor, dimensions: int) -> Tensor:
@@ -69,6 +76,29 @@ class ClassStatistics:
         directions, residual = _leading_directions(covariance, rank)
         factors = directions.float().contiguous(), residual.float()
         return cls(means.float(), counts, *factors, shrinkage_for(groups), groups)
+
+    @classmethod
+    def merge(cls, batches: Sequence[Self], columns: Sequence[Tensor]) -> Self:
+        """Return the statistics of all batches together. `columns` number each batch's classes.
+
+        The covariance is the scatter within the batches, plus that between their means of a class.
+        """
+        classes = torch.cat(list(columns))
+        sizes, centres = (torch.cat([getattr(b, k) for b in batches]) for k in ("counts", "means"))
+        counts = classes.bincount(sizes).long()
+        means = centres.new_zeros(len(counts), centres.shape[1])
+        means.index_add_(0, classes, centres * (sizes / counts[classes])[:, None])
+
+        shares = [(batch, batch.counts.sum() / counts.sum()) for batch in batches]
+        within = [share.sqrt() * batch.directions for batch, share in shares]
+        between = (sizes / counts.sum()).sqrt()[:, None] * (centres - means[classes])
+        directions = torch.cat([*within, between])
+        if len(directions) > directions.shape[1]:  # This gives the same covariance in fewer rows.
+            directions = torch.linalg.qr(directions, mode="r").R
+        residual = torch.stack([share * batch.residual for batch, share in shares]).sum(dim=0)
+        groups = sum(batch.groups for batch in batches)
+        shrinkage = min(shrinkage_for(groups), *(batch.shrinkage for batch in batches))
+        return cls(means, counts, directions, residual, shrinkage, groups)
 
     @cached_property
     def covariance_factors(self) -> tuple[Tensor, Tensor]:

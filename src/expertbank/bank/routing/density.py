@@ -1,4 +1,4 @@
-"""The density router: Mahalanobis distance under the covariance that all tasks pool."""
+"""The density router: Mahalanobis distance under the covariance that a domain's tasks pool."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,9 +49,9 @@ class Density:
         whitened = (features @ self.whitening).double()
         return torch.cdist(whitened, self.centres.double()).square() - self.mean_noise
 
-    def log_likelihoods(self, features: Tensor, task_of: Tensor) -> Tensor:
-        """Return the log likelihood (N, T) of each task's nearest class. Higher is likelier."""
+    def log_likelihoods(self, features: Tensor, committee_of: Tensor) -> Tensor:
+        """Return the log likelihood (N, T) of each committee's nearest class."""
         distances = self.distances(features)
-        nearest = distances.new_full((len(features), int(task_of[-1]) + 1), torch.inf)
-        nearest.scatter_reduce_(1, task_of.expand_as(distances), distances, "amin")
+        nearest = distances.new_full((len(features), int(committee_of[-1]) + 1), torch.inf)
+        nearest.scatter_reduce_(1, committee_of.expand_as(distances), distances, "amin")
         return log_likelihood(nearest, features.shape[1])

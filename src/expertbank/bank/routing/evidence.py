@@ -1,4 +1,4 @@
-"""What a bank's experts make of each image. The routers read nothing else."""
+"""What a domain's experts make of each image. The routers read nothing else."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Evidence:
 
     log_likelihoods: Tensor  # (..., T): under the density
     novelty: Tensor  # (...): the least among the experts that ran
-    probabilities: Tensor  # (..., C): of each class, given its task
+    probabilities: Tensor  # (..., C): of each class, given its committee
     with_backbones: Tensor  # (..., C): the same, with the help of each backbone that has run
 
     def __len__(self) -> int:
@@ -47,4 +47,4 @@ class Evidence:
 class FullEvidence(Evidence):
     """The evidence when every expert ran on every image. Only this can feed the noise region."""
 
-    logits: Tensor  # (..., C)
+    logits: Tensor  # (..., about C): see `Routing.logit_counts`

@@ -4,7 +4,7 @@ Logits have the shape (G, n, C), for G continua of n images each. Sections and a
 of the CTP paper (Verma et al., 2024).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -17,7 +17,7 @@ from expertbank.bank.dismax import ENTROPIC_SCALE
 ALPHAS = BETAS = (0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
 TIE_BREAK = 1e-9  # This is far below the least difference between two shares.
 KNOTS = 31
-PERCENTILE = "percentile"
+PERCENTILE, CENTRED = "percentile", "centred"
 
 
 def _min_max(logits: Tensor) -> Tensor:
@@ -29,7 +29,7 @@ def _min_max(logits: Tensor) -> Tensor:
 NORMALISATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     PERCENTILE: lambda percentiles: percentiles,
     "raw": lambda logits: logits,
-    "centred": lambda logits: logits - logits.mean(2, keepdim=True),
+    CENTRED: lambda logits: logits - logits.mean(2, keepdim=True),
     "softmax": lambda logits: (ENTROPIC_SCALE * logits).softmax(2),
     "min-max": _min_max,
 }
@@ -149,8 +149,8 @@ def noise_share(logits: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
     return ((lower <= logits) & (logits <= upper)).sum(dim=1).double() / logits.shape[1]
 
 
-def candidates() -> list[NoiseRegion]:
-    return [NoiseRegion(*each) for each in product(ALPHAS, BETAS, NORMALISATIONS)]
+def candidates(normalisations: Iterable[str] = NORMALISATIONS) -> list[NoiseRegion]:
+    return [NoiseRegion(*each) for each in product(ALPHAS, BETAS, normalisations)]
 
 
 def accuracies(

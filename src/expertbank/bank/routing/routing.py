@@ -1,4 +1,4 @@
-"""Routes single images and continua to a task, by the noise region, the density, or their blend."""
+"""Routes images and continua within a domain, by the noise region, the density or their blend."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from expertbank.bank.routing.class_index import ClassIndex
 from expertbank.bank.routing.evidence import Evidence, FullEvidence
-from expertbank.bank.routing.noise_region import ExpertLogits, NoiseRegion
+from expertbank.bank.routing.noise_region import CENTRED, ExpertLogits, NoiseRegion
 from expertbank.bank.routing.rule import RoutingRule
 from expertbank.settings import CONTINUUM_SIZES, Router
 
@@ -22,7 +22,7 @@ UNLIKELY_NATS = 12.0  # A task this far behind the likeliest has a probability u
 class RouterCalibration:
     """For one continuum size. Each weight is an inverse temperature for one image's score."""
 
-    region: NoiseRegion = NoiseRegion()
+    region: NoiseRegion = NoiseRegion(normalisation=CENTRED)
     region_alone: float = 2.0
     region_in_blend: float = 0.02
     density: float = 0.2
@@ -41,8 +41,8 @@ class Routes:
     """Where each of M images goes. An image that is in several continua has a row for each."""
 
     image: Tensor  # (M,): the image's row in the evidence
-    task: Tensor  # (M,): the task whose backbone is to run
-    task_probabilities: Tensor  # (M, T)
+    committee: Tensor  # (M,): the committee whose backbones are to run
+    probabilities: Tensor  # (M, T): of each committee
     allowed: Tensor  # (M, L): a mask of the labels that the image may get
     disagrees: Tensor  # (M,): whether the image alone would go elsewhere than its continuum
 
@@ -56,40 +56,44 @@ class Routes:
 
 @dataclass(frozen=True, eq=False)
 class Routing:
-    """Turns the experts' evidence into task probabilities, under a bank's calibration."""
+    """Turns the experts' evidence into a choice of committee, under a domain's calibration."""
 
     classes: ClassIndex
     calibration: Mapping[int, RouterCalibration]
     """The routers' calibration, by continuum size."""
-    logit_quantiles: Tensor  # (C, KNOTS)
+    logit_counts: Sequence[int]
+    """How many of the logits that the noise region reads are each committee's."""
+    logit_quantiles: Tensor  # (C, KNOTS): only experts' own logits have them
     rule: RoutingRule
 
     def route(self, evidence: Evidence, groups: Tensor, router: Router) -> Routes:
-        """Choose one task for each continuum, which is a row of the (G, n) indices `groups`.
+        """Choose one committee for each continuum, which is a row of the (G, n) indices `groups`.
 
         Each image is also routed by itself, and leaves its continuum if it is sure enough.
         """
         continua, classes = evidence[groups], self.classes
         images, positions = groups.unique(return_inverse=True)
-        alone = together = self.task_probabilities(evidence[images[:, None]], router)[positions]
+        alone = together = self.probabilities(evidence[images[:, None]], router)[positions]
         if groups.shape[1] > 1:
-            together = self.task_probabilities(continua, router)[:, None].expand_as(alone)
+            together = self.probabilities(continua, router)[:, None].expand_as(alone)
 
-        labels_alone = classes.label_probabilities(continua.probabilities, alone)
-        labels_together = classes.label_probabilities(continua.probabilities, together)
-        allowed = classes.labels_of_likeliest_task(labels_together.mean(dim=1, keepdim=True))
+        labels_alone, labels_together = (
+            classes.sum_by_label(classes.joint(continua.probabilities, each))
+            for each in (alone, together)
+        )
+        allowed = classes.labels_of_likeliest_committee(labels_together.mean(dim=1, keepdim=True))
         elsewhere = (labels_alone * ~allowed).sum(dim=2)
         disagrees = (elsewhere > DISAGREES_ABOVE) & ~continua.unknown
 
         leaves = (elsewhere > self.rule.leaves_continuum_above)[..., None]
-        task_probabilities = torch.where(leaves, alone, together)
-        allowed = torch.where(leaves, classes.labels_of_likeliest_task(labels_alone), allowed)
-        _, _, task = classes.choose(continua.probabilities, task_probabilities, allowed)
-        fields = (groups, task, task_probabilities, allowed, disagrees)
+        probabilities = torch.where(leaves, alone, together)
+        allowed = torch.where(leaves, classes.labels_of_likeliest_committee(labels_alone), allowed)
+        column = classes.choose(classes.joint(continua.probabilities, probabilities), allowed)
+        fields = (groups, classes.committee_of[column], probabilities, allowed, disagrees)
         return Routes(*(field.flatten(0, 1) for field in fields))
 
-    def task_probabilities(self, continua: Evidence, router: Router) -> Tensor:
-        """Return each task's probability (G, T), for evidence of shape (G, n, ...)."""
+    def probabilities(self, continua: Evidence, router: Router) -> Tensor:
+        """Return each committee's probability (G, T), for evidence of shape (G, n, ...)."""
         size = continua.novelty.shape[1]
         region_weight, density_weight = self._weights(router, size)
         scores = density_weight * continua.continuum_log_likelihoods()
@@ -102,19 +106,23 @@ class Routing:
         """Tell whether the router uses the noise region for a single image."""
         return self._weights(router, 1)[0] > 0
 
-    def likely_tasks(self, log_likelihoods: Tensor) -> Tensor:
-        """Return a mask (N, T) of the tasks to which the density might route each single image."""
+    def likely_committees(self, log_likelihoods: Tensor) -> Tensor:
+        """Return a mask (N, T) of the committees to which the density might route each image."""
         behind = log_likelihoods.amax(dim=1, keepdim=True) - log_likelihoods
         return self.calibration_for(1).density * behind < UNLIKELY_NATS
 
     def expert_logits(self, continua: FullEvidence) -> ExpertLogits:
-        return ExpertLogits(continua.logits, self.classes.counts, self.logit_quantiles)
+        return ExpertLogits(continua.logits, self.logit_counts, self.logit_quantiles)
 
     def calibration_for(self, size: int) -> RouterCalibration:
+        if not self.calibration:
+            return RouterCalibration()
         nearest = min(self.calibration, key=lambda known: max(known / size, size / known))
         return self.calibration[nearest]
 
     def _weights(self, router: Router, size: int) -> tuple[float, float]:
+        if len(self.classes.counts) == 1:  # There is nothing to choose.
+            return 0.0, 0.0
         used = self.rule.default_router if router == "blend" else router
         return self.calibration_for(size).weights(used)
 

@@ -9,5 +9,11 @@ from expertbank.settings import Router
 class RoutingRule:
     default_router: Router = "blend"
     """The router that is used when the default one is asked for."""
+    finds_domains: bool = True
+    """Whether a task's images decide its domain. Otherwise it joins the one that there is."""
+    merges_batches: bool = True
+    """Whether tasks that share a class vote together. Otherwise the router chooses among them."""
+    has_routing_network: bool = True
+    """Whether the noise region reads a routing network. Otherwise it reads the experts' logits."""
     leaves_continuum_above: float = 0.99
     """An image that is this sure of another task than its continuum's is routed by itself."""

@@ -83,7 +83,7 @@ def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     if "trunk" in content:
         content["trunk"]["pooling"] = "moments"
     for expert in content.get("experts", ()):
-        expert["groups"] = 0
+        expert["groups"], expert["task"]["named_domain"] = 0, None
         expert["calibration"] |= {"class_offsets": [0.0], "novelty_from": 0}
     return content
 

@@ -10,6 +10,8 @@ import safetensors.torch
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
+from expertbank.bank.domains.committee import Committee
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, ExpertCalibration
 from expertbank.bank.experts.network import ExpertNetwork
 from expertbank.bank.experts.smoother import AuxiliaryNetwork, SmootherSpec
@@ -17,9 +19,11 @@ from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.job import Design
 from expertbank.bank.routing.density import Density
+from expertbank.bank.routing.network import RoutingNetwork
 from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.bank.storage import manifest
+from expertbank.bank.storage.format_2 import split_into_domains
 from expertbank.bank.trunk.graph import Graph
 from expertbank.bank.trunk.trunk import Trunk
 
@@ -37,22 +41,22 @@ def save_bank(bank: Bank, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     content = {
         "trunk": _write_trunk(folder, bank.trunk),
-        "density": _write(folder, "density", _tensors(bank.density)),
         "experts": [_write_expert(folder, expert) for expert in bank.experts],
-        "routing": {str(size): asdict(each) for size, each in bank.routing.calibration.items()},
+        "domains": [_write_domain(folder, domain) for domain in bank.domains],
     }
     manifest.write(folder, content)
 
 
 def load_bank(folder: Path) -> Bank:
     content = manifest.read(folder)
-    experts = [_read_expert(folder, entry) for entry in content["experts"]]
-    calibration = {
-        int(size): RouterCalibration(**each | {"region": NoiseRegion(**each["region"])})
-        for size, each in content["routing"].items()
-    }
-    density = Density(**_read(folder, content["density"]))
-    return Bank(_read_trunk(folder, content["trunk"]), experts, calibration, density)
+    experts = {entry["task"]["name"]: _read_expert(folder, entry) for entry in content["experts"]}
+    if "domains" in content:
+        domains = [_read_domain(folder, entry, experts) for entry in content["domains"]]
+    else:
+        density = Density(**_read(folder, content["density"]))
+        calibration = _read_calibration(content["routing"])
+        domains = split_into_domains(list(experts.values()), density, calibration)
+    return Bank(_read_trunk(folder, content["trunk"]), domains, list(experts))
 
 
 def save_trunk(trunk: Trunk, folder: Path) -> None:
@@ -95,6 +99,38 @@ def _write_trunk(folder: Path, trunk: Trunk) -> dict[str, Any]:
 def _read_trunk(folder: Path, entry: dict[str, Any]) -> Trunk:
     graph = Graph(manifest.read_file(folder, entry["int8"])) if "int8" in entry else None
     return Trunk(entry["name"], entry["pooling"], _read(folder, entry), graph)
+
+
+def _write_domain(folder: Path, domain: Domain) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": domain.name,
+        "committees": [committee.tasks for committee in domain.committees],
+        "routing": {str(size): asdict(each) for size, each in domain.calibration.items()},
+        "recalls": dict(domain.recalls),
+    }
+    if domain.density:
+        entry["density"] = _write(folder, "density", _tensors(domain.density))
+    if domain.network:
+        entry["network"] = _write(folder, "routing", domain.network.state_dict())
+    return entry
+
+
+def _read_domain(folder: Path, entry: dict[str, Any], experts: Mapping[str, Expert]) -> Domain:
+    return Domain(
+        entry["name"],
+        [Committee([experts[task] for task in tasks]) for tasks in entry["committees"]],
+        Density(**_read(folder, entry["density"])) if "density" in entry else None,
+        RoutingNetwork.from_state(_read(folder, entry["network"])) if "network" in entry else None,
+        _read_calibration(entry["routing"]),
+        entry["recalls"],
+    )
+
+
+def _read_calibration(entry: dict[str, Any]) -> dict[int, RouterCalibration]:
+    return {
+        int(size): RouterCalibration(**each | {"region": NoiseRegion(**each["region"])})
+        for size, each in entry.items()
+    }
 
 
 def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:

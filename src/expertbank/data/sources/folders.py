@@ -8,6 +8,7 @@ from pathlib import Path
 
 from expertbank.data.decoding import media
 from expertbank.data.decoding.frames import Frame, UnreadableError
+from expertbank.data.sources.choices import TASK_FILE
 from expertbank.data.sources.listing import SPLIT_NAMES, Annotation, Item, printable, tidy
 from expertbank.errors import DataError
 
@@ -23,7 +24,7 @@ def is_clutter(name: str) -> bool:
 
 def class_folders(root: Path) -> list[Item]:
     """List a tree's files. The first folder below the root, or below a split, is the label."""
-    files = list(walk(root, confined=True))
+    files = [each for each in walk(root, confined=True) if each[0] != (TASK_FILE,)]
     has_splits = any(len(parts) > 2 and _split(parts[0]) for parts, _ in files)
     items = []
     for row, (parts, inside) in enumerate(files, start=1):
@@ -59,6 +60,7 @@ def unlabelled(root: Path) -> list[Item]:
     return [
         Item(printable("/".join(parts)), [], partial(_read, root, parts), named=False)
         for parts, _ in walk(root, confined=False)
+        if parts != (TASK_FILE,)
     ]
 
 

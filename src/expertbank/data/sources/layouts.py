@@ -7,6 +7,7 @@ from pathlib import Path
 
 from expertbank.data.decoding import media
 from expertbank.data.sources import archives, folders, medmnist, s3, tables
+from expertbank.data.sources.choices import TASK_FILE, Choices
 from expertbank.data.sources.listing import Item, Listing, Selection, tidy
 from expertbank.errors import DataError, MissingError, UsageError
 
@@ -35,6 +36,11 @@ def class_keys(source: str, classes: Iterable[str | int]) -> list[str]:
 
 def is_table(source: Path | str) -> bool:
     return str(source).lower().endswith(tables.SUFFIXES)
+
+
+def choices(path: Path) -> Choices:
+    """Return the choices in a folder's `task.yaml`, or in that beside a label table."""
+    return Choices.within(path.parent if is_table(path) else path)
 
 
 def labelled(path: Path, selection: Selection) -> Listing:
@@ -85,5 +91,7 @@ def _download(source: str, folder: Path) -> Path:
         raise MissingError(f"{source} does not exist.", anonymous=True)
     if file and is_table(file):
         beside = s3.Address(location.bucket, location.key.rpartition("/")[0])
-        s3.download_prefix(beside, folder, only={name for name, _ in tables.read(file)})
+        s3.download_prefix(
+            beside, folder, only={TASK_FILE, *(name for name, _ in tables.read(file))}
+        )
     return file or folder

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from expertbank.data.sources import folders, s3
 from expertbank.files import atomic_write
@@ -16,6 +18,7 @@ class Stamp:
     name: str
     modified: float
     version: str
+    size: int
 
 
 def join(location: str, *names: str) -> str:
@@ -54,7 +57,7 @@ def stamp(location: str) -> Stamp | None:
     name = location.rpartition("/")[2]
     if s3.is_s3_uri(location):
         found = s3.find(s3.Address.parse(location))
-        return Stamp(name, found["LastModified"].timestamp(), found["ETag"]) if found else None
+        return _stamp_in_s3(name, found) if found else None
     return _local_stamp(Path(location), name) if os.path.isfile(location) else None
 
 
@@ -64,7 +67,7 @@ def list_stamps(location: str) -> list[Stamp]:
         walked = folders.walk(Path(location), confined=True)
         return [_local_stamp(Path(location, *parts), "/".join(parts)) for parts, _ in walked]
     return sorted(
-        Stamp(each["Name"], each["LastModified"].timestamp(), each["ETag"])
+        _stamp_in_s3(each["Name"], each)
         for each in s3.objects(s3.Address.parse(location))
         if not each["Key"].endswith("/")
         and not any(map(folders.is_clutter, each["Name"].split("/")))
@@ -77,8 +80,12 @@ def signature(listing: list[Stamp]) -> str:
     return hashlib.sha256(ascii(versions).encode()).hexdigest()
 
 
+def _stamp_in_s3(name: str, found: Mapping[str, Any]) -> Stamp:
+    return Stamp(name, found["LastModified"].timestamp(), found["ETag"], found["Size"])
+
+
 def _local_stamp(path: Path, name: str) -> Stamp:
     status = path.lstat()
     # A copy may keep a modification time from a clock that runs fast. Its change time is local.
     modified = min(status.st_mtime, status.st_ctime)
-    return Stamp(name, modified, f"{status.st_size}-{status.st_mtime_ns}")
+    return Stamp(name, modified, f"{status.st_size}-{status.st_mtime_ns}", status.st_size)

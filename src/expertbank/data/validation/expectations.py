@@ -14,8 +14,8 @@ from expertbank.errors import UsageError
 PRIVATE_COLUMNS = ["file", "patient", "fault", "left_out", "group_name", "twin"]
 
 
-def validate(dataset: Dataset, suite: Suite, bank_labels: Collection[str] = ()) -> Validation:
-    table = facts(dataset.table, bank_labels).sort_values(["row", "file"], ignore_index=True)
+def validate(dataset: Dataset, suite: Suite, domain_labels: Collection[str] = ()) -> Validation:
+    table = facts(dataset.table, domain_labels).sort_values(["row", "file"], ignore_index=True)
     findings = [
         _finding(expectation, result, table)
         for expectation, result in zip(suite.expectations, _run(suite, table), strict=True)

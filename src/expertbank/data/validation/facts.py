@@ -10,7 +10,7 @@ APPEARANCE = ["brightness", "redness", "contrast"]
 STANDARD_ERRORS = 3
 
 
-def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
+def facts(table: pd.DataFrame, domain_labels: Collection[str]) -> pd.DataFrame:
     """Add the facts as columns. One that does not apply to a row is null, and so not checked."""
     used = table[table.split != ""]
     learned = used[used.split != "test"]
@@ -25,7 +25,7 @@ def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
         fault=table.fault.where(table.fault != ""),
         label=table.label.where(table.label != ""),
         labelled=(table.label != "") | (table.fault != ""),
-        other_spelling=table.label.map(_other_spellings(labels, bank_labels)),
+        other_spelling=table.label.map(_other_spellings(labels, domain_labels)),
         class_train=class_train,
         class_val=by_class(used.label[used.split == "val"].value_counts()),
         class_learned=by_class(learned.label.value_counts()),
@@ -42,8 +42,8 @@ def facts(table: pd.DataFrame, bank_labels: Collection[str]) -> pd.DataFrame:
     )
 
 
-def _other_spellings(labels: list[str], bank_labels: Collection[str]) -> dict[str, str]:
-    first = {label.casefold(): (label, f"the bank's {label!r}") for label in bank_labels}
+def _other_spellings(labels: list[str], domain_labels: Collection[str]) -> dict[str, str]:
+    first = {label.casefold(): (label, f"the domain's {label!r}") for label in domain_labels}
     clashes = {}
     for label in labels:
         spelling, described = first.setdefault(label.casefold(), (label, repr(label)))

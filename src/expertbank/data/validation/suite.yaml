@@ -24,11 +24,11 @@ expectations:
     severity: critical
     meta: {about: class, detail: "{label!r} and {other_spelling}: choose one spelling"}
 
-  - description: Too few classes
+  - description: A single class, from which a model may learn the site and not the finding
     type: expect_column_unique_value_count_to_be_between
     kwargs: {column: label, min_value: 2}
-    severity: critical
-    meta: {detail: "a task needs {min_value:.0f} classes, and this one has {observed_value}"}
+    severity: warning
+    meta: {detail: "the task has {observed_value}"}
 
   - description: Classes with too few images to learn from
     type: expect_column_values_to_be_between

@@ -1,28 +1,37 @@
-"""Adds the new expert to the champion's, and calibrates the bank that they make."""
+"""Adds the new expert to its domain, calibrates that, and estimates what old classes lose."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
-from expertbank import progress
+from expertbank import progress, records
+from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.expert import calibrate_expert
 from expertbank.bank.calibration.folds import Fold, trials_of
-from expertbank.bank.calibration.routing import observe
+from expertbank.bank.calibration.simulation import observe
+from expertbank.bank.domains.classification import classify_evidence
 from expertbank.bank.experts.expert import Expert
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank, save_bank
+from expertbank.data.dataset import Dataset
+from expertbank.evaluation.estimate import estimate
 from expertbank.evaluation.metrics import mean
 from expertbank.held_out.regression import calibrate_under_policy
 from expertbank.steps.learn.cross_validate import CrossValidation
+from expertbank.steps.learn.names import require_free_name
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
+
+ESTIMATE = "estimate.json"
 
 
 def calibrate(
     request: LearnRequest, parent: Path, work: Workspace, new_expert: Path, bank: Path
 ) -> None:
     progress.announce("Calibrating")
+    require_free_name(request, Dataset.open(work.dataset), parent)  # The champion may have moved.
     folds, trained = CrossValidation(work).folds(), load_bank(new_expert)
     expert = calibrate_expert(trained.expert(request.task), folds, trained.trunk.first_deep_feature)
     if expert.backbone:
@@ -30,10 +39,19 @@ def calibrate(
             f"  Validation accuracy within the task: {expert.calibration.accuracy:.1%} with the "
             f"backbone, {_accuracy_without_backbone(expert, folds):.1%} without"
         )
-    champion = load_bank(parent) if manifest.holds_bank(parent) else trained
+    champion = load_bank(parent) if manifest.holds_bank(parent) else Bank(trained.trunk)
     grown = champion.with_expert(expert, trained.trunk)
-    observed = {request.task: observe(trials_of(grown, request.task, folds))}
-    save_bank(calibrate_under_policy(grown, observed, request.policy, request.settings.seed), bank)
+    before = champion.find_domain(name := grown.domain_of(request.task).name)
+    progress.announce(f"  {request.task} {'is in' if before else 'starts'} the domain {name}")
+
+    observed = observe(trials := trials_of(grown, request.task, folds))
+    grown = calibrate_under_policy(
+        grown, {request.task: observed}, request.policy, request.settings.seed
+    )
+    domain = grown.domain_of(request.task)
+    effect = estimate(before, domain, trials, classify_evidence(domain, observed.evidence).label)
+    records.write(effect, work.features / ESTIMATE)
+    save_bank(grown.with_domain(replace(domain, recalls=effect.recalls)), bank)
 
 
 def _accuracy_without_backbone(expert: Expert, folds: Sequence[Fold]) -> float:

@@ -1,4 +1,4 @@
-"""Measures the new bank: on the new task's held-out images, and on features drawn for the old."""
+"""Measures the new bank on the new task's held-out images, and gathers what the gate reads."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,27 +9,27 @@ import torch
 
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
-from expertbank.bank.calibration.folds import Fold, Trial, trials_of
-from expertbank.bank.calibration.routing import Observed, Simulation, observe
-from expertbank.bank.prediction import predict
+from expertbank.bank.calibration.folds import Trial, trials_of
+from expertbank.bank.calibration.simulation import Observed, Simulation
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.routing import noise_region
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
-from expertbank.bank.task import Task
-from expertbank.evaluation import recall, scoring
+from expertbank.evaluation import estimate, recall, scoring
 from expertbank.evaluation.comparison import Comparison, compare
-from expertbank.evaluation.metrics import mean
+from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.scoring import Evaluation
+from expertbank.evaluation.truth import Truth
 from expertbank.held_out.regression import Regression
 from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
 from expertbank.steps.learn import embed
+from expertbank.steps.learn.calibrate import ESTIMATE
 from expertbank.steps.learn.cross_validate import CrossValidation
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
 GATE_INPUT = "assessment.json"
-DRAWN_FEATURES, ALL_DRAWN_FEATURES = 600, 3000
 MAPPED_SIZE = 5
 
 
@@ -50,54 +50,67 @@ def evaluate(
 ) -> None:
     """Write the figures, the plots and the gate's input into `folder`."""
     progress.announce("Evaluating")
-    grown, seed = load_bank(bank), request.settings.seed
-    task, folds = grown.expert(request.task).task, CrossValidation(work).folds()
-    trials, test = trials_of(grown, task.name, folds), embed.load_test(work)
-    validation = observe(trials, scoring.run_networks)
-    scores = {"val": _score(grown, task, validation, seed)}
+    grown, task, seed = load_bank(bank), request.task, request.settings.seed
+    trials, test = trials_of(grown, task, CrossValidation(work).folds()), embed.load_test(work)
+    validation = Outputs.join(
+        [Outputs.of(t.bank, t.sample.features, t.sample.images) for t in trials]
+    )
+    truth = Truth.of_task(grown, task, torch.cat([trial.sample.targets for trial in trials]))
+    scores = {"val": scoring.score(grown, validation, truth, seed)}
     if len(test.targets):
-        tested = observe([Trial(grown, test)], scoring.run_networks)
-        scores["test"] = _score(grown, task, tested, seed)
-    recalls = _recalls(grown, task, validation, folds)
+        tested = Outputs.of(grown, test.features, test.images)
+        scores["test"] = scoring.score(
+            grown, tested, Truth.of_task(grown, task, test.targets), seed
+        )
+    recalls = _recalls(grown, trials, validation.predict_alone(grown).label == truth.labels)
     records.write(recalls, folder / recall.RECALLS)
 
     champion = load_bank(parent) if manifest.holds_bank(parent) else None
     regression = Regression.measure(request.policy, champion, grown)
-    comparison = regression.add_to(compare(champion, task.name, trials))
-    comparison = replace(comparison, rarest=min(recalls, key=lambda each: each.groups))
+    effect, domain = (
+        records.read(estimate.Estimate, work.features / ESTIMATE),
+        grown.domain_of(task),
+    )
+    losses = {t: loss for t, loss in estimate.by_task(domain, effect.losses).items() if t != task}
+    comparison = replace(
+        regression.add_to(compare(champion, trials)),
+        rarest=min(recalls, key=lambda each: each.groups),
+        estimated_losses=losses,
+        loss_on_known_classes=effect.on_known_classes,
+    )
 
-    metrics = {f"val_skill/{request.task}": comparison.skill or 0.0}
-    metrics |= {f"val_folds/{task.name}": len(trials)}
-    metrics |= {f"val_least_recall/{task.name}": min(each.value for each in recalls)}
-    metrics |= {f"regression_loss/{task}": loss for task, loss in regression.losses.items()}
-    metrics |= {f"regression_accuracy/{task}": now for task, now in regression.after.items()}
+    metrics = {} if comparison.skill is None else {f"val_skill/{task}": comparison.skill}
+    metrics |= {f"val_folds/{task}": len(trials)}
+    metrics |= {f"val_least_recall/{task}": min(each.value for each in recalls)}
+    metrics |= {f"regression_loss/{old}": loss.value for old, loss in regression.losses.items()}
+    metrics |= {f"regression_accuracy/{old}": now for old, now in regression.after.items()}
+    metrics |= {f"estimated_loss/{old}": loss for old, loss in losses.items()}
+    metrics |= _estimated(grown, task)
     for split, score in scores.items():
         records.write(score, folder / f"{split}.json")
-        metrics |= _measured(score, split, request.task)
-    metrics |= _estimated(grown, request.task, seed)
-    metrics |= _calibrated(grown)
+        metrics |= _measured(score, split, task)
+    metrics |= _calibrated(domain)
     records.write(GateInput(metrics, comparison), folder / GATE_INPUT)
 
     split, score = list(scores.items())[-1]
-    title = f"{task.name}, {'test split' if split == 'test' else 'cross-validation'}"
+    title = f"{task}, {'test split' if split == 'test' else 'cross-validation'}"
     plots.accuracy_by_continuum(score, title, folder / "accuracy.png")
     plots.confusion(score, title, folder / "confusion.png")
     plots.reliability(score, title, folder / "calibration.png")
-    if len(grown.experts) > 1:
-        _draw_noise_region(grown, task.name, validation, seed, folder)
+    if len(domain.committees) > 1 and (index := grown.domains.index(domain)) in validation.evidence:
+        labels = torch.cat([trial.labels for trial in trials])[validation.domain == index]
+        _draw_noise_region(domain, task, Observed(validation.evidence[index], labels), seed, folder)
 
 
 def _draw_noise_region(
-    bank: Bank, task: str, validation: Observed, seed: int, folder: Path
+    domain: Domain, task: str, validation: Observed, seed: int, folder: Path
 ) -> None:
-    routing, simulation = bank.routing, Simulation(bank, {task: validation}, seed)
+    routing, simulation = domain.routing, Simulation(domain, {task: validation}, seed)
     continua, right = simulation.continua(MAPPED_SIZE)
     chosen = routing.calibration_for(MAPPED_SIZE).region
-    alike = [
-        each for each in noise_region.candidates() if each.normalisation == chosen.normalisation
-    ]
+    alike = noise_region.candidates([chosen.normalisation])
     accuracies = noise_region.accuracies(alike, routing.expert_logits(continua), right)
-    basis = "Estimated task" if len(simulation.tasks) > 1 else "The new task's"
+    basis = "Simulated task" if simulation.drawn else "The new task's"
     plots.region_map(
         {(region.alpha, region.beta): value for region, value in accuracies.items()},
         [chosen],
@@ -107,24 +120,18 @@ def _draw_noise_region(
 
     size = CONTINUUM_SIZES[-1]
     region = routing.calibration_for(size).region
-    logits = routing.expert_logits(simulation.of_task(task, size)[0][:1])
+    logits = routing.expert_logits(simulation.continua(size, real_only=True)[0][:1])
     experts = (each[0].tolist() for each in logits.normalised(region.normalisation)[0])
     thresholds = list(map(float, region.thresholds(logits)))
-    by_task = dict(zip(bank.tasks, experts, strict=True))
+    names = [task if task in each.tasks else each.tasks[0] for each in domain.committees]
+    by_task = dict(zip(names, experts, strict=True))
     plots.logits(by_task, task, thresholds, region.normalisation, folder / "logits.png")
 
 
-def _score(bank: Bank, task: Task, observed: Observed, seed: int) -> Evaluation:
-    classes = [task.classes[target] for target in observed.targets.tolist()]
-    return scoring.score(bank, observed.evidence, classes, seed, [task.name])
-
-
-def _recalls(
-    bank: Bank, task: Task, validation: Observed, folds: Sequence[Fold]
-) -> list[recall.Recall]:
-    evidence, targets = validation
-    right = scoring.predict_alone(bank, evidence).label == bank.labels_of(task.name, targets)
-    groups = torch.cat([fold.groups[fold.unseen_by(bank.expert(task.name))] for fold in folds])
+def _recalls(bank: Bank, trials: Sequence[Trial], right: torch.Tensor) -> list[recall.Recall]:
+    task = bank.expert(trials[0].task).task
+    targets = torch.cat([trial.sample.targets for trial in trials])
+    groups = torch.cat([trial.groups for trial in trials])
     return recall.recalls(task.name, task.classes, targets, right, groups)
 
 
@@ -139,23 +146,15 @@ def _measured(score: Evaluation, split: str, task: str) -> Iterator[tuple[str, f
             yield f"{split}_task_accuracy_{kind}", row.task_accuracy
 
 
-def _estimated(bank: Bank, new_task: str, seed: int) -> Iterator[tuple[str, float]]:
-    """Estimate the old tasks' accuracy. Drawn features are easier than images, so it runs high."""
-    count = min(DRAWN_FEATURES, ALL_DRAWN_FEATURES // max(len(bank.tasks) - 1, 1) + 1)
-    samples = {
-        task: sample
-        for task, expert, recipe in zip(bank.tasks, bank.experts, bank.recipes, strict=True)
-        if task != new_task and (sample := recipe.draw_sample(expert, count, seed + 1))
-    }
-    if samples:
-        features = torch.cat([sample.features for sample in samples.values()])
-        predicted = predict(bank, features=features).label.split(count)
-        for (task, sample), labels in zip(samples.items(), predicted, strict=True):
-            yield f"estimated_accuracy/{task}", mean(labels == bank.labels_of(task, sample.targets))
+def _estimated(bank: Bank, new_task: str) -> Iterator[tuple[str, float]]:
+    for domain in bank.domains:
+        for task, accuracy in estimate.by_task(domain, domain.recalls).items():
+            if task != new_task:
+                yield f"estimated_accuracy/{task}", accuracy
 
 
-def _calibrated(bank: Bank) -> Iterator[tuple[str, float]]:
-    for size, each in bank.routing.calibration.items() if len(bank.experts) > 1 else ():
+def _calibrated(domain: Domain) -> Iterator[tuple[str, float]]:
+    for size, each in domain.calibration.items():
         yield f"noise_region.alpha_{size}", each.region.alpha
         yield f"noise_region.beta_{size}", each.region.beta
         yield f"noise_region.weight_{size}", each.region_in_blend

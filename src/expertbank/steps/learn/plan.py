@@ -16,8 +16,8 @@ from expertbank.data.dataset import Dataset
 from expertbank.data.examples import Examples
 from expertbank.errors import DataError
 from expertbank.settings import Settings
+from expertbank.steps.learn import names
 from expertbank.steps.learn.choose_trunk import advise_on, new_trunk
-from expertbank.steps.learn.validate import is_learned
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
@@ -46,10 +46,10 @@ class Plan:
 def plan(request: LearnRequest, parent: Path, work: Workspace, sibling: Path | None = None) -> Plan:
     """Write the plan. Without a parent, the trunk is that of the bank `sibling`, or a new one."""
     data, settings = Dataset.open(work.dataset), request.settings
-    examples = Examples.of(data, settings)
-    _require_folds(data, examples)
+    _require_folds(data, examples := Examples.of(data, settings))
     recipe, scale = recipes.RECIPES[settings.recipe], _scale(request, data, parent, work)
-    task = Task(request.task, data.classes, data.digest, scale, recipe.record(settings))
+    domain = names.named_domain(request, data)
+    task = Task(request.task, data.classes, data.digest, scale, recipe.record(settings), domain)
     held = {each.name: each for each in manifest.tasks(parent)}
     if held.pop(task.name, None):
         progress.announce(f"The new expert will replace the champion's for {task.name}")
@@ -75,10 +75,10 @@ def plan(request: LearnRequest, parent: Path, work: Workspace, sibling: Path | N
 
 def _require_folds(data: Dataset, examples: Examples) -> None:
     folds = examples.rows.groupby("label").fold.nunique()
-    if len(data.classes) < 2 or (folds >= 2).sum() < len(data.classes):
+    if not data.classes or (folds >= 2).sum() < len(data.classes):
         raise DataError(
-            "Whatever the suite allows, training needs two classes, each with two patients, videos "
-            "or images outside the test split.",
+            "Whatever the suite allows, training needs two patients, videos or images of each "
+            "class outside the test split.",
             anonymous=True,
         )
 
@@ -100,17 +100,14 @@ def _side_of_first_task(request: LearnRequest, work: Workspace) -> int:
 
 
 def _scale(request: LearnRequest, data: Dataset, parent: Path, work: Workspace) -> Scale:
-    """Choose the task's scale as if the earlier tasks of its backfill had been learned already."""
-    scales = {task.name: task.scale for task in manifest.tasks(parent)}
-
-    def choose(name: str, images: Dataset) -> Scale:
-        side = input_size.side_of(*images.median_shape)
-        if size := request.settings.trunk.size:
-            return Scale(side, size)
-        return input_size.choose(side, [scales[other] for other in scales if other != name])
-
-    for name in request.earlier:
-        earlier = Dataset.open(work.beside(name).dataset)
-        if earlier.classes and not is_learned(name, earlier.digest, request.settings, parent):
-            scales[name] = choose(name, earlier)
-    return choose(request.task, data)
+    """Return the task's scale. It has its domain's size, if that domain is named and has tasks."""
+    side, domain = input_size.side_of(*data.median_shape), names.known_domain(request, data, parent)
+    peers = [task.scale for task in names.others_in_domain(request, data, parent)]
+    if size := request.settings.trunk.size:
+        input_size.require_same(str(domain), Scale(side, size), peers)
+        return Scale(side, size)
+    others = [task.scale for task in manifest.tasks(parent) if task.name != request.task]
+    for earlier in (Dataset.open(work.beside(name).dataset) for name in request.earlier if domain):
+        if earlier.classes and names.named_domain(request, earlier) == domain:
+            peers.append(input_size.choose(input_size.side_of(*earlier.median_shape), others))
+    return Scale(side, peers[0].size) if peers else input_size.choose(side, others)

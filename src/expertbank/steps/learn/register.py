@@ -102,10 +102,19 @@ def _new_version(
         learned=names,
         policy=policy,
         parameters=parameters if len(names) > 1 else parameters[names[0]],
-        metrics={key: value for each in inputs for key, value in each.metrics.items()},
+        metrics=_metrics(inputs),
         tags=tags,
         artifacts=artifacts,
     )
+
+
+def _metrics(inputs: Sequence[GateInput]) -> dict[str, float]:
+    """Join the metrics of a backfill's tasks. What an old task loses to each of them adds up."""
+    metrics: dict[str, float] = {}
+    for key, value in (item for each in inputs for item in each.metrics.items()):
+        is_loss = key.startswith(("estimated_loss/", "regression_loss/"))
+        metrics[key] = value + (metrics.get(key, 0) if is_loss else 0)
+    return metrics
 
 
 def _parameters(new_expert: Path) -> dict[str, Any]:

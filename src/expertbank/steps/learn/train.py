@@ -9,6 +9,7 @@ import torch
 from expertbank import progress, records
 from expertbank.bank import images
 from expertbank.bank.bank import Bank
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
@@ -38,7 +39,8 @@ def train(work: Workspace, new_expert: Path) -> None:
     with images.one_thread(), ThreadPoolExecutor(cores) as pool:
         expert = pool.submit(Expert.fit, plan.task, cross_validation.training, backbone)
         list(pool.map(cross_validation.stand_in, cross_validation.numbers()))
-        save_bank(Bank(load_trunk(work.features / TRUNK), [expert.result()]), new_expert)
+        domain = Domain.of(plan.task.name, [expert.result()])
+        save_bank(Bank(load_trunk(work.features / TRUNK), [domain]), new_expert)
 
 
 def train_backbone(job: Job, data: Dataset, checkpoint: Checkpoint) -> Backbone:

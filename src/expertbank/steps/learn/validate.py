@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from expertbank import progress, records
-from expertbank.bank.recipes import RECIPES
 from expertbank.bank.storage import manifest
 from expertbank.data.dataset import Dataset
 from expertbank.data.findings import Validation
@@ -12,7 +11,8 @@ from expertbank.data.sources import locations
 from expertbank.data.validation import expectations
 from expertbank.errors import DataError, UsageError
 from expertbank.reports import pages
-from expertbank.settings import Settings, TrunkSettings
+from expertbank.settings import TrunkSettings
+from expertbank.steps.learn import names
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
@@ -23,7 +23,7 @@ def validate(request: LearnRequest, parent: Path, work: Workspace, findings: Pat
     """Raise an error if the task is refused, and return whether there is anything new to learn."""
     if manifest.holds_bank(parent):
         _require_same_trunk(request.settings.trunk, parent)
-    validation = run_suite(request, parent, work)
+    validation = run_suite(request, parent, data := Dataset.open(work.dataset))
     anonymous = validation.anonymous()
     if validation.refused:
         raise DataError(validation.refusal(), anonymous=anonymous.refusal())
@@ -33,21 +33,21 @@ def validate(request: LearnRequest, parent: Path, work: Workspace, findings: Pat
             f"{request.digest}.",
             anonymous=True,
         )
+    names.require_free_name(request, data, parent)
     for finding in anonymous.findings:
         progress.announce(f"  {finding.title} ({len(finding.cases):,} in the data report)")
     if anonymous.passed_over:
         progress.announce(f"  Files passed over, as they are not images: {anonymous.passed_over:,}")
     records.write(anonymous, findings / FINDINGS)
     (findings / "report.html").write_bytes(pages.validation(anonymous, request.task))
-    return not is_learned(request.task, validation.digest, request.settings, parent)
+    return not names.is_learned(request, data, parent)
 
 
-def run_suite(request: LearnRequest, parent: Path, work: Workspace) -> Validation:
+def run_suite(request: LearnRequest, parent: Path, data: Dataset) -> Validation:
     """Run the Great Expectations suite, and write the user's data report."""
     progress.announce("Validating")
-    others = [task for task in manifest.tasks(parent) if task.name != request.task]
-    labels = {label for task in others for label in task.classes}
-    validation = expectations.validate(Dataset.open(work.dataset), request.suite, labels)
+    labels = {c for task in names.others_in_domain(request, data, parent) for c in task.classes}
+    validation = expectations.validate(data, request.suite, labels)
     if request.report:
         try:
             locations.write(request.report, pages.validation(validation, request.task))
@@ -58,13 +58,6 @@ def run_suite(request: LearnRequest, parent: Path, work: Workspace) -> Validatio
                 anonymous=True,
             ) from error
     return replace(validation, report=request.report)
-
-
-def is_learned(name: str, digest: str, settings: Settings, parent: Path) -> bool:
-    """Tell whether the bank holds this task already, from the same data and settings."""
-    recorded = RECIPES[settings.recipe].record(settings)
-    held = (task for task in manifest.tasks(parent) if task.name == name)
-    return any(task.was_learned_from(digest, recorded) for task in held)
 
 
 def _require_same_trunk(asked: TrunkSettings, parent: Path) -> None:

@@ -92,8 +92,9 @@ def prepare_videos(request: VideoRequest, parent: Path, work: Workspace) -> list
         raise UsageError(
             f"The bank has no champion yet. Learn the task {request.task!r} first.", anonymous=True
         )
-    bank = load_bank(parent).only(request.task)
-    task = bank.experts[0].task
+    bank = load_bank(parent).of_expert(request.task)
+    if len((task := bank.experts[0].task).classes) == 1:
+        raise UsageError(f"{task.name} has one class, so its label never changes.", anonymous=True)
     network_names = [name for name in request.adaptation.auxiliaries if name != HEAD]
     for name in network_names:
         from expertbank.bank import networks

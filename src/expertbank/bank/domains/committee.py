@@ -1,0 +1,135 @@
+"""Tasks that share a class are batches of it. Their experts form a committee, and vote."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from expertbank.bank.experts.expert import Expert, ExpertOutput
+from expertbank.bank.experts.statistics import (
+    ClassStatistics,
+    expected_density_weight,
+    log_likelihood,
+)
+from expertbank.bank.recipes import recipe_of
+from expertbank.pixels import Pixels
+
+WEIGHT_GROWTH = 2 / 3
+"""Statistics deserve more weight as their images grow in number, by this power of the growth."""
+
+
+class Committee:
+    """Experts that answer as one. A committee of one expert answers exactly as that expert does."""
+
+    def __init__(self, experts: Sequence[Expert]) -> None:
+        self.experts = tuple(experts)
+        self.recipes = [recipe_of(expert.task) for expert in experts]
+        self.classes = tuple(dict.fromkeys(c for expert in experts for c in expert.task.classes))
+        self.columns = [
+            torch.tensor(list(map(self.classes.index, expert.task.classes))) for expert in experts
+        ]
+
+    @classmethod
+    def form(cls, experts: Sequence[Expert]) -> list[Self]:
+        """Put experts in one committee if they share a class, even by way of others."""
+        return [cls(each) for each in linked_groups(experts, _are_batches)]
+
+    @property
+    def tasks(self) -> list[str]:
+        return [expert.task.name for expert in self.experts]
+
+    @cached_property
+    def statistics(self) -> ClassStatistics:
+        if len(self.experts) == 1:
+            return self.experts[0].statistics
+        return ClassStatistics.merge([expert.statistics for expert in self.experts], self.columns)
+
+    @cached_property
+    def density_alone_weight(self) -> float:
+        return self._grown([each.calibration.density_alone_weight for each in self.experts])
+
+    def before_routing(self, features: Tensor, images: Sequence[Pixels]) -> ExpertOutput:
+        """Score the classes by the merged statistics, and let each small network correct that."""
+        if len(self.experts) == 1:
+            return self.recipes[0].before_routing(self.experts[0], features, images)
+        weight = self._grown([each.calibration.density_weight for each in self.experts])
+        merged = weight * log_likelihood(self.statistics.distances(features), features.shape[1])
+        own = [
+            merged[:, columns] + expert.network_scores(features)
+            for expert, columns in zip(self.experts, self.columns, strict=True)
+        ]
+        scores = self._vote(merged, own)
+        novelty = torch.stack([expert.novelty(features) for expert in self.experts]).amin(dim=0)
+        return ExpertOutput(scores, scores.softmax(dim=1), novelty)
+
+    def after_routing(self, probabilities: Tensor, images: Sequence[Pixels]) -> Tensor:
+        """Let each expert's backbone, if it has one, correct the class probabilities (N, C)."""
+        if len(self.experts) == 1:
+            return self.recipes[0].after_routing(self.experts[0], probabilities, images)
+        scores = _log(probabilities)
+        own = [
+            _log(recipe.after_routing(expert, scores[:, columns].softmax(dim=1), images))
+            for expert, recipe, columns in zip(
+                self.experts, self.recipes, self.columns, strict=True
+            )
+        ]
+        return self._vote(scores, own).softmax(dim=1)
+
+    def _vote(self, scores: Tensor, own: Sequence[Tensor]) -> Tensor:
+        """Correct scores (N, C) by each expert's own scores for its classes.
+
+        An expert moves probability only among its own classes, as it knows nothing of the others.
+        """
+        corrected = scores.clone()
+        for columns, share, given in zip(self.columns, self._shares, own, strict=True):
+            correction = given.log_softmax(dim=1) - scores[:, columns].log_softmax(dim=1)
+            corrected[:, columns] += share[columns] * correction
+        return corrected
+
+    @cached_property
+    def _shares(self) -> Tensor:
+        """Each expert's share (E, C) of the vote on each class. One class alone earns no vote."""
+        votes = torch.zeros(len(self.experts), len(self.classes), dtype=torch.float64)
+        for row, expert, columns in zip(votes, self.experts, self.columns, strict=True):
+            harmonic_mean = 1 / float(expert.statistics.counts.reciprocal().mean())
+            row[columns] = harmonic_mean if len(columns) > 1 else 0
+        return votes / votes.sum(dim=0).clamp(min=1)
+
+    def _grown(self, weights: Sequence[float]) -> float:
+        """Return the merged statistics' weight, from those that the experts fitted.
+
+        An expert of one class could fit none, so its default counts only if there is no other.
+        """
+        counts = self.statistics.counts.double()
+        own = counts.new_tensor([int(each.statistics.counts.sum()) for each in self.experts])
+        growth = torch.stack([counts[columns].sum() for columns in self.columns]) / own
+        fitted = counts.new_tensor(weights)
+        ceiling = fitted.clamp(min=expected_density_weight(int(counts.sum())))
+        own *= (self._shares.sum(dim=1) > 0) | (len(self.classes) == 1)
+        return float((fitted * growth**WEIGHT_GROWTH).minimum(ceiling) @ own / own.sum())
+
+
+def linked_groups(
+    experts: Sequence[Expert], are_linked: Callable[[Expert, Expert], bool]
+) -> list[list[Expert]]:
+    """Split experts into the groups that chains of links hold together, and keep their order."""
+    group_of: list[int] = []
+    for index, expert in enumerate(experts):
+        linked = {group_of[i] for i in range(index) if are_linked(experts[i], expert)}
+        first = min(linked, default=index)
+        group_of = [first if group in linked else group for group in group_of] + [first]
+    return [
+        [expert for expert, own in zip(experts, group_of, strict=True) if own == group]
+        for group in dict.fromkeys(group_of)
+    ]
+
+
+def _are_batches(first: Expert, second: Expert) -> bool:
+    shares_a_class = not set(first.task.classes).isdisjoint(second.task.classes)
+    return shares_a_class and recipe_of(first.task).routing.merges_batches
+
+
+def _log(probabilities: Tensor) -> Tensor:
+    return probabilities.clamp(min=1e-30).log()

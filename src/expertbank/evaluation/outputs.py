@@ -1,0 +1,47 @@
+"""Runs a bank's networks once, so that any number of continua can then be scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from expertbank.bank.bank import Bank
+from expertbank.bank.domains.classification import classify_evidence, run_networks
+from expertbank.bank.prediction import PredictionBatch
+from expertbank.bank.routing.evidence import FullEvidence
+from expertbank.pixels import Pixels, select
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """The domain that was chosen for each of N images, and what its experts made of the image."""
+
+    domain: Tensor  # (N,)
+    evidence: dict[int, FullEvidence]
+    """By domain, for its images in their order."""
+
+    @classmethod
+    def of(cls, bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Self:
+        chosen, evidence = bank.choose_domains(features), {}
+        for index in chosen.unique().tolist():
+            rows = (chosen == index).nonzero()[:, 0].tolist()
+            evidence[index] = run_networks(
+                bank.domains[index], features[rows], select(images, rows)
+            )
+        return cls(chosen, evidence)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        chosen = torch.cat([part.domain for part in parts])
+        evidence = {
+            index: FullEvidence.join([p.evidence[index] for p in parts if index in p.evidence])
+            for index in chosen.unique().tolist()
+        }
+        return cls(chosen, evidence)
+
+    def predict_alone(self, bank: Bank) -> PredictionBatch:
+        """Give what `predict` gives for single images, with the default router."""
+        parts = {i: classify_evidence(bank.domains[i], each) for i, each in self.evidence.items()}
+        return PredictionBatch.gather(bank, self.domain, parts)

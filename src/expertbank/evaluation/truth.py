@@ -1,0 +1,64 @@
+"""Matches the class names of labelled images with a bank's labels, which belong to domains."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from expertbank.bank.bank import Bank
+
+SUPPLIED_SHARE = 0.1
+"""A source holds two domains' classes of one name only if each gets this share of its images."""
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The true classes of N images."""
+
+    names: Sequence[str]
+    labels: Tensor  # (N,): indices into `Bank.labels`, or -1 for a class that was not learned
+
+    @classmethod
+    def of_task(cls, bank: Bank, task: str, targets: Tensor) -> Self:
+        """Take images of a known task. `targets` (N,) are indices into its classes."""
+        names = [bank.expert(task).task.classes[target] for target in targets.tolist()]
+        return cls(names, bank.label_indices(bank.domain_of(task), names))
+
+    @classmethod
+    def by_name(cls, bank: Bank, names: Sequence[str], chosen: Tensor) -> Self:
+        """Take images of any domains. Where several have a name, the `chosen` ones (N,) decide."""
+        labels = torch.full((len(names),), -1)
+        for name in set(names):
+            holders = [i for i, domain in enumerate(bank.domains) if name in domain.labels]
+            own = torch.tensor([each == name for each in names])
+            shares = {index: float((chosen[own] == index).double().mean()) for index in holders}
+            for rank, index in enumerate(sorted(holders, key=lambda each: -shares[each])):
+                if rank == 0 or shares[index] >= SUPPLIED_SHARE:
+                    rows = own & (chosen == index) if rank else own
+                    labels[rows] = bank.label_indices(bank.domains[index], [name])
+        return cls(names, labels)
+
+    @property
+    def is_learned(self) -> Tensor:
+        return self.labels >= 0
+
+    @property
+    def unlearned_classes(self) -> list[str]:
+        return sorted({self.names[row] for row in (~self.is_learned).nonzero()[:, 0].tolist()})
+
+    def rows_by_task(self, bank: Bank) -> dict[str, Tensor]:
+        """Return a mask (N,) of the images of each task's classes, for the tasks that have any."""
+        masks = {
+            task: torch.isin(self.labels, bank.label_indices(bank.domain_of(task), e.task.classes))
+            for task, e in zip(bank.tasks, bank.experts, strict=True)
+        }
+        return {task: mask for task, mask in masks.items() if mask.any()}
+
+    def rows_by_class(self, shown: Mapping[int, str]) -> dict[str, Tensor]:
+        """Return a mask (N,) of each class's images. `shown` names the bank's labels."""
+        masks = {shown[i]: self.labels == i for i in self.labels[self.is_learned].unique().tolist()}
+        for name in self.unlearned_classes:
+            masks[name] = torch.tensor([each == name for each in self.names])
+        return dict(sorted(masks.items()))
