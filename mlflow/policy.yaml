@@ -5,8 +5,9 @@
 min_skill: 0.3
 warn_skill: 0.65
 
-# How far a new class's mean must lie from each old class of another name, as a squared distance in
-# within-class deviations. The same tissue under a new name gives about 0.
+# How far a new class's mean must lie from each old class of its domain, as a squared distance in
+# within-class deviations. The same tissue under a new name gives about 0. A class that falls short
+# is refused if its whole interval lies under twice this value, and otherwise waits for a person.
 min_separation: 3
 
 # How much better the champion may fit two recurring classes with their names swapped.
@@ -20,6 +21,10 @@ max_replacement_loss: 0.03
 # images each old task may lose on it. A relative path starts at this file's folder.
 regression_set: null
 max_regression_loss: 0.1
+
+# How much a task that brings no new class may cost beyond two standard errors, on the regression
+# set or on its own held-out images.
+max_batch_loss: 0
 
 # With true, a version that passes waits as the challenger for 'expertbank promote'.
 manual_approval: false

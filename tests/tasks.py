@@ -22,7 +22,7 @@ def of_two_sides(folder, tiny):
     """Tasks that would each get another input size alone, and settings that leave the size open."""
     settings = folder / "unsized.yaml"
     settings.write_text(tiny.read_text().replace(", size: 64", "").split("backbone:")[0])
-    for task, patterns, side in (("a", ("stripes", "clouds"), 12), ("b", ("checks", "dots"), 20)):
+    for task, patterns, side in (("a", ("stripes", "clouds"), 12), ("b", ("checks", "dots"), 48)):
         for file in synthetic.write_task(folder / task, patterns, 80).rglob("*.png"):
             Image.open(file).resize((side, side)).save(file)
     return {task: folder / task for task in "ab"}, settings

@@ -12,7 +12,7 @@ import expertbank
 from expertbank.data import synthetic
 from expertbank.registry.store import Registry
 
-FIELDS = ["path", "label", "nearest", "task", "confidence", "unknown"]
+FIELDS = ["path", "label", "nearest", "task", "confidence", "unknown", "domain"]
 
 
 def test_the_demo_keeps_to_its_own_home(cli, tiny, monkeypatch):
@@ -130,7 +130,9 @@ def test_an_empty_registry_says_what_to_do_and_stays_empty(cli, command):
         ("learn task --task a/b", "name 'a/b' must be"),
         ("learn task --task t --seed -1", "seed must be from 0"),
         ("learn task --task t --classes mesh,fog", "no class 'fog'. Its classes: mesh, rings"),
-        ("learn task --task t --classes mesh", "needs 2 classes"),
+        ("learn task --task t --classes mesh --recipe paper", "cannot share a bank"),
+        ("learn task --task first", "--replace"),
+        ("learn task --task t --domain a/b", "domain name"),
         ("learn task --task t --settings typo.yaml", "unknown key 'expert.epoch'"),
         ("learn task --task t --settings nowhere.yaml", "Cannot read nowhere.yaml"),
         ("learn typo.yaml --task t", "is not a task"),

@@ -29,7 +29,7 @@ def other_kind(folder, images=40, seed=9, **names):
 def test_another_kind_of_image_starts_a_domain_and_changes_no_answer(home, cli, tasks, tiny):
     before = expertbank.predict(tasks["new"])
     source = other_kind(Path("dark"), checks="dots", stripes="DOTTED", clouds="Spokes")
-    result = cli("learn", source, "--task", "dark", "--settings", tiny)
+    result = cli("learn", source, "--task", "dark", "--domain", "dark", "--settings", tiny)
     assert result.code == 0 and "dark is in the domain dark" in result.out
     assert cli("status", "--json").json["domains"] == {
         "first": "textures",

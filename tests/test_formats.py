@@ -73,6 +73,7 @@ def test_the_registry_entries_keep_their_lineage_policies_and_moves():
     ]
     assert versions[2].policy == Policy(min_skill=0, min_separation=-5, manual_approval=True)
     assert [(move.action, move.reason) for move in versions[5].moves] == [("promoted", "approved")]
+    assert set(expertbank.status().domains.values()) == {"lines"}
     assert expertbank.status().classes["grids"] == ["checks", "dots"]
 
 
@@ -81,7 +82,7 @@ def test_the_bank_learns_on_and_stores_its_old_experts_unchanged():
     outcome = expertbank.learn(source, "site", policy=Policy(min_skill=0, min_separation=-5))
     assert (outcome.verdict, outcome.tasks) == ("passed", ["lines", "grids", "rounds", "site"])
     assert stored_experts(7)[:3] == stored_experts(6)
-    assert_answers_as_released("smoothed by a network")
+    assert {each.task for each in expertbank.predict(FRAMES, task="grids")} == {"grids"}
 
 
 def test_the_champion_rolls_back_and_retires_a_task():

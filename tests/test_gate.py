@@ -47,7 +47,8 @@ SAME, UNSURE, APART = Separation(0, -1, 1), Separation(4, -1, 9), Separation(50,
 
 @pytest.mark.parametrize(
     ("from_other", "from_namesake", "outcome"),
-    [(SAME, None, "refused"), (UNSURE, None, "waiting"), (APART, None, "passed"), (SAME, SAME, "passed"), (SAME, APART, "refused"), (UNSURE, APART, "passed")],
+    [(SAME, None, "refused"), (UNSURE, None, "waiting"), (APART, None, "passed"), (SAME, SAME, "passed"), (SAME, APART, "refused"), (UNSURE, APART, "refused"),
+        (UNSURE, UNSURE, "passed")],
 )  # fmt: skip
 def test_a_class_that_lies_near_another(from_other, from_namesake, outcome):
     near = NearestClass("a", "b", from_other, from_namesake)

@@ -39,9 +39,10 @@ def test_each_task_is_one_run_and_one_version(home):
     assert run.data.params["expert.width"] == "32"
     assert run.data.tags["code_version"].startswith(expertbank.__version__)
     assert run.data.metrics["test_accuracy/second"] > 0.7
-    assert [key for key in run.data.metrics if key.endswith("/first")] == [
-        "estimated_accuracy/first"
-    ]
+    assert {key for key in run.data.metrics if key.endswith("/first")} == {
+        "estimated_accuracy/first",
+        "estimated_loss/first",
+    }
     plots = {
         Path(each.path).name
         for each in registry.client.list_artifacts(run.info.run_id, "evaluation")
@@ -62,7 +63,9 @@ def test_learning_goes_on_after_old_data_is_deleted_and_one_seed_gives_one_resul
 ):
     for task in ("first", "second"):
         shutil.copytree(tasks[task], "landed")
-        assert expertbank.learn("landed", task, settings=tiny).verdict == "passed"
+        assert (
+            expertbank.learn("landed", task, domain="textures", settings=tiny).verdict == "passed"
+        )
         shutil.rmtree("landed")
     predictions = expertbank.predict(tasks["new"])
     assert predictions == expertbank.predict(tasks["new"], home=learned_home)

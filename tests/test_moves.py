@@ -127,16 +127,28 @@ def test_a_backfill_is_one_version_with_the_bank_that_single_runs_make(cli, tiny
     sources, settings = of_two_sides(tmp_path, tiny)
     Path("policy.yaml").write_text("{min_skill: -1, min_separation: -100}")
     named = [f"{task}={source}" for task, source in sources.items()]
-    command = ("backfill", *named, "--settings", settings, "--policy", "policy.yaml", "--json")
+    command = (
+        "backfill",
+        *named,
+        "--settings",
+        settings,
+        "--policy",
+        "policy.yaml",
+        "--domain",
+        "d",
+        "--json",
+    )
     outcome = cli(*command).json
     assert (outcome["version"], outcome["learned"]) == (1, ["a", "b"])
     for task, source in sources.items():
-        expertbank.learn(source, task, settings=settings, policy="policy.yaml", home="singly")
+        expertbank.learn(
+            source, task, settings=settings, domain="d", policy="policy.yaml", home="singly"
+        )
     together, singly = (
         manifest.read(each.download(each.get(), Path()))
         for each in (Registry(), Registry(home="singly"))
     )
-    assert [entry["task"]["scale"]["size"] for entry in together["experts"]] == [48, 48]
+    assert [entry["task"]["scale"]["size"] for entry in together["experts"]] == [112, 112]
     assert together == singly
     assert cli(*command).json["verdict"] == "skipped"
     assert cli("backfill", named[0], named[0]).code == 2

@@ -108,7 +108,7 @@ def test_a_paper_bank_routes_by_the_noise_region_alone(tasks, tiny, recipe):
     assert outcome.verdict == "passed" and any(
         "the paper's 0.25 and 0.75" in each for each in outcome.warnings
     )
-    assert not any(key.startswith("estimated") for key in outcome.metrics)
+    assert outcome.domains == {"first": "first", "second": "first"}
     bank = champion()
     assert {each.region for each in bank.domains[0].calibration.values()} == {NoiseRegion()}
     assert bank.experts[0].backbone.design.head == {"paper": "dismax", "paper-ce": "linear"}[recipe]

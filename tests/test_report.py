@@ -36,7 +36,7 @@ def test_a_report_is_one_file_with_every_part(cli, home, monkeypatch):
         assert f"{registry.metrics(registry.get(version))[f'test_accuracy/{task}']:.1%}" in page
         assert registry.get().digests[task] in page
     assert "Passed." in page and "Small classes" in page
-    assert "nothing to pick" in text(1)[0]
+    assert "No domain has several tasks" in text(1)[0]
 
 
 def test_a_refusal_is_explained_and_names_no_file_or_patient(home, tasks, tiny):

@@ -202,10 +202,9 @@ def test_the_choice_survives_later_tasks_and_goes_with_its_expert(smoothed, task
     expertbank.retire("second")
     assert choice().parameters == chosen
     assert expertbank.learn(tasks["first"], "first", settings=tiny).verdict == "skipped"
-    expertbank.learn(
-        renamed(Path("again"), **{name: name for name in PATTERNS}), "first", settings=tiny
-    )
-    assert choice() is None
+    again = renamed(Path("again"), **{name: name for name in PATTERNS})
+    outcome = expertbank.learn(again, "first", replace=True, settings=tiny)
+    assert choice() is None and any("smoother" in each for each in outcome.warnings)
 
 
 def test_a_filter_that_wins_is_what_ships(home, tasks, videos, exam):

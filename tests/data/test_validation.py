@@ -108,7 +108,10 @@ def test_labels_that_differ_only_in_case(task, home):
 
 def test_too_few_classes_and_images(task):
     assert found(task, classes=["mesh"]) == {
-        "Too few classes": (True, ["a task needs 2 classes, and this one has 1"])
+        "A single class, from which a model may learn the site and not the finding": (
+            False,
+            ["the task has 1"],
+        )
     }
     for name, count in {"dots": 30, "checks": 15, "waves": 11}.items():
         synthetic.write_task(task, [name], count)

@@ -63,11 +63,9 @@ def reproduce(
     asked, first_seed, trials = request.settings.backbone, request.settings.seed, []
     with scratch() as private:
         ingest(request, work := Workspace(private))
-        if (
-            validation := run_suite(request, private / "no-parent", Dataset.open(work.dataset))
-        ).refused:
-            raise DataError(validation.refusal())
         data = Dataset.open(work.dataset)
+        if (validation := run_suite(request, private / "no-parent", data)).refused:
+            raise DataError(validation.refusal())
         named = _named(tasks, data, str(source))
         size = input_size.choose(input_size.side_of(*data.median_shape), []).size
         for seed in range(first_seed, first_seed + seeds):

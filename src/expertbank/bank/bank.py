@@ -83,9 +83,12 @@ class Bank:
     def without(self, task: str) -> Self:
         """Remove an expert. Its domain is derived again, and so must be calibrated again."""
         domain = self.domain_of(task)
-        if kept := [expert for expert in domain.experts if expert.task.name != task]:
-            return self.with_domain(Domain.of(domain.name, _by_name(kept)))
-        return type(self)(self.trunk, [d for d in self.domains if d is not domain], self.tasks)
+        if not (kept := [expert for expert in domain.experts if expert.task.name != task]):
+            return type(self)(self.trunk, [d for d in self.domains if d is not domain], self.tasks)
+        smaller = Domain.of(domain.name, _by_name(kept))
+        if len(kept) > 1 and domain.recipe.calibrates_on_old_images:  # Those may be gone by now.
+            smaller = replace(smaller, calibration=domain.calibration)
+        return self.with_domain(smaller)
 
     def with_expert(self, expert: Expert, trunk: Trunk) -> Self:
         """Add an expert that was trained on `trunk` to its domain, which must then be calibrated.

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from expertbank.evaluation.comparison import Comparison, Replacement
-from expertbank.evaluation.separation import Separation
+from expertbank.evaluation.separation import NearestClass, Separation
 from expertbank.registry.version import Verdict
 from expertbank.settings import Policy
 
 PILOT_GROUPS = 30
+HARD_PAIR = 2
+"""The hardest real pairs of classes are about this many times `min_separation` apart."""
 MOST_STRAYS = 0.02
 MANUAL_APPROVAL = "The policy asks for manual approval."
 
@@ -29,13 +31,10 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
     if new.skill is not None and new.skill < policy.min_skill:
         yield f"{_skill(new.skill, policy.min_skill)}: it was not learned. Check its labels."
     for near in new.nearest_classes:
-        # Two old classes may be alike, and a second site may well send one of them.
-        fits_its_name = near.from_namesake and not _is_apart(near.from_namesake, policy)
-        if near.separation.high < policy.min_separation and not fits_its_name:
+        if _is_misnamed(near, policy):
             yield (
                 f"{near.label!r} cannot be told from the bank's {near.other!r} (separation "
-                f"{near.separation.value:.1f}, under {policy.min_separation:g}). If they are one "
-                "class, use the bank's name."
+                f"{near.separation.value:.1f}). If they are one class, use the bank's name."
             )
     for swap in new.swaps:
         if swap.gain > policy.max_swap_gain:
@@ -72,13 +71,25 @@ def _losses(new: Comparison, policy: Policy) -> Iterator[str]:
 def _doubts(new: Comparison, policy: Policy) -> Iterator[str]:
     for near in new.nearest_classes:
         apart = near.separation
-        is_open = apart.high >= policy.min_separation and not _is_apart(apart, policy)
-        if is_open and not near.from_namesake:
+        if not (near.from_namesake or _is_apart(apart, policy) or _is_misnamed(near, policy)):
             yield (
                 f"{near.label!r} is either hard to tell from the bank's {near.other!r}, or the "
                 f"same class under another name (separation {apart.low:.1f} to {apart.high:.1f}). "
                 "Promote this version if they differ, and otherwise use the bank's name."
             )
+
+
+def _is_misnamed(near: NearestClass, policy: Policy) -> bool:
+    """Tell whether a class is plainly an old one of another name.
+
+    Two old classes may be alike, so one with a known name must also be further from its namesake.
+    """
+    apart, namesake = near.separation, near.from_namesake
+    if _is_apart(apart, policy):
+        return False
+    if namesake is None:
+        return apart.high < HARD_PAIR * policy.min_separation
+    return namesake.low > max(apart.high, policy.min_separation)
 
 
 def _is_apart(separation: Separation, policy: Policy) -> bool:
