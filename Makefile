@@ -10,7 +10,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "expertbank needs Python 3.11 or later: try make PYTHON=python3.12")'
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dvc,server]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,dvc,server]'
 	@# Or Python, started beside a clone called expertbank, would import that folder instead.
 	echo "$(CURDIR)/src" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/expertbank-src.pth"
 	touch $@

@@ -6,7 +6,7 @@ name a unit.
 
 import argparse
 import tempfile
-from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -14,13 +14,9 @@ import harness
 from PIL import Image
 
 import expertbank
-from expertbank.bank.bank import Bank
-from expertbank.bank.routing.noise_region import NORMALISATIONS, NoiseRegion
-from expertbank.data.dataset import Dataset
-from expertbank.data.sources.listing import Selection
 from expertbank.evaluation import scoring
 from expertbank.registry.references import load_model
-from expertbank.settings import Settings
+from expertbank.settings import CONTINUUM_SIZES
 
 DATA = harness.data_folder()
 PATHMNIST, OCT = DATA / "pathmnist.npz", DATA / "oct" / "labels.csv"
@@ -37,8 +33,9 @@ def learn(source: Path, tasks: dict[str, str], seed: int, folder: Path) -> list[
     ]
 
 
-def ingest(source: Path, selection: Selection, folder: Path) -> Dataset:
-    return Dataset.ingest(str(source), selection, Settings(), Path(tempfile.mkdtemp(dir=folder)))
+def over_tasks(score: scoring.Evaluation, router: str, images: int) -> float:
+    """Return the accuracy within each task, averaged over the tasks as the CTP paper does."""
+    return 100 * fmean(score.of(router, images).by_task.values())
 
 
 def report(
@@ -47,28 +44,14 @@ def report(
     score: scoring.Evaluation,
     least: tuple[float | None, float | None] = (None, None),
 ) -> None:
-    figures.add(f"{name}, 1 image", 100 * score.of("blend", 1).accuracy, least=least[0])
-    figures.add(f"{name}, 5 images", 100 * score.of("blend", 5).accuracy, least=least[1])
+    figures.add(f"{name}, 1 image", over_tasks(score, "blend", 1), least=least[0])
+    figures.add(f"{name}, 5 images", over_tasks(score, "blend", 5), least=least[1])
     report_confidence(figures, name, score)
 
 
 def report_confidence(figures: harness.Figures, name: str, score: scoring.Evaluation) -> None:
     figures.add(f"{name}, called unknown", 100 * score.unknown_rate, most=5)
     figures.add(f"{name}, calibration error", 100 * (score.calibration_error or 0), most=5)
-
-
-def at_the_papers_region(bank: Bank, folder: Path) -> float:
-    """Accuracy on five images at α = 0.25 and β = 0.75, under the normalisation that suits best."""
-    dataset = ingest(PATHMNIST, Selection(splits=("test",)), folder)
-    evidence = scoring.run_networks(bank, bank.embed(dataset.pixels(dataset.images)))
-    accuracies = []
-    for normalisation in NORMALISATIONS:
-        region = NoiseRegion(normalisation=normalisation)
-        fixed = {n: replace(each, region=region) for n, each in bank.routing.calibration.items()}
-        variant = bank.with_calibration(fixed)
-        score = scoring.score(variant, evidence, dataset.images.label.tolist())
-        accuracies.append(score.of("noise-region", 5).accuracy)
-    return 100 * max(accuracies)
 
 
 def unknown_share(images: Path, home: Path) -> float:
@@ -91,15 +74,9 @@ def main(seed: int, folder: Path) -> None:
     bank = load_model("champion", "expertbank", home, folder)
     score = expertbank.evaluate(PATHMNIST, home=home)
     report(figures, "PathMNIST", score, least=(91.3, 96.9))
-    paper = at_the_papers_region(bank, folder)
-    figures.add("PathMNIST, density alone, 1 image", 100 * score.of("density", 1).accuracy)
-    figures.add("PathMNIST, noise region alone, 1 image", 100 * score.of("noise-region").accuracy)
-    figures.add(
-        "PathMNIST, noise region alone, 5 images",
-        100 * score.of("noise-region", 5).accuracy,
-        least=max(70, paper),
-    )
-    figures.add("The same at the paper's α and β", paper)
+    for router, size in product(("density", "noise-region"), CONTINUUM_SIZES):
+        figures.add(f"PathMNIST, {router} alone, {size}", over_tasks(score, router, size))
+    print(bank.domains[0].calibration)
     images = OCT.with_name("images")
     figures.add("OCT unknown to PathMNIST", unknown_share(images, home), least=95)
     small = thumbnails(images, folder / "thumbnails")

@@ -60,8 +60,9 @@ def main(folder: Path) -> None:
     subprocess.run([sys.executable, "-c", LEARN, PATHMNIST], check=True, cwd=folder)
     seconds = time.perf_counter() - start
     score = expertbank.evaluate(PATHMNIST, home=folder / "home")
-    figures.add("expertbank: error, 1 image", 100 - 100 * score.of().accuracy, most=min(errors) / 2)
-    figures.add("expertbank: error, 5 images", 100 - 100 * score.of(images=5).accuracy)
+    one, five = (100 - 100 * fmean(score.of(images=n).by_task.values()) for n in (1, 5))
+    figures.add("expertbank: error, 1 image", one, most=min(errors) / 2)
+    figures.add("expertbank: error, 5 images", five)
     figures.add("expertbank: seconds", seconds, most=min(times) / 2)
     figures.show()
 

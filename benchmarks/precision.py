@@ -21,9 +21,7 @@ from expertbank.settings import Settings
 
 def compare(bank: Bank, source: Path, folder: Path) -> list[float]:
     data = Dataset.ingest(str(source), Selection(splits=("test",)), Settings(), folder)
-    exact = Bank(
-        replace(bank.trunk, graph=None), bank.experts, bank.routing.calibration, bank.density
-    )
+    exact = Bank(replace(bank.trunk, graph=None), bank.domains)
     rounded, unrounded = (
         np.array([p.label for p in predict(each, data.pixels(data.images)).by_image(each)])
         for each in (bank, exact)

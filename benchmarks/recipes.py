@@ -16,7 +16,6 @@ from suite import Answers, TestSet, learn_set
 from suite_data import CLEAN, TASKS
 from tabulate import tabulate
 
-from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import predict
 from expertbank.registry.references import load_model
 
@@ -25,9 +24,11 @@ def measure(name: str, settings: list[object], folder: Path) -> tuple[Answers, A
     learn_set(name, folder, "--recipe", "finetune", *settings)
     test = TestSet(name)
     bank = load_model("champion", "expertbank", folder / "home", folder)
-    experts = [replace(expert, backbone=None) for expert in bank.experts]
+    (domain,) = bank.domains
+    for expert in bank.experts:
+        domain = domain.with_swapped(replace(expert, backbone=None))
     features, found = bank.embed(images := test.images()), []
-    for each in (Bank(bank.trunk, experts, bank.routing.calibration, bank.density), bank):
+    for each in (bank.with_domain(domain), bank):
         labels = [given.label for given in predict(each, images, features=features).by_image(each)]
         found.append(Answers({test: np.array(labels) == test.truth}))
     return found[0], found[1]

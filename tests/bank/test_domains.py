@@ -15,6 +15,7 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.routing import calibrate_routing
 from expertbank.bank.domains.classification import classify
 from expertbank.bank.domains.committee import Committee
+from expertbank.bank.experts.expert import Expert
 from expertbank.bank.experts.smoother import SmootherSpec
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
@@ -93,6 +94,16 @@ def test_an_expert_does_not_vote_on_classes_that_it_never_saw():
     )
 
 
+def test_of_many_batches_the_largest_vote_and_all_are_known(monkeypatch):
+    batches = [
+        expert("ab", 20 + n, 2 * n, name=f"batch-{n}", shift=FAR * (n == 0)) for n in range(10)
+    ]
+    grown, ran, scores = bank(*batches), [], Expert.network_scores
+    monkeypatch.setattr(Expert, "network_scores", lambda e, x: ran.append(e) or scores(e, x))
+    given_, _ = answers(grown, sample("a", 20, 1, shift=FAR).features)
+    assert ran == batches[2:] and {each.label for each in given_} == {"a"}
+
+
 def test_one_class_at_a_time():
     singly = bank(*(expert(name, gap=3.0) for name in "abcd"))
     assert (
@@ -164,7 +175,7 @@ def test_a_domain_is_found_or_asked_for(classes, shift, found):
     if found:
         assert grow(held, new).domain_of("new").name == found
     else:
-        with pytest.raises(DataError, match="'near'.*--domain"):
+        with pytest.raises(DataError, match=r"'near'.*--domain"):
             grow(held, new)
 
 

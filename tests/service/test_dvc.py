@@ -94,6 +94,7 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     assert repro() == ["bank", "evaluate"]
     bank = json.loads((clone / "outputs/bank/bank.json").read_text())
     assert [each["task"]["name"] for each in bank["bank"]["experts"]] == ["cells", "lines", "oct"]
+    assert [each["name"] for each in bank["bank"]["domains"]] == ["textures", "oct"]
 
     call("dvc", "remote", "add", "--default", "store", f"s3://{bucket.name}/dvc")
     call("dvc", "remote", "modify", "store", "endpointurl", seaweed)

@@ -18,6 +18,7 @@ def test_oct(real_data, tmp_path):
         assert (
             expertbank.learn(source, task, classes=classes, settings=settings).verdict == "passed"
         )
+    assert expertbank.status().domains == {"wet": "wet", "dry": "wet"}
     score = expertbank.evaluate(source)
     assert score.of(images=1).accuracy >= 0.90
     assert score.of(images=5).accuracy >= 0.95
@@ -57,7 +58,9 @@ def test_part_of_pathmnist(real_data):
         outcome = expertbank.learn("pathmnist.npz", f"t{task}", classes=classes, settings=settings)
         assert outcome.verdict == "passed"
     assert expertbank.status().classes["t0"] == ["adipose", "background", "debris"]
+    assert set(expertbank.status().domains.values()) == {"t0"}
     score = expertbank.evaluate("pathmnist.npz")
+    assert score.of("noise-region", 5).task_accuracy >= score.of("density", 5).task_accuracy - 0.03
     assert score.of(images=1).accuracy >= 0.82
     assert score.of(images=5).accuracy >= 0.93
     scans = sorted((real_data / "oct" / "images").iterdir())[::20]

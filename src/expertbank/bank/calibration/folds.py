@@ -4,8 +4,8 @@ The expert itself learns from all images, so each fold has a stand-in that learn
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from torch import Tensor
 
@@ -47,6 +47,11 @@ class Trial(NamedTuple):
     @property
     def domain(self) -> Domain:
         return self.bank.domain_of(self.task)
+
+    def calibrated_as(self, domain: Domain) -> Self:
+        """Give the stand-in's domain the calibration that the real one has got since."""
+        calibrated = replace(self.domain, calibration=domain.calibration)
+        return self._replace(bank=self.bank.with_domain(calibrated))
 
     @property
     def labels(self) -> Tensor:

@@ -2,22 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from expertbank.bank.experts.expert import Expert, ExpertOutput
+from expertbank.bank.experts.expert import Expert, ExpertOutput, least_novelty
 from expertbank.bank.experts.statistics import (
     ClassStatistics,
     expected_density_weight,
     log_likelihood,
 )
-from expertbank.bank.recipes import recipe_of
+from expertbank.bank.recipes import Recipe, recipe_of
 from expertbank.pixels import Pixels
 
 WEIGHT_GROWTH = 2 / 3
 """Statistics deserve more weight as their images grow in number, by this power of the growth."""
+MOST_VOTERS = 8
+"""More networks for one class would only slow prediction. All batches' statistics still count."""
+
+
+class _Voter(NamedTuple):
+    expert: Expert
+    recipe: Recipe
+    columns: Tensor  # Its classes, among the committee's
+    shares: Tensor  # Its share of the vote on each of them
 
 
 class Committee:
@@ -56,13 +65,9 @@ class Committee:
             return self.recipes[0].before_routing(self.experts[0], features, images)
         weight = self._grown([each.calibration.density_weight for each in self.experts])
         merged = weight * log_likelihood(self.statistics.distances(features), features.shape[1])
-        own = [
-            merged[:, columns] + expert.network_scores(features)
-            for expert, columns in zip(self.experts, self.columns, strict=True)
-        ]
+        own = [merged[:, v.columns] + v.expert.network_scores(features) for v in self._voters]
         scores = self._vote(merged, own)
-        novelty = torch.stack([expert.novelty(features) for expert in self.experts]).amin(dim=0)
-        return ExpertOutput(scores, scores.softmax(dim=1), novelty)
+        return ExpertOutput(scores, scores.softmax(dim=1), least_novelty(self.experts, features))
 
     def after_routing(self, probabilities: Tensor, images: Sequence[Pixels]) -> Tensor:
         """Let each expert's backbone, if it has one, correct the class probabilities (N, C)."""
@@ -70,32 +75,36 @@ class Committee:
             return self.recipes[0].after_routing(self.experts[0], probabilities, images)
         scores = _log(probabilities)
         own = [
-            _log(recipe.after_routing(expert, scores[:, columns].softmax(dim=1), images))
-            for expert, recipe, columns in zip(
-                self.experts, self.recipes, self.columns, strict=True
-            )
+            _log(v.recipe.after_routing(v.expert, scores[:, v.columns].softmax(dim=1), images))
+            for v in self._voters
         ]
         return self._vote(scores, own).softmax(dim=1)
 
     def _vote(self, scores: Tensor, own: Sequence[Tensor]) -> Tensor:
-        """Correct scores (N, C) by each expert's own scores for its classes.
+        """Correct scores (N, C) by each voter's own scores for its classes.
 
-        An expert moves probability only among its own classes, as it knows nothing of the others.
+        A voter moves probability only among its own classes, as it knows nothing of the others.
         """
         corrected = scores.clone()
-        for columns, share, given in zip(self.columns, self._shares, own, strict=True):
-            correction = given.log_softmax(dim=1) - scores[:, columns].log_softmax(dim=1)
-            corrected[:, columns] += share[columns] * correction
+        for voter, given in zip(self._voters, own, strict=True):
+            correction = given.log_softmax(dim=1) - scores[:, voter.columns].log_softmax(dim=1)
+            corrected[:, voter.columns] += voter.shares * correction
         return corrected
 
     @cached_property
-    def _shares(self) -> Tensor:
-        """Each expert's share (E, C) of the vote on each class. One class alone earns no vote."""
+    def _voters(self) -> list[_Voter]:
+        """Each class's largest batches vote on it, by their size. One class alone earns no vote."""
         votes = torch.zeros(len(self.experts), len(self.classes), dtype=torch.float64)
         for row, expert, columns in zip(votes, self.experts, self.columns, strict=True):
             harmonic_mean = 1 / float(expert.statistics.counts.reciprocal().mean())
             row[columns] = harmonic_mean if len(columns) > 1 else 0
-        return votes / votes.sum(dim=0).clamp(min=1)
+        ranks = votes.argsort(dim=0, descending=True, stable=True).argsort(dim=0)
+        has_vote = ((votes > 0) & (ranks < MOST_VOTERS)).any(dim=1)
+        shares = votes / votes[has_vote].sum(dim=0)
+        return [
+            _Voter(self.experts[i], self.recipes[i], self.columns[i], shares[i, self.columns[i]])
+            for i in has_vote.nonzero()[:, 0].tolist()
+        ]
 
     def _grown(self, weights: Sequence[float]) -> float:
         """Return the merged statistics' weight, from those that the experts fitted.
@@ -107,7 +116,7 @@ class Committee:
         growth = torch.stack([counts[columns].sum() for columns in self.columns]) / own
         fitted = counts.new_tensor(weights)
         ceiling = fitted.clamp(min=expected_density_weight(int(counts.sum())))
-        own *= (self._shares.sum(dim=1) > 0) | (len(self.classes) == 1)
+        own *= torch.tensor([len(columns) > 1 or len(counts) == 1 for columns in self.columns])
         return float((fitted * growth**WEIGHT_GROWTH).minimum(ceiling) @ own / own.sum())
 
 

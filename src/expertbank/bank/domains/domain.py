@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from expertbank.bank.domains.committee import Committee
-from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.expert import Expert, least_novelty
 from expertbank.bank.recipes import Recipe
 from expertbank.bank.routing.class_index import ClassIndex
 from expertbank.bank.routing.density import Density
@@ -100,8 +100,7 @@ class Domain:
         return replace(self, committees=committees)
 
     def novelty(self, features: Tensor) -> Tensor:
-        """Return the least novelty (N,) among the experts."""
-        return torch.stack([expert.novelty(features) for expert in self.experts]).amin(dim=0)
+        return least_novelty(self.experts, features)
 
     def log_likelihoods(self, features: Tensor) -> Tensor:
         """Return each committee's log likelihood (N, T) under the density, up to a constant."""

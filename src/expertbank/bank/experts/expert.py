@@ -18,6 +18,9 @@ from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.task import Task
 from expertbank.pixels import Pixels, select
 
+PLAINLY_KNOWN = 0.4
+"""Most of a task's own images have less novelty than this, and hardly any of another kind."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -141,6 +144,15 @@ class Expert:
     def draw(self, count: int, seed: int) -> Sample:
         """Draw features from the class statistics, in place of images that are gone."""
         return Sample(*self.statistics.draw(count, torch.Generator().manual_seed(seed)))
+
+
+def least_novelty(experts: Sequence[Expert], features: Tensor) -> Tensor:
+    """Return the least novelty (N,). Once an image is plainly known, no other expert is asked."""
+    least = experts[0].novelty(features)
+    for expert in experts[1:]:
+        if len(rows := (least > PLAINLY_KNOWN).nonzero()[:, 0]):
+            least[rows] = least[rows].minimum(expert.novelty(features[rows]))
+    return least
 
 
 def backbone_scores(probabilities: Tensor, backbone_logits: Tensor) -> Tensor:

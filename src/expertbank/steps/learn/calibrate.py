@@ -9,7 +9,7 @@ import torch
 from expertbank import progress, records
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.expert import calibrate_expert
-from expertbank.bank.calibration.folds import Fold, trials_of
+from expertbank.bank.calibration.folds import Fold, Trial, trials_of
 from expertbank.bank.calibration.simulation import observe
 from expertbank.bank.domains.classification import classify_evidence
 from expertbank.bank.experts.expert import Expert
@@ -29,7 +29,8 @@ ESTIMATE = "estimate.json"
 
 def calibrate(
     request: LearnRequest, parent: Path, work: Workspace, new_expert: Path, bank: Path
-) -> None:
+) -> list[Trial]:
+    """Write the grown bank. Return its cross-validation, which `evaluate` need not derive again."""
     progress.announce("Calibrating")
     require_free_name(request, Dataset.open(work.dataset), parent)  # The champion may have moved.
     folds, trained = CrossValidation(work).folds(), load_bank(new_expert)
@@ -52,6 +53,7 @@ def calibrate(
     effect = estimate(before, domain, trials, classify_evidence(domain, observed.evidence).label)
     records.write(effect, work.features / ESTIMATE)
     save_bank(grown.with_domain(replace(domain, recalls=effect.recalls)), bank)
+    return [trial.calibrated_as(domain) for trial in trials]
 
 
 def _accuracy_without_backbone(expert: Expert, folds: Sequence[Fold]) -> float:

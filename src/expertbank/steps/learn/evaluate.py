@@ -46,18 +46,23 @@ class GateInput:
 
 
 def evaluate(
-    request: LearnRequest, parent: Path, work: Workspace, bank: Path, folder: Path
+    request: LearnRequest,
+    parent: Path,
+    work: Workspace,
+    bank: Path,
+    folder: Path,
+    trials: Sequence[Trial] = (),
 ) -> None:
     """Write the figures, the plots and the gate's input into `folder`."""
     progress.announce("Evaluating")
     grown, task, seed = load_bank(bank), request.task, request.settings.seed
-    trials, test = trials_of(grown, task, CrossValidation(work).folds()), embed.load_test(work)
+    trials = trials or trials_of(grown, task, CrossValidation(work).folds())
     validation = Outputs.join(
         [Outputs.of(t.bank, t.sample.features, t.sample.images) for t in trials]
     )
     truth = Truth.of_task(grown, task, torch.cat([trial.sample.targets for trial in trials]))
     scores = {"val": scoring.score(grown, validation, truth, seed)}
-    if len(test.targets):
+    if len((test := embed.load_test(work)).targets):
         tested = Outputs.of(grown, test.features, test.images)
         scores["test"] = scoring.score(
             grown, tested, Truth.of_task(grown, task, test.targets), seed

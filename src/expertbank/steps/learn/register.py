@@ -55,8 +55,8 @@ def build_candidate(
     for index, task in enumerate(tasks):
         before, bank = bank, folder / f"bank-{index}"
         evaluations.append(folder / f"evaluation-{index}")
-        calibrate(task.request, before, task.work, task.new_expert, bank)
-        evaluate(task.request, before, task.work, bank, evaluations[-1])
+        trials = calibrate(task.request, before, task.work, task.new_expert, bank)
+        evaluate(task.request, before, task.work, bank, evaluations[-1], trials)
     return Candidate(parent_number, bank, evaluations)
 
 
