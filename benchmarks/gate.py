@@ -33,6 +33,11 @@ def offers(scans: list[Scan], seed: int) -> Iterator[tuple[str, list[Scan]]]:
 
     yield "An honest batch", scans
     yield "An honest batch of one class", [scan for scan in scans if scan.label == first]
+    others = random.permutation(labels).tolist()
+    noisy = [
+        other if random.random() < 0.5 else own for own, other in zip(labels, others, strict=True)
+    ]
+    yield "Half of the labels shuffled", relabelled(noisy)
     yield "Shuffled labels", relabelled(random.permutation(labels).tolist())
     yield (
         "Two names swapped",

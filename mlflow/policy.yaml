@@ -18,7 +18,9 @@ max_swap_gain: 0.2
 max_replacement_loss: 0.03
 
 # A labelled source of old tasks' images, if you may keep one, and how much accuracy on single
-# images each old task may lose on it. A relative path starts at this file's folder.
+# images each old task may lose on it. A relative path starts at this file's folder. The same share
+# says when an estimated loss gets a warning, and how much worse than earlier ones a batch's images
+# may be recognised before its version waits for a person.
 regression_set: null
 max_regression_loss: 0.1
 

@@ -182,7 +182,7 @@ def test_a_folder_may_replace_its_expert_while_it_holds_most_of_the_learned_file
     assert land(["b/4.png"], removed=first[:1]) == ("learned", True)
     zone.failure = DataError("The name is in use.")
     assert land(["b/5.png", "b/6.png"], removed=first[1:]) == ("refused", False)
-    assert land(["b/7.png"]) == ("refused", False)
+    assert land(first[1:]) == ("refused", False)  # The same names, with other content
 
 
 @pytest.mark.parametrize("has_only_grown", [True, False])

@@ -150,6 +150,9 @@ def test_a_backfill_is_one_version_with_the_bank_that_single_runs_make(cli, tiny
     )
     assert [entry["task"]["scale"]["size"] for entry in together["experts"]] == [112, 112]
     assert together == singly
+    measured = expertbank.evaluate(sources["a"]).of().accuracy
+    assert outcome["metrics"]["test_accuracy/a"] == measured
+    assert not [key for key in outcome["metrics"] if key.startswith("estimated")]
     assert cli(*command).json["verdict"] == "skipped"
     assert cli("backfill", named[0], named[0]).code == 2
 

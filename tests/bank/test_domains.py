@@ -15,14 +15,17 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.routing import calibrate_routing
 from expertbank.bank.domains.classification import classify
 from expertbank.bank.domains.committee import Committee
-from expertbank.bank.experts.expert import Expert
+from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.smoother import SmootherSpec
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.input_size import Scale
 from expertbank.bank.prediction import predict
 from expertbank.errors import DataError, UsageError
+from expertbank.evaluation.comparison import Comparison, compare
 from expertbank.evaluation.estimate import by_task, estimate
+from expertbank.registry import gate
+from expertbank.settings import Policy
 
 FAR = 40.0
 
@@ -154,12 +157,12 @@ def test_a_score_covers_only_the_domains_that_were_supplied(near, far):
     assert score.of().accuracy == approx(sum(right) / 50) and sum(right) < 50
     assert (list(score.of().by_task), list(score.confusion["a"])) == (["far"], ["a", "c"])
 
-    features = torch.cat([test.features, sample("a", 10, 1).features])
-    confusion = clusters.score(both, features, truth + ["a"] * 10).confusion
+    features = torch.cat([test.features, sample("a", 2, 1).features])
+    confusion = clusters.score(both, features, truth + ["a"] * 2).confusion
     assert {name: sum(row.values()) for name, row in confusion.items()} == {
         "c": 30,
         "far/a": 30,
-        "near/a": 10,
+        "near/a": 2,
     }
 
 
@@ -183,6 +186,8 @@ def test_a_task_that_fits_two_domains_must_name_one(near):
     twins = grow(near, changed(near, name="twin", named_domain="twin"))
     with pytest.raises(DataError, match="'near' or 'twin'"):
         grow(expert("ab", seed=4), start=twins)
+    placed = twins.with_expert(expert("ab", seed=4), twins.trunk, if_unsure="twin")
+    assert placed.domain_of("ab").name == "twin"
 
 
 def test_a_domain_has_one_input_size(near):
@@ -233,3 +238,29 @@ def test_what_old_classes_lose_to_new_ones_is_estimated_from_the_new_images():
 def test_a_batch_is_measured_before_and_after():
     found, _ = estimated(expert("ab", 12, gap=2.0), expert("ab", 600, 4, 2.0, "more"), "ab", 2.0)
     assert found.on_known_classes.value < -2 * found.on_known_classes.error < 0
+
+
+@pytest.mark.parametrize(("drawn_from", "falls_short"), [("cd", False), ("cdab", True)])
+def test_a_batch_with_other_classes_under_its_labels_falls_short(drawn_from, falls_short):
+    old = bank(expert("ab"), expert("cd"))
+    before = replace(old.domains[0], recalls=dict.fromkeys("abcd", 0.98))
+    training, held_out = (sample(drawn_from, 100, seed) for seed in (3, 4))
+    made = clusters.fit("cd", TrainingSet.of(training.features, training.targets % 2), "more")
+    held_out = replace(held_out, targets=held_out.targets % 2)
+    trial = clusters.trial(
+        bank(*old.experts, clusters.calibrated(made, held_out)), "more", held_out
+    )
+    found = estimate(before, trial.domain, [trial], classify(trial.domain, held_out.features).label)
+    assert set(found.losses) == {"c", "d"}
+    verdict = gate.decide([Comparison("more", shortfall=found.shortfall)], Policy())
+    assert verdict.outcome == ("waiting" if falls_short else "passed")
+
+
+@pytest.mark.parametrize(("old_seed", "overlaps"), [(1, ["old"]), (5, [])])
+def test_a_batch_that_holds_an_earlier_ones_images_is_noticed(old_seed, overlaps):
+    earlier, parts = sample("ab", 100, old_seed), [sample("ab", 100, 1), sample("ab", 30, 2)]
+    made = clusters.fit("ab", TrainingSet.of(earlier.features, earlier.targets), "old")
+    old = clusters.calibrated(made, sample("ab", 50, 9))
+    held_out = Sample(*(torch.cat([getattr(p, k) for p in parts]) for k in ("features", "targets")))
+    trial = clusters.trial(bank(old, expert("ab", name="new")), "new", held_out)
+    assert compare(bank(old), [trial]).overlaps == overlaps

@@ -13,14 +13,16 @@ from expertbank.settings import Settings
 THUMBNAILS, SCANS = Scale(28, 112), Scale(224, 224)
 
 
-@pytest.mark.parametrize("existing", [[], [THUMBNAILS], [SCANS], [SCANS, THUMBNAILS]])
+@pytest.mark.parametrize(
+    "existing", [[], [[THUMBNAILS]], [[SCANS], [THUMBNAILS]], [[THUMBNAILS, Scale(100, 112)]]]
+)
 @pytest.mark.parametrize(("side", "size"), [(4, 112), (28, 112), (64, 224), (100, 224)])
 def test_the_side_decides_the_size_whatever_came_before(side, existing, size):
     assert input_size.choose(side, existing) == Scale(side, size)
 
 
 def test_images_like_those_of_a_task_with_an_unusual_size_get_that_size():
-    assert [input_size.choose(side, [Scale(32, 128)]).size for side in (30, 64)] == [128, 224]
+    assert [input_size.choose(side, [[Scale(32, 128)]]).size for side in (30, 64)] == [128, 224]
 
 
 def test_thumbnails_and_scans_are_each_seen_at_their_own_size(tmp_path, tiny):

@@ -26,6 +26,8 @@ class Change:
     removed: list[str]
     still_held_by: list[int] = field(default_factory=list)
     """After `retire`, these older versions still hold an expert of that task."""
+    warnings: list[str] = field(default_factory=list)
+    """What the gate noticed when a promoted expert joined a champion that had moved."""
 
 
 def promote(
@@ -61,7 +63,7 @@ def promote(
         change = _set_champion(transaction, joined, Move(action, reason))
         transaction.record_move(chosen, Move(f"{action} as version {joined.number}", reason))
         registry.drop_alias(CHALLENGER, chosen)
-        return change
+        return replace(change, warnings=joined.warnings)
 
 
 def rollback(
@@ -152,7 +154,8 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
     if not force:
         _require_no_unseen_replacement(transaction, chosen)
     source, champion = load_bank(transaction.bank(chosen)), load_bank(transaction.champion_bank())
-    grown, verdict = merge_experts(champion, [(source, t) for t in chosen.learned], policy, seed=0)
+    experts = [(source, task) for task in chosen.learned]
+    grown, verdict = merge_experts(champion, experts, policy, seed=0, may_ask=False)
     if verdict.outcome == "refused" and not force:
         headline = f"Version {chosen.number} does not fit the current champion"
         raise _refusal(headline, verdict.reasons)

@@ -67,7 +67,7 @@ def reproduce(
         if (validation := run_suite(request, private / "no-parent", data)).refused:
             raise DataError(validation.refusal())
         named = _named(tasks, data, str(source))
-        size = input_size.choose(input_size.side_of(*data.median_shape), []).size
+        size = input_size.choose(input_size.side_of(*data.median_shape)).size
         for seed in range(first_seed, first_seed + seeds):
             rows = _thinned(data.images, images_per_class, seed)
             job = Paper().job(replace(request.settings, seed=seed), size, len(classes), "linear")

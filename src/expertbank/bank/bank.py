@@ -90,10 +90,11 @@ class Bank:
             smaller = replace(smaller, calibration=domain.calibration)
         return self.with_domain(smaller)
 
-    def with_expert(self, expert: Expert, trunk: Trunk) -> Self:
+    def with_expert(self, expert: Expert, trunk: Trunk, if_unsure: str | None = None) -> Self:
         """Add an expert that was trained on `trunk` to its domain, which must then be calibrated.
 
         It takes the place of any expert for the same task and, unless it names one, its domain.
+        `if_unsure` names the domain for a task whose images leave that open.
         """
         if not self.trunk.equals(trunk):
             raise UsageError(
@@ -106,7 +107,7 @@ class Bank:
             stays = self.find_domain(name) is self.domain_of(task.name)
             bank = self if stays else self.without(task.name)
         else:
-            name = choose_domain(expert, self.domains)
+            name = choose_domain(expert, self.domains, if_unsure)
         domain = bank.find_domain(name)
         others = [e for e in domain.experts if e.task.name != task.name] if domain else []
         input_size.require_same(name, task.scale, [each.task.scale for each in others])
@@ -126,10 +127,10 @@ class Bank:
         return self.with_domain(replace(derived, calibration=domain.calibration))
 
     def with_smoother(self, task: str, smoother: SmootherSpec) -> Self:
-        """Give an expert a smoother. Its batches lose theirs, as a class can have only one."""
+        """Give an expert a smoother. Any batch that has no other class loses its own."""
         domain, chosen = self.domain_of(task), self.expert(task)
         for expert in domain.committee_of(task).experts:
-            if not set(expert.task.classes).isdisjoint(chosen.task.classes):
+            if set(expert.task.classes) <= set(chosen.task.classes):
                 kept = smoother if expert is chosen else None
                 domain = domain.with_swapped(replace(expert, smoother=kept))
         return self.with_domain(domain)

@@ -1,7 +1,7 @@
 """The size at which the trunk sees a domain's images."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from expertbank.errors import UsageError
@@ -21,13 +21,18 @@ class Scale:
     """The side of the square that the trunk sees. All tasks of a domain have the same."""
 
 
-def choose(side: int, existing: Sequence[Scale]) -> Scale:
-    """Return the scale for images about `side` pixels across, whose domain is not known yet.
+def choose(side: int, domains: Iterable[Sequence[Scale]] = ()) -> Scale:
+    """Return the scale for images about `side` pixels across.
 
-    The side alone decides, unless a task with such images was given an unusual size. The new one
-    could not join that task's domain at any other size.
+    The side alone decides, unless one of the `domains` that the task may join has such images at
+    an unusual size. The task could not be compared with it at any other.
     """
-    unusual = [each for each in existing if each.size != _usual_size(each.side)]
+    unusual = [
+        scale
+        for scales in domains
+        if all(each.size != _usual_size(each.side) for each in scales)
+        for scale in scales
+    ]
     if unusual and _ratio(side, (closest := nearest(side, unusual)).side) <= SAME_SIDE_RATIO:
         return Scale(side, closest.size)
     return Scale(side, _usual_size(side))

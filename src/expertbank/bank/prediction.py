@@ -1,6 +1,6 @@
 """From images to predictions. `predict` is the whole path: features, domain, task and class."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -100,9 +100,14 @@ def predict(
     if features is None:
         features = bank.embed(images)
     chosen, parts = bank.choose_domains(features), {}
-    for index in chosen.unique().tolist():
-        rows = (chosen == index).nonzero()[:, 0].tolist()
+    for index, rows in rows_by_domain(chosen):
         own = features if len(rows) == len(features) else features[rows]
         names = [continua[row] for row in rows] if continua else ()
         parts[index] = classify(bank.domains[index], own, select(images, rows), names, router)
     return PredictionBatch.gather(bank, chosen, parts)
+
+
+def rows_by_domain(chosen: Tensor) -> Iterator[tuple[int, list[int]]]:
+    """Yield each domain that was `chosen` (N,), with the indices of its images."""
+    for index in chosen.unique().tolist():
+        yield index, (chosen == index).nonzero()[:, 0].tolist()

@@ -117,6 +117,8 @@ def changed(change: Change) -> None:
         say(f"It holds {', '.join(change.added)}, which version {change.previous} did not.")
     if change.removed:
         say(f"It lacks {', '.join(change.removed)}, which version {change.previous} held.")
+    for warning in change.warnings:
+        say(f"  {warning}")
     if change.still_held_by:
         numbers = ", ".join(map(str, change.still_held_by))
         say(f"These older versions still hold that expert: {numbers}")

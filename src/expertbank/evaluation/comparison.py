@@ -15,8 +15,9 @@ from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.evaluation.estimate import Loss
 from expertbank.evaluation.mean_noise import STANDARD_ERRORS, standard_error
 from expertbank.evaluation.metrics import balanced_kappa, mean
+from expertbank.evaluation.overlap import fits_like_training
 from expertbank.evaluation.recall import Recall
-from expertbank.evaluation.separation import NearestClass, nearest_classes
+from expertbank.evaluation.separation import NearestClass, OldClasses
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Comparison:
     """A new label, and an old one of its domain that differs from it only in letter case."""
     copies: list[str] = field(default_factory=list)
     """The other tasks that have exactly the same data."""
+    overlaps: list[str] = field(default_factory=list)
+    """The other batches that seem to have learned some of its images."""
     strays: dict[str, float] = field(default_factory=dict)
     """The share of its images that each other domain takes for its own."""
     replacement: Replacement | None = None
@@ -64,6 +67,8 @@ class Comparison:
     estimated_losses: dict[str, float] = field(default_factory=dict)
     """The accuracy that each old task of the domain is estimated to lose."""
     loss_on_known_classes: Loss | None = None
+    shortfall: Loss | None = None
+    """How much less often its images of known classes are recognised than earlier ones were."""
     regression_losses: dict[str, Loss] = field(default_factory=dict)
     regression_overlaps: list[str] = field(default_factory=list)
     """The old tasks that seem to have been trained on the regression set."""
@@ -83,34 +88,54 @@ def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = Fal
     columns = zip(*((t.sample.features, t.sample.targets, t.groups) for t in trials), strict=True)
     features, targets, groups = map(torch.cat, columns)
     sample, has_skill = Sample(features, targets), not drawn and len(classes) > 1
-    alone = Comparison(
+    found = Comparison(
         name,
         skill=balanced_kappa(predicted, targets) if has_skill else None,
         only_class=None if len(classes) > 1 else classes[0],
     )
     if champion is None:
-        return alone
+        return found
 
-    before = champion.find_domain(domain.name)
-    others = [each for each in domain.experts if each is not expert]
-    spellings = {label.casefold(): label for other in others for label in other.task.classes}
+    if name in champion.tasks:
+        old = champion.expert(name)
+        found = replace(found, replacement=_replacement(old, trials, targets, groups, predicted))
+    if before := champion.find_domain(domain.name):
+        is_known = set(classes) <= set(before.labels)
+        found = replace(found, brings_new_class=not is_known, swaps=_swaps(before, classes, sample))
     twins = (e for e in grown.experts if e is not expert and e.task.digest == expert.task.digest)
-    return replace(
-        alone,
-        brings_new_class=not before or not set(classes) <= set(before.labels),
-        nearest_classes=nearest_classes(expert, others, sample, groups, drawn=drawn),
-        swaps=_swaps(before, classes, sample) if before else [],
-        respelled=[
-            (new, known) for new in classes if (known := spellings.get(new.casefold(), new)) != new
-        ],
-        copies=[each.task.name for each in twins],
-        strays=_strays(trials),
-        replacement=(
-            _replacement(champion.expert(name), trials, targets, groups, predicted)
-            if name in champion.tasks
-            else None
-        ),
-    )
+    found = replace(found, copies=[each.task.name for each in twins], strays=_strays(trials))
+    if not (others := [each for each in domain.experts if each is not expert]):
+        return found
+
+    old_classes = OldClasses(others)
+    # A class that only the replaced expert had was judged when it first came.
+    nearest = [
+        near
+        for near in old_classes.nearest(expert, sample, groups, drawn=drawn)
+        if near.from_namesake or not (before and near.label in before.labels)
+    ]
+    overlaps = [
+        other.task.name
+        for other in (() if drawn else others)
+        if _has_learned_some(other, classes, sample, groups, old_classes.density.whitening)
+    ]
+    spellings = {label.casefold(): label for other in others for label in other.task.classes}
+    respelled = [(c, known) for c in classes if (known := spellings.get(c.casefold(), c)) != c]
+    return replace(found, nearest_classes=nearest, overlaps=overlaps, respelled=respelled)
+
+
+def _as_classes_of(expert: Expert, classes: Sequence[str], targets: Tensor) -> Tensor:
+    """Turn indices into `classes` into indices into an expert's, or -1 where it lacks one."""
+    names = expert.task.classes
+    return torch.tensor([names.index(c) if c in names else -1 for c in classes])[targets]
+
+
+def _has_learned_some(
+    other: Expert, classes: Sequence[str], sample: Sample, groups: Tensor, whitening: Tensor
+) -> bool:
+    targets = _as_classes_of(other, classes, sample.targets)
+    shared = Sample(sample.features, targets)[targets >= 0]
+    return fits_like_training(other.statistics, shared, groups[targets >= 0], whitening)
 
 
 def _predict_within_task(trials: Sequence[Trial], choose: Callable[[Bank], Expert]) -> Tensor:
@@ -150,7 +175,7 @@ def _replacement(
     scored in its own validation.
     """
     new, names = trials[0].bank.expert(old.task.name), old.task.classes
-    as_old = torch.tensor([names.index(c) if c in names else -1 for c in new.task.classes])[targets]
+    as_old = _as_classes_of(old, new.task.classes, targets)
     shared, loss = as_old >= 0, 0.0
     if shared.any():
         old_right = (_predict_within_task(trials, lambda _: old) == as_old)[shared].double()

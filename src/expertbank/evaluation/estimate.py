@@ -1,9 +1,9 @@
 """Estimates what a new task does to its domain's old classes, whose images are gone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import fsum
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.class_balance import even_shares
 from expertbank.bank.domains.classification import classify
 from expertbank.bank.domains.domain import Domain
-from expertbank.bank.experts.expert import Expert
 from expertbank.evaluation.mean_noise import STANDARD_ERRORS, standard_error
 from expertbank.evaluation.metrics import mean
 
@@ -42,9 +41,11 @@ class Estimate:
     recalls: dict[str, float] = field(default_factory=dict)
     """Each label's recall after the task, if it is new or had an estimate before."""
     losses: dict[str, float] = field(default_factory=dict)
-    """The recall that each old label loses."""
+    """The recall that each old label loses, for those on which the images bear."""
     on_known_classes: Loss | None = None
     """The loss on the task's classes that the domain knew already, measured on its images."""
+    shortfall: Loss | None = None
+    """For a task without a new class, how much less often its images are recognised."""
 
 
 def estimate(
@@ -55,28 +56,33 @@ def estimate(
     Confusion is taken to be mutual: an old class loses the same share of its images to a new class
     as the new class loses to it. A class that the task brings again is measured, before and after.
     """
-    task, truth = trials[0].task, torch.cat([trial.labels for trial in trials])
-    rows = {after.labels[label]: truth == label for label in truth.unique().tolist()}
-    known = [label for label in before.labels if label in after.labels] if before else []
-    of_new = [given[own] for label, own in rows.items() if label not in known]
-    losses = {old: fsum(mean(each == after.labels.index(old)) for each in of_new) for old in known}
-    on_known, recurring = None, [label for label in rows if label in known]
-    if before and recurring and task not in before.tasks:  # A replaced expert saw these images.
-        lost = _right_before(before, after, trials, truth).double() - (given == truth).double()
-        losses |= {label: mean(lost[rows[label]]) for label in recurring}
-        counted = torch.stack([rows[label] for label in recurring]).any(dim=0)
-        weighted = lost[counted] * even_shares(truth[counted]) * counted.sum()
-        groups = torch.cat([trial.groups for trial in trials])[counted]
-        on_known = Loss.of(weighted, groups)
+    task, held_out = trials[0].task, _HeldOut.of(trials)
+    old_labels = [label for label in before.labels if label in after.labels] if before else []
+    old_recalls, is_right = before.recalls if before else {}, (given == held_out.labels).double()
 
-    earlier = before.recalls if before else {}
-    recalls = {old: min(max(earlier[old] - losses[old], 0), 1) for old in known if old in earlier}
-    expert = next(each for each in after.experts if each.task.name == task)
-    for label, own in rows.items():
-        share, measured = _share_of_images(after, expert, label), mean(given[own] == truth[own])
-        if share == 1 or label in recalls:
-            recalls[label] = share * measured + (1 - share) * recalls.get(label, 0)
-    return Estimate(recalls, losses, on_known)
+    losses: dict[str, float] = {}
+    if of_new := [given[rows] for label, rows in held_out.rows.items() if label not in old_labels]:
+        for label in old_labels:
+            losses[label] = fsum(mean(each == after.labels.index(label)) for each in of_new)
+    on_known = None
+    if before and task not in before.tasks:  # An expert that is replaced may have seen the images.
+        lost = (_labels_before(before, after, trials) == held_out.labels).double() - is_right
+        losses |= {
+            old: mean(lost[rows]) for old, rows in held_out.rows.items() if old in old_labels
+        }
+        on_known = held_out.balanced_loss(lost, old_labels)
+
+    recalls = {
+        label: min(max(old_recalls[label] - losses.get(label, 0), 0), 1)
+        for label in old_labels
+        if label in old_recalls
+    }
+    for label, rows in held_out.rows.items():
+        share, measured = _share_of_images(after, task, label), mean(is_right[rows])
+        recalls[label] = share * measured + (1 - share) * recalls.get(label, measured)
+
+    shortfall = None if of_new else _shortfall(trials, held_out, is_right, old_recalls)
+    return Estimate(recalls, losses, on_known, shortfall)
 
 
 def by_task(domain: Domain, by_label: Mapping[str, float]) -> dict[str, float]:
@@ -91,17 +97,61 @@ def by_task(domain: Domain, by_label: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def _right_before(before: Domain, after: Domain, trials: Sequence[Trial], truth: Tensor) -> Tensor:
+class _HeldOut(NamedTuple):
+    """The truth about the trials' N images."""
+
+    labels: Tensor  # (N,): indices into the domain's labels
+    groups: Tensor  # (N,)
+    rows: dict[str, Tensor]
+    """A mask (N,) of each class's images."""
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> Self:
+        labels, names = torch.cat([trial.labels for trial in trials]), trials[0].domain.labels
+        rows = {names[label]: labels == label for label in labels.unique().tolist()}
+        return cls(labels, torch.cat([trial.groups for trial in trials]), rows)
+
+    def balanced_loss(self, lost: Tensor, classes: Container[str]) -> Loss | None:
+        """Average what each image lost (N,) over some of the classes, which count equally."""
+        if not (masks := [rows for label, rows in self.rows.items() if label in classes]):
+            return None
+        counted = torch.stack(masks).any(dim=0)
+        weights = even_shares(self.labels[counted]) * counted.sum()
+        return Loss.of(weights * lost[counted], self.groups[counted])
+
+
+def _shortfall(
+    trials: Sequence[Trial], held_out: _HeldOut, is_right: Tensor, recalls: Mapping[str, float]
+) -> Loss | None:
+    """Compare earlier `recalls` with the domain's on the new images, or with their own expert's.
+
+    The better one counts. Another site's images may suit only their own expert, and those of a
+    small batch only the whole domain, but wrong labels suit neither.
+    """
+    labels = trials[0].domain.labels
+    earlier = torch.tensor([recalls.get(label, 0) for label in labels])[held_out.labels]
+    alone = torch.cat([_is_right_alone(trial) for trial in trials]).double()
+    found = (held_out.balanced_loss(earlier - each, recalls) for each in (is_right, alone))
+    return min(filter(None, found), key=lambda loss: loss.value, default=None)
+
+
+def _is_right_alone(trial: Trial) -> Tensor:
+    probabilities = trial.bank.expert(trial.task).probabilities(trial.sample.features)
+    return probabilities.argmax(dim=1) == trial.sample.targets
+
+
+def _labels_before(before: Domain, after: Domain, trials: Sequence[Trial]) -> Tensor:
+    """Return what the domain called the trials' images before, as indices into today's labels."""
     samples = (trial.sample for trial in trials)
     given = torch.cat([classify(before, each.features, each.images).label for each in samples])
-    return after.classes.label_indices(before.labels)[given] == truth
+    return after.classes.label_indices(before.labels)[given]
 
 
-def _share_of_images(domain: Domain, expert: Expert, label: str) -> float:
+def _share_of_images(domain: Domain, task: str, label: str) -> float:
     """Return the share of a class's images that one of its batches brought."""
     counts = {
-        each: int(each.statistics.counts[each.task.classes.index(label)])
+        each.task.name: int(each.statistics.counts[each.task.classes.index(label)])
         for each in domain.experts
         if label in each.task.classes
     }
-    return counts[expert] / sum(counts.values())
+    return counts[task] / sum(counts.values())

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.domains.classification import classify_evidence, run_networks
-from expertbank.bank.prediction import PredictionBatch
+from expertbank.bank.prediction import PredictionBatch, rows_by_domain
 from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.pixels import Pixels, select
 
@@ -25,8 +25,7 @@ class Outputs:
     @classmethod
     def of(cls, bank: Bank, features: Tensor, images: Sequence[Pixels] = ()) -> Self:
         chosen, evidence = bank.choose_domains(features), {}
-        for index in chosen.unique().tolist():
-            rows = (chosen == index).nonzero()[:, 0].tolist()
+        for index, rows in rows_by_domain(chosen):
             evidence[index] = run_networks(
                 bank.domains[index], features[rows], select(images, rows)
             )

@@ -5,33 +5,37 @@ so a sample that shares many of them has a mean that lies closer to it than chan
 images from the same source miss it by their sampling noise, and those from elsewhere by more.
 """
 
-import torch
 from scipy.stats import chi2
 from torch import Tensor
 
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
+from expertbank.bank.routing.density import Density
 from expertbank.evaluation.mean_noise import MeanNoise
 
 FALSE_ALARM_RATE = 0.001
 FEWEST_GROUPS = 4  # A class with fewer patients, videos or images shows too little of its noise.
 
 
-def fits_like_training(statistics: ClassStatistics, sample: Sample, groups: Tensor) -> bool:
+def fits_like_training(
+    statistics: ClassStatistics, sample: Sample, groups: Tensor, whitening: Tensor | None = None
+) -> bool:
     """Tell whether the class means of `sample` lie too near the stored ones for new images.
 
-    `groups` (N,) numbers each image's patient or video, as those are what is independent.
+    `groups` (N,) numbers each image's patient or video, as those are what is independent. Distances
+    are under the statistics' own covariance, unless another's `whitening` (D, D) is at hand.
     """
-    return overlap_p_value(statistics, sample, groups) < FALSE_ALARM_RATE
+    return overlap_p_value(statistics, sample, groups, whitening) < FALSE_ALARM_RATE
 
 
-def overlap_p_value(statistics: ClassStatistics, sample: Sample, groups: Tensor) -> float:
+def overlap_p_value(
+    statistics: ClassStatistics, sample: Sample, groups: Tensor, whitening: Tensor | None = None
+) -> float:
     """Return the chance that new images would lie at least this near the stored class means."""
     if not len(groups):
         return 1.0
-    directions, diagonal = (part.double() for part in statistics.covariance_factors)
-    factor = torch.linalg.cholesky(directions.T @ directions + diagonal.diag())
-    whitening = torch.linalg.inv(factor).T.float()
+    if whitening is None:
+        whitening = Density.fit([statistics]).whitening
     ratios, freedoms = [], []
     for target in sample.targets.unique().tolist():
         own = sample.targets == target

@@ -1,6 +1,6 @@
 """Tells a new class that is hard to distinguish from an old one under another name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -35,27 +35,30 @@ class NearestClass:
     """Its separation from the old class of its own name, if there is one."""
 
 
-def nearest_classes(
-    expert: Expert, others: Sequence[Expert], sample: Sample, groups: Tensor, *, drawn: bool
-) -> list[NearestClass]:
-    """Compare each of the expert's classes, as `sample` shows it, with those of the `others`."""
-    committees = Committee.form(others)
-    names = [name for committee in committees for name in committee.classes]
-    if not names:
-        return []
-    density, found = Density.fit([committee.statistics for committee in committees]), []
-    old_counts = torch.cat([committee.statistics.counts for committee in committees])
-    for target in sample.targets.unique().tolist():
-        label, own = expert.task.classes[target], sample.targets == target
-        # A drawn sample's mean also carries the noise of the mean around which it was drawn.
-        counts = 1 / (1 / old_counts + drawn / expert.statistics.counts[target])
-        whitened = sample.features[own] @ density.whitening
-        apart = separations(whitened, groups[own], density.centres, counts, drawn=drawn)
-        pairs = sorted(zip(apart, names, strict=True), key=lambda pair: pair[0].low)
-        if nearest := next((pair for pair in pairs if pair[1] != label), None):
-            namesake = next((separation for separation, name in pairs if name == label), None)
-            found.append(NearestClass(label, nearest[1], nearest[0], namesake))
-    return found
+class OldClasses:
+    """The classes that a domain has apart from a new expert's, under their pooled covariance."""
+
+    def __init__(self, experts: Sequence[Expert]) -> None:
+        committees = Committee.form(experts)
+        self._names = [name for committee in committees for name in committee.classes]
+        self._counts = torch.cat([committee.statistics.counts for committee in committees])
+        self.density = Density.fit([committee.statistics for committee in committees])
+
+    def nearest(
+        self, expert: Expert, sample: Sample, groups: Tensor, *, drawn: bool
+    ) -> Iterator[NearestClass]:
+        """Compare each of the expert's classes, as `sample` shows it, with the old ones."""
+        for target in sample.targets.unique().tolist():
+            label, rows = expert.task.classes[target], sample.targets == target
+            counts = self._counts.double()
+            if drawn:  # The mean around which they were drawn adds noise of its own.
+                counts = 1 / (1 / counts + 1 / expert.statistics.counts[target])
+            whitened = sample.features[rows] @ self.density.whitening
+            apart = separations(whitened, groups[rows], self.density.centres, counts, drawn=drawn)
+            pairs = sorted(zip(apart, self._names, strict=True), key=lambda pair: pair[0].low)
+            if nearest := next((pair for pair in pairs if pair[1] != label), None):
+                namesake = next((separation for separation, name in pairs if name == label), None)
+                yield NearestClass(label, nearest[1], nearest[0], namesake)
 
 
 def separations(
@@ -71,7 +74,8 @@ def separations(
     values = gaps.double().square().sum(dim=1) - both * noise.total
     if_equal = 2 * both**2 * noise.total_of_square
     variances = if_equal.maximum(4 * both * noise.along(gaps) - if_equal).clamp(min=0)
-    variances += drawn * (DRAWN_NOISE_DOUBT * (both - 1) * noise.total) ** 2
+    if drawn:
+        variances += (DRAWN_NOISE_DOUBT * (both - 1) * noise.total) ** 2
     margins = STANDARD_ERRORS * variances.sqrt()
     return [
         Separation(v, v - m, v + m) for v, m in zip(values.tolist(), margins.tolist(), strict=True)

@@ -9,9 +9,6 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 
-SUPPLIED_SHARE = 0.1
-"""A source holds two domains' classes of one name only if each gets this share of its images."""
-
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -28,16 +25,19 @@ class Truth:
 
     @classmethod
     def by_name(cls, bank: Bank, names: Sequence[str], chosen: Tensor) -> Self:
-        """Take images of any domains. Where several have a name, the `chosen` ones (N,) decide."""
+        """Take images of any domains.
+
+        Where several have an image's class, its `chosen` domain (N,) decides. If that lacks the
+        class, it is the one to which most of the class's images went.
+        """
         labels = torch.full((len(names),), -1)
         for name in set(names):
             holders = [i for i, domain in enumerate(bank.domains) if name in domain.labels]
-            own = torch.tensor([each == name for each in names])
-            shares = {index: float((chosen[own] == index).double().mean()) for index in holders}
-            for rank, index in enumerate(sorted(holders, key=lambda each: -shares[each])):
-                if rank == 0 or shares[index] >= SUPPLIED_SHARE:
-                    rows = own & (chosen == index) if rank else own
-                    labels[rows] = bank.label_indices(bank.domains[index], [name])
+            rows = torch.tensor([each == name for each in names])
+            votes = chosen[rows].bincount(minlength=len(bank.domains)).tolist()
+            for rank, index in enumerate(sorted(holders, key=votes.__getitem__, reverse=True)):
+                label = bank.label_indices(bank.domains[index], [name])
+                labels[rows & (chosen == index) if rank else rows] = label
         return cls(names, labels)
 
     @property

@@ -53,7 +53,7 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
 
 def _losses(new: Comparison, policy: Policy) -> Iterator[str]:
     """New classes take some images from old ones. More data for old classes must cost nothing."""
-    is_batch = not new.brings_new_class and not new.replacement
+    is_batch = not new.brings_new_class
     for task, loss in new.regression_losses.items():
         cost = f"it costs {task} {100 * loss.value:.1f} points on the regression set"
         if loss.value > policy.max_regression_loss:
@@ -69,6 +69,12 @@ def _losses(new: Comparison, policy: Policy) -> Iterator[str]:
 
 
 def _doubts(new: Comparison, policy: Policy) -> Iterator[str]:
+    if new.shortfall and new.shortfall.beyond_noise > policy.max_regression_loss:
+        yield (
+            f"its images of known classes are recognised {100 * new.shortfall.value:.0f} points "
+            "less often than earlier ones were. If its labels are wrong, it harms the old classes. "
+            "Promote this version if its cases are only harder."
+        )
     for near in new.nearest_classes:
         apart = near.separation
         if not (near.from_namesake or _is_apart(apart, policy) or _is_misnamed(near, policy)):
@@ -121,13 +127,18 @@ def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
                 "taken for this one. Learn it into that domain, or pass --domain to predict."
             )
     if new.replacement and (discarded := list(_discarded(new.replacement))):
-        yield f"the expert that it replaces takes with it {', and '.join(discarded)}."
+        yield f"replacing the old expert discards {', and '.join(discarded)}."
     if new.region_is_unsearched:
         yield "α and β are the paper's 0.25 and 0.75. A regression set would have them searched."
     for task in new.regression_overlaps:
         yield f"the regression set seems to hold training images of {task}, which can hide a loss."
     for task in new.copies:
         yield f"it has the very data of the task {task}. If its name was a slip, retire it."
+    for task in (task for task in new.overlaps if task not in new.copies):
+        yield (
+            f"it seems to hold images that {task} has learned, so its figures are too high. If it "
+            f"holds all of them, roll back, and learn it as {task} with --replace."
+        )
 
 
 def _discarded(old: Replacement) -> Iterator[str]:

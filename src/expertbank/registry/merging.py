@@ -16,17 +16,24 @@ DRAWN_FEATURES = 1000
 
 
 def merge_experts(
-    bank: Bank | None, experts: Iterable[tuple[Bank, str]], policy: Policy, seed: int
+    bank: Bank | None,
+    experts: Iterable[tuple[Bank, str]],
+    policy: Policy,
+    seed: int,
+    *,
+    may_ask: bool = True,
 ) -> tuple[Bank, Verdict]:
     """Return the merged bank, and the gate's verdict on it.
 
     Each of `experts` is a bank and the task to take from it. Calibration and the gate use only the
-    experts' statistics, and the policy's regression set if it names one.
+    experts' statistics, and the policy's regression set if it names one. Unless it `may_ask` for
+    a domain that is not plain, an expert keeps the one that it has in its own bank.
     """
     grown, comparisons = bank, []
     for source, task in experts:
         expert, before = source.expert(task), grown
-        grown = (before or Bank(source.trunk)).with_expert(expert, source.trunk)
+        if_unsure = None if may_ask else source.domain_of(task).name
+        grown = (before or Bank(source.trunk)).with_expert(expert, source.trunk, if_unsure)
         if policy.regression_set:  # It must be scored as the finished bank would score it.
             grown = calibrate_under_policy(grown, {}, policy, seed)
         trial = Trial(grown, task, expert.draw(DRAWN_FEATURES, seed), torch.arange(DRAWN_FEATURES))

@@ -88,7 +88,10 @@ class Dispatcher:
             listing = locations.list_stamps(self.landing.source(task))
         except DataError as error:
             return self.landing.write(replace(fresh, state="refused", reasons=[str(error)]))
-        fresh = replace(fresh, learned_files=file_sample.of_last_learned(record, listing))
+        fresh = replace(
+            fresh,
+            learned_files=file_sample.of_last_learned(record, self.landing.source(task), listing),
+        )
         signature = locations.signature(listing)
         same_marker = record is not None and record.marker == fresh.marker
 
@@ -113,7 +116,10 @@ class Dispatcher:
         # The failure is counted beforehand, in case the task gets its watcher killed each time.
         failed = self.landing.write(replace(record, failures=record.failures + 1))
         try:
-            outcome = self.learn(record, file_sample.is_mostly_there(record.learned_files, listing))
+            folder = self.landing.source(record.task)
+            sample = file_sample.take(folder, listing)  # The files may be gone after the run.
+            is_update = file_sample.is_mostly_there(record.learned_files, folder, listing)
+            outcome = self.learn(record, is_update)
         except (OutageError, NoRoomError) as error:
             ended = _for_retry(record, error)
         except (DataError, SettingError) as error:
@@ -126,7 +132,7 @@ class Dispatcher:
             state, reasons = STATES[outcome.verdict], outcome.reasons + outcome.warnings
             ended = replace(record, state=state, reasons=reasons, version=outcome.version)
             if state == "learned" or not record.learned_files:  # A person may yet promote it.
-                ended = replace(ended, learned_files=file_sample.take(listing))
+                ended = replace(ended, learned_files=sample)
         return self.landing.write(ended)
 
 

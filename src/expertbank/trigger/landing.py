@@ -34,7 +34,7 @@ class Record:
     """The number of attempts that ended in anything but an outage."""
     retry_at: float = 0
     learned_files: list[str] = field(default_factory=list)
-    """Hashes of some of the files that were last learned: see `file_sample`."""
+    """Sizes and hashes of some of the files that were last learned: see `file_sample`."""
     format: int = FORMAT
 
 

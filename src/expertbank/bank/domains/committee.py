@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple, Self
 
 import torch
@@ -93,7 +94,7 @@ class Committee:
 
     @cached_property
     def _voters(self) -> list[_Voter]:
-        """Each class's largest batches vote on it, by their size. One class alone earns no vote."""
+        """Each class's largest batches vote on it, by size. A task of one class has no vote."""
         votes = torch.zeros(len(self.experts), len(self.classes), dtype=torch.float64)
         for row, expert, columns in zip(votes, self.experts, self.columns, strict=True):
             harmonic_mean = 1 / float(expert.statistics.counts.reciprocal().mean())
@@ -111,13 +112,14 @@ class Committee:
 
         An expert of one class could fit none, so its default counts only if there is no other.
         """
-        counts = self.statistics.counts.double()
-        own = counts.new_tensor([int(each.statistics.counts.sum()) for each in self.experts])
-        growth = torch.stack([counts[columns].sum() for columns in self.columns]) / own
-        fitted = counts.new_tensor(weights)
-        ceiling = fitted.clamp(min=expected_density_weight(int(counts.sum())))
-        own *= torch.tensor([len(columns) > 1 or len(counts) == 1 for columns in self.columns])
-        return float((fitted * growth**WEIGHT_GROWTH).minimum(ceiling) @ own / own.sum())
+        counts, grown, sizes = self.statistics.counts, [], []
+        ceiling = expected_density_weight(int(counts.sum()))
+        for expert, columns, weight in zip(self.experts, self.columns, weights, strict=True):
+            if len(columns) > 1 or len(self.classes) == 1:
+                sizes.append(size := int(expert.statistics.counts.sum()))
+                growth = int(counts[columns].sum()) / size
+                grown.append(min(weight * growth**WEIGHT_GROWTH, max(weight, ceiling)))
+        return fmean(grown, sizes)
 
 
 def linked_groups(

@@ -22,8 +22,11 @@ def distance(first: Expert, second: Expert) -> float:
     return math.sqrt(max(ours, 0) * max(theirs, 0))
 
 
-def choose_domain(expert: Expert, domains: Sequence[Domain]) -> str:
-    """Return the name of the domain that a new expert joins or starts, or ask the user for it."""
+def choose_domain(expert: Expert, domains: Sequence[Domain], if_unsure: str | None = None) -> str:
+    """Return the name of the domain that a new expert joins or starts.
+
+    Where its images leave that open, it is `if_unsure`, and without that the user is asked.
+    """
     task = expert.task
     if task.named_domain:
         return task.named_domain
@@ -41,11 +44,13 @@ def choose_domain(expert: Expert, domains: Sequence[Domain]) -> str:
     ]
     if not possible:
         return task.name
+    if if_unsure:
+        return if_unsure
     names = " or ".join(repr(each.name) for each in possible)
     raise DataError(
         f"It is not plain whether the images of {task.name} are of the same kind as those of the "
         f"domain {names}. If they are, name that domain with --domain. If they are not, give a new "
-        "name. In a source's task.yaml, the key is 'domain'.",
+        "name. In a source's task.yaml, or in DVC's params.yaml, the key is 'domain'.",
         anonymous=True,
     )
 

@@ -21,7 +21,7 @@ SPREAD = 1.25
 
 
 def logit_counts(class_counts: Sequence[int]) -> list[int]:
-    """Return each committee's number of logits. It takes two to be undecided."""
+    """Return each committee's logit count. One class gets two, or it could not be undecided."""
     return [max(count, 2) for count in class_counts]
 
 

@@ -74,6 +74,17 @@ def list_stamps(location: str) -> list[Stamp]:
     )
 
 
+def content_digest(folder: str, file: Stamp) -> str:
+    """Return a digest of a file below a folder. In S3, the object's ETag serves."""
+    if s3.is_s3_uri(folder):
+        return file.version
+    path = Path(folder, file.name)
+    if not path.is_file() or not path.resolve().is_relative_to(Path(folder).resolve()):
+        return ""  # Validation refuses a link that leads outside, so it is not read here either.
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def signature(listing: list[Stamp]) -> str:
     """Return a digest that changes when a file is added, removed or written."""
     versions = [(each.name, each.version) for each in listing]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +13,7 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial, trials_of
 from expertbank.bank.calibration.simulation import Observed, Simulation
 from expertbank.bank.domains.domain import Domain
+from expertbank.bank.experts.expert import Sample
 from expertbank.bank.routing import noise_region
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
@@ -52,59 +54,80 @@ def evaluate(
     bank: Path,
     folder: Path,
     trials: Sequence[Trial] = (),
+    finished: Path | None = None,
 ) -> None:
-    """Write the figures, the plots and the gate's input into `folder`."""
-    progress.announce("Evaluating")
-    grown, task, seed = load_bank(bank), request.task, request.settings.seed
-    trials = trials or trials_of(grown, task, CrossValidation(work).folds())
-    validation = Outputs.join(
-        [Outputs.of(t.bank, t.sample.features, t.sample.images) for t in trials]
-    )
-    truth = Truth.of_task(grown, task, torch.cat([trial.sample.targets for trial in trials]))
-    scores = {"val": scoring.score(grown, validation, truth, seed)}
-    if len((test := embed.load_test(work)).targets):
-        tested = Outputs.of(grown, test.features, test.images)
-        scores["test"] = scoring.score(
-            grown, tested, Truth.of_task(grown, task, test.targets), seed
-        )
-    recalls = _recalls(grown, trials, validation.predict_alone(grown).label == truth.labels)
-    records.write(recalls, folder / recall.RECALLS)
+    """Write the figures, the plots and the gate's input into `folder`.
 
-    champion = load_bank(parent) if manifest.holds_bank(parent) else None
-    regression = Regression.measure(request.policy, champion, grown)
-    effect, domain = (
-        records.read(estimate.Estimate, work.features / ESTIMATE),
-        grown.domain_of(task),
+    The gate compares `bank` with its parent. In a backfill, later tasks have joined it since, and
+    the figures are those of the `finished` bank.
+    """
+    progress.announce("Evaluating")
+    grown, task = load_bank(bank), request.task
+    trials = trials or trials_of(grown, task, CrossValidation(work).folds())
+    comparison, metrics = _compare_with_parent(request, parent, work, grown, trials)
+    if finished and finished != bank:
+        trials = trials_of(grown := load_bank(finished), task, CrossValidation(work).folds())
+    recalls, measured = _measure(
+        grown, trials, embed.load_test(work), request.settings.seed, folder
     )
-    losses = {t: loss for t, loss in estimate.by_task(domain, effect.losses).items() if t != task}
+    comparison = replace(comparison, rarest=min(recalls, key=lambda each: each.groups))
+    records.write(GateInput(metrics | measured, comparison), folder / GATE_INPUT)
+
+
+def _compare_with_parent(
+    request: LearnRequest, parent: Path, work: Workspace, grown: Bank, trials: Sequence[Trial]
+) -> tuple[Comparison, dict[str, float]]:
+    """Return what the gate reads, and the metrics that come with it."""
+    task, champion = request.task, load_bank(parent) if manifest.holds_bank(parent) else None
+    regression = Regression.measure(request.policy, champion, grown)
+    effect = records.read(estimate.Estimate, work.features / ESTIMATE)
+    losses = estimate.by_task(grown.domain_of(task), effect.losses)
+    losses.pop(task, None)
     comparison = replace(
         regression.add_to(compare(champion, trials)),
-        rarest=min(recalls, key=lambda each: each.groups),
         estimated_losses=losses,
         loss_on_known_classes=effect.on_known_classes,
+        shortfall=effect.shortfall,
     )
-
     metrics = {} if comparison.skill is None else {f"val_skill/{task}": comparison.skill}
-    metrics |= {f"val_folds/{task}": len(trials)}
-    metrics |= {f"val_least_recall/{task}": min(each.value for each in recalls)}
     metrics |= {f"regression_loss/{old}": loss.value for old, loss in regression.losses.items()}
     metrics |= {f"regression_accuracy/{old}": now for old, now in regression.after.items()}
     metrics |= {f"estimated_loss/{old}": loss for old, loss in losses.items()}
-    metrics |= _estimated(grown, task)
+    return comparison, metrics
+
+
+def _measure(
+    bank: Bank, trials: Sequence[Trial], test: Sample, seed: int, folder: Path
+) -> tuple[list[recall.Recall], dict[str, float]]:
+    """Write the trials' task's scores and plots, and return its recalls and its metrics."""
+    domain = bank.domain_of(task := trials[0].task)
+    validation = Outputs.join(
+        [Outputs.of(t.bank, t.sample.features, t.sample.images) for t in trials]
+    )
+    truth = Truth.of_task(bank, task, torch.cat([trial.sample.targets for trial in trials]))
+    scores = {"val": scoring.score(bank, validation, truth, seed)}
+    if len(test.targets):
+        tested = Outputs.of(bank, test.features, test.images)
+        scores["test"] = scoring.score(bank, tested, Truth.of_task(bank, task, test.targets), seed)
+    recalls = _recalls(bank, trials, validation.predict_alone(bank).label == truth.labels)
+    records.write(recalls, folder / recall.RECALLS)
+
+    metrics = {f"val_least_recall/{task}": min(each.value for each in recalls)}
+    metrics |= {f"val_folds/{task}": len(trials)}
+    metrics |= chain(_estimated(bank, task), _calibrated(domain))
     for split, score in scores.items():
         records.write(score, folder / f"{split}.json")
         metrics |= _measured(score, split, task)
-    metrics |= _calibrated(domain)
-    records.write(GateInput(metrics, comparison), folder / GATE_INPUT)
 
     split, score = list(scores.items())[-1]
     title = f"{task}, {'test split' if split == 'test' else 'cross-validation'}"
     plots.accuracy_by_continuum(score, title, folder / "accuracy.png")
     plots.confusion(score, title, folder / "confusion.png")
     plots.reliability(score, title, folder / "calibration.png")
-    if len(domain.committees) > 1 and (index := grown.domains.index(domain)) in validation.evidence:
+    if len(domain.committees) > 1 and (index := bank.domains.index(domain)) in validation.evidence:
         labels = torch.cat([trial.labels for trial in trials])[validation.domain == index]
         _draw_noise_region(domain, task, Observed(validation.evidence[index], labels), seed, folder)
+    return recalls, metrics
 
 
 def _draw_noise_region(

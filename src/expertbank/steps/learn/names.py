@@ -48,8 +48,9 @@ def require_free_name(request: LearnRequest, data: Dataset, parent: Path) -> Non
     if held and held.digest != data.digest and not (request.replace or data.choices.replace):
         raise DataError(
             f"The bank has a task {request.task} already, which learned other data. To add this "
-            "data to what it knows, give it a new task name. To discard what that task learned, "
-            "pass --replace, or write 'replace: true' in the source's task.yaml.",
+            "data to what it knows, give it a new task name. If it holds the old images too, or "
+            "what they taught is to be discarded, pass --replace, or write 'replace: true' in the "
+            "source's task.yaml.",
             anonymous=True,
         )
 

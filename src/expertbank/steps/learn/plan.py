@@ -1,6 +1,7 @@
 """Decides the trunk, the input size, any fine-tuning and the shards, before any network runs."""
 
 import math
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ from expertbank.bank import input_size, recipes
 from expertbank.bank.finetuning.job import Job
 from expertbank.bank.input_size import Scale
 from expertbank.bank.storage import manifest
+from expertbank.bank.storage.layout import domains_by_task
 from expertbank.bank.storage.serialization import load_trunk, save_trunk
 from expertbank.bank.task import Task
 from expertbank.data.dataset import Dataset
@@ -106,8 +108,15 @@ def _scale(request: LearnRequest, data: Dataset, parent: Path, work: Workspace) 
     if size := request.settings.trunk.size:
         input_size.require_same(str(domain), Scale(side, size), peers)
         return Scale(side, size)
-    others = [task.scale for task in manifest.tasks(parent) if task.name != request.task]
-    for earlier in (Dataset.open(work.beside(name).dataset) for name in request.earlier if domain):
-        if earlier.classes and names.named_domain(request, earlier) == domain:
-            peers.append(input_size.choose(input_size.side_of(*earlier.median_shape), others))
-    return Scale(side, peers[0].size) if peers else input_size.choose(side, others)
+    if domain is None:
+        held, scales = domains_by_task(parent), defaultdict(list)
+        for task in manifest.tasks(parent):
+            scales[held[task.name]].append(task.scale)
+        return input_size.choose(side, scales.values())
+    for earlier in (Dataset.open(work.beside(name).dataset) for name in request.earlier):
+        if (
+            earlier.classes
+            and (names.named_domain(request, earlier) or "").casefold() == domain.casefold()
+        ):
+            peers.append(input_size.choose(input_size.side_of(*earlier.median_shape)))
+    return Scale(side, peers[0].size) if peers else input_size.choose(side)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +51,16 @@ def find_trained(requests: Iterable[LearnRequest], scratch: Path | str) -> list[
 def build_candidate(
     tasks: Sequence[TrainedTask], parent: Path, parent_number: int | None, folder: Path
 ) -> Candidate:
-    """Add the tasks one by one to the bank in `parent`, calibrating and evaluating each time."""
-    bank, evaluations = parent, []
-    for index, task in enumerate(tasks):
-        before, bank = bank, folder / f"bank-{index}"
-        evaluations.append(folder / f"evaluation-{index}")
-        trials = calibrate(task.request, before, task.work, task.new_expert, bank)
-        evaluate(task.request, before, task.work, bank, evaluations[-1], trials)
-    return Candidate(parent_number, bank, evaluations)
+    """Add the tasks one by one to the bank in `parent`, and then evaluate each of them."""
+    banks = [parent, *(folder / f"bank-{index}" for index in range(len(tasks)))]
+    evaluations = [folder / f"evaluation-{index}" for index in range(len(tasks))]
+    steps = list(zip(tasks, pairwise(banks), evaluations, strict=True))
+    for task, (before, bank), _ in steps:
+        last_trials = calibrate(task.request, before, task.work, task.new_expert, bank)
+    for task, (before, bank), evaluation in steps:
+        trials = last_trials if bank == banks[-1] else ()
+        evaluate(task.request, before, task.work, bank, evaluation, trials, finished=banks[-1])
+    return Candidate(parent_number, banks[-1], evaluations)
 
 
 def register(
@@ -114,7 +117,10 @@ def _metrics(inputs: Sequence[GateInput]) -> dict[str, float]:
     for key, value in (item for each in inputs for item in each.metrics.items()):
         is_loss = key.startswith(("estimated_loss/", "regression_loss/"))
         metrics[key] = value + (metrics.get(key, 0) if is_loss else 0)
-    return metrics
+    # The tasks themselves were measured in the finished bank, and need no estimate.
+    tasks = [each.comparison.task for each in inputs]
+    needless = {f"estimated_{kind}/{task}" for kind in ("loss", "accuracy") for task in tasks}
+    return {key: value for key, value in metrics.items() if key not in needless}
 
 
 def _parameters(new_expert: Path) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Trains one task's expert."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
 
-from expertbank import progress, records
+from expertbank import __version__, progress, records
 from expertbank.bank import images
 from expertbank.bank.bank import Bank
 from expertbank.bank.domains.domain import Domain
@@ -29,7 +30,10 @@ def train(work: Workspace, new_expert: Path) -> None:
     """
     plan, backbone = Plan.read(work), None
     if plan.backbone:
-        key = records.digest([plan.cache_key, plan.backbone.design])
+        # The domain is left out, so a run that was asked for one need not fine-tune again.
+        key = records.digest(
+            [__version__, replace(plan.task, named_domain=None), plan.backbone.design]
+        )
         checkpoint = Checkpoint(Path(plan.checkpoints), key)
         backbone = train_backbone(plan.backbone, Dataset.open(work.dataset), checkpoint)
 

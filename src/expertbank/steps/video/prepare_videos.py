@@ -31,6 +31,7 @@ from expertbank.video.frames import UNLABELLED, Frames
 from expertbank.video.trials import VideoBenchmark
 
 PREPARED = "videos.json"
+WITHOUT_BATCHES = "These figures are of the task's own expert. In use, its batches vote with it."
 WITHOUT_SOURCE = (
     "The task's data was not there. So the head learned from drawn features, and overlap between "
     "these videos and training was not checked."
@@ -92,7 +93,8 @@ def prepare_videos(request: VideoRequest, parent: Path, work: Workspace) -> list
         raise UsageError(
             f"The bank has no champion yet. Learn the task {request.task!r} first.", anonymous=True
         )
-    bank = load_bank(parent).of_expert(request.task)
+    champion = load_bank(parent)
+    bank = champion.of_expert(request.task)
     if len((task := bank.experts[0].task).classes) == 1:
         raise UsageError(f"{task.name} has one class, so its label never changes.", anonymous=True)
     network_names = [name for name in request.adaptation.auxiliaries if name != HEAD]
@@ -108,6 +110,8 @@ def prepare_videos(request: VideoRequest, parent: Path, work: Workspace) -> list
             anonymous=True,
         )
     videos, notes = _held_out_videos(request, task, learned, work)
+    if len(champion.domain_of(task.name).committee_of(task.name).experts) > 1:
+        notes.append(WITHOUT_BATCHES)
     save_bank(bank, work.bank)
     work.features.mkdir(parents=True, exist_ok=True)
     models = _main_models(bank, learned, work)
