@@ -81,7 +81,7 @@ def estimate(
         share, measured = _share_of_images(after, task, label), mean(is_right[rows])
         recalls[label] = share * measured + (1 - share) * recalls.get(label, measured)
 
-    shortfall = None if of_new else _shortfall(trials, held_out, is_right, old_recalls)
+    shortfall = None if of_new else _shortfall(trials, held_out, given, old_recalls)
     return Estimate(recalls, losses, on_known, shortfall)
 
 
@@ -121,17 +121,19 @@ class _HeldOut(NamedTuple):
 
 
 def _shortfall(
-    trials: Sequence[Trial], held_out: _HeldOut, is_right: Tensor, recalls: Mapping[str, float]
+    trials: Sequence[Trial], held_out: _HeldOut, given: Tensor, recalls: Mapping[str, float]
 ) -> Loss | None:
     """Compare earlier `recalls` with the domain's on the new images, or with their own expert's.
 
     The better one counts. Another site's images may suit only their own expert, and those of a
-    small batch only the whole domain, but wrong labels suit neither.
+    small batch only the whole domain, but wrong labels suit neither. The expert cannot speak for
+    an image that the domain takes for a class outside the task.
     """
     labels = trials[0].domain.labels
     earlier = torch.tensor([recalls.get(label, 0) for label in labels])[held_out.labels]
-    alone = torch.cat([_is_right_alone(trial) for trial in trials]).double()
-    found = (held_out.balanced_loss(earlier - each, recalls) for each in (is_right, alone))
+    together, stays = given == held_out.labels, torch.isin(given, held_out.labels)
+    alone = torch.cat([_is_right_alone(trial) for trial in trials]) & stays
+    found = (held_out.balanced_loss(earlier - each.double(), recalls) for each in (together, alone))
     return min(filter(None, found), key=lambda loss: loss.value, default=None)
 
 
