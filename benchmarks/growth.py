@@ -55,20 +55,20 @@ class Results:
         ]
         header = ["Arrival", *self.scores[AT_ONCE], "Mean", "Gain", "Calibration error (chance)"]
         print(tabulate(rows, header, "github", ".1f"))
-        gains = [step[0] for step in self.steps]
-        beyond = sum(np.quantile(step[1:], 0.975) < 0 for step in self.steps)
-        print(f"Of {len(gains)} later batches, {beyond} lost more than noise.")
-        print(f"Their mean gain was {np.mean(gains):.1f} points, and the least {min(gains):.1f}.")
+        if gains := [step[0] for step in self.steps]:
+            beyond = sum(np.quantile(step[1:], 0.975) < 0 for step in self.steps)
+            print(f"Of {len(gains)} later batches, {beyond} lost more than noise.")
+            print(f"Their mean gain was {np.mean(gains):.1f}, and the least {min(gains):.1f}.")
         error, bias = np.mean(np.abs(self.estimate_errors)), np.mean(self.estimate_errors)
         print(f"Old classes' estimates were off by {error:.1f}, or with their signs {bias:+.1f}.")
 
 
-def one_set(test: CleanTestSet, folder: Path, seed: int, results: Results) -> None:
+def one_set(test: CleanTestSet, folder: Path, seed: int, results: Results, batches: bool) -> None:
     name, whole = test.name, GrowingBank(folder, seed)
     whole.learn(name, learnable(name), name)
     results.add(AT_ONCE, test, whole.champion())
 
-    for way, shares in BATCHES.items():
+    for way, shares in BATCHES.items() if batches else ():
         bank, scores = GrowingBank(folder, seed), []
         for number, batch in enumerate(by_patient(learnable(name), shares, seed), start=1):
             bank.learn(f"{name}-batch-{number}", batch, name)
@@ -128,13 +128,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="*", default=list(TASKS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--batches", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--second-site", action=argparse.BooleanOptionalAction, default=True)
     options, found = parser.parse_args(), Results()
     feature_cache.install()
     for test_set in map(CleanTestSet, options.sets):
         for each_seed in options.seeds:
             with tempfile.TemporaryDirectory() as scratch:
-                one_set(test_set, Path(scratch), each_seed, found)
+                one_set(test_set, Path(scratch), each_seed, found, options.batches)
     if options.sets:
         found.show()
         print(dict(arrivals.VERDICTS))

@@ -8,7 +8,7 @@ from clusters import accuracy, answers, bank, calibrated, expert, sample
 from pytest import approx
 
 from expertbank.bank.calibration.routing import calibrate_routing
-from expertbank.bank.calibration.simulation import observe
+from expertbank.bank.calibration.simulation import Observed, observe
 from expertbank.bank.domains.classification import run_all_experts, run_likely_experts
 from expertbank.bank.prediction import predict
 from expertbank.bank.routing.routing import RouterCalibration
@@ -55,6 +55,16 @@ def test_the_routing_network_is_undecided_on_the_other_tasks(three):
     logits = three.domains[0].network(sample("ab", 50, seed=1).features).split([2, 5, 3], dim=1)
     own, *others = (each.softmax(dim=1).amax(dim=1).median() for each in logits)
     assert own > 0.95 and others == approx([1 / 5, 1 / 3], abs=0.05)
+
+
+@pytest.mark.parametrize("is_informative", [True, False])
+def test_the_blend_takes_the_noise_region_where_it_helps_on_held_out_images(is_informative):
+    grown = clusters.uncalibrated(expert("ab", gap=2.0), expert("cd", gap=2.0))
+    evidence, labels = observe([clusters.trial(grown, "cd", sample("cd", 200, 5, gap=2.0))])
+    decided = torch.tensor([0.0, 0, -3, 3] if is_informative else [-3.0, 3, 0, 0]).double()
+    observed = Observed(replace(evidence, logits=decided.expand_as(evidence.logits)), labels)
+    (domain,) = calibrate_routing(grown, {"cd": observed}, seed=0).domains
+    assert (domain.calibration[1].region_in_blend > 0) == is_informative
 
 
 def test_without_real_images_the_blend_leaves_the_noise_region_out(three):
@@ -165,10 +175,10 @@ def test_training_is_seeded_and_leaves_the_global_generator_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("gap", [2.0, 12.0])
-def test_leaving_out_the_experts_that_cannot_win_changes_no_answer(gap):
+@pytest.mark.parametrize(("gap", "region_weight"), [(2.0, 0), (2.0, 1), (12.0, 1)])
+def test_leaving_out_the_experts_that_cannot_win_changes_no_answer(gap, region_weight):
     grown = bank(*(expert(classes, gap=gap) for classes in ("ab", "cd", "ef", "af")))
-    calibration = {1: RouterCalibration(region_in_blend=0, density=1)}
+    calibration = {1: RouterCalibration(region_in_blend=region_weight, density=1)}
     grown = grown.with_domain(domain := replace(grown.domains[0], calibration=calibration))
     features = sample("abcdefgh", 40, seed=3, gap=gap).features
     features[:20] *= 5

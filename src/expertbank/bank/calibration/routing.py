@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,8 +21,8 @@ from expertbank.settings import CONTINUUM_SIZES
 
 LEAST_REGION_GAIN = 0.01
 """α and β stay at the paper's values unless others route this much more of the continua right."""
-LEAST_REGION_WEIGHT = 0.1
-"""A smaller weight becomes 0: it would hardly move an answer, and would make every expert run."""
+REGION_IN_BLEND = 1.0
+"""The region's weight, where it helps. One task's images are too one-sided to fit it on."""
 
 
 def calibrate_routing(
@@ -91,19 +92,32 @@ def _weigh(
 
     both, right = scores(real_only=False)
     (alone,) = fit_weights(both[..., :1], right, [prior.region_alone])
+    calibration = replace(prior, region_alone=alone)
     if not simulation.real:
-        return replace(prior, region_alone=alone)
-    of_region, of_density = fit_weights(both, right, [LEAST_REGION_WEIGHT, density])
-    # All continua give the ratio of the two weights, and real images give their scale.
-    weight, (real, right) = density * of_region / of_density, scores(real_only=True)
-    with_region, without = (_log_loss(real, right, [each, density]) for each in (weight, 0))
-    helps = weight >= LEAST_REGION_WEIGHT and with_region < without
-    return replace(prior, region_alone=alone, region_in_blend=weight if helps else 0.0)
+        return calibration
+    real, right = scores(real_only=True)
+    blend, plain = (
+        _best_fit(real @ real.new_tensor([weight, density]), right)
+        for weight in (REGION_IN_BLEND, 0)
+    )
+    if blend.loss >= plain.loss:
+        return calibration
+    scale = min(blend.weight / plain.weight, 1)  # The two mostly agree, and must not count twice.
+    return replace(
+        calibration, region_in_blend=scale * REGION_IN_BLEND, density_in_blend=scale * density
+    )
 
 
-def _log_loss(scores: Tensor, right: Tensor, weights: list[float]) -> float:
-    log_probabilities = (scores @ scores.new_tensor(weights)).log_softmax(dim=1)
-    return -float(log_probabilities.masked_fill(~right, -torch.inf).logsumexp(dim=1).mean())
+class _Fit(NamedTuple):
+    weight: float
+    loss: float
+
+
+def _best_fit(scores: Tensor, right: Tensor) -> _Fit:
+    """Return the best inverse temperature for scores (G, T), and the log loss under it."""
+    (weight,) = fit_weights(scores[..., None], right, [1.0])
+    log_probabilities = (weight * scores).log_softmax(dim=1).masked_fill(~right, -torch.inf)
+    return _Fit(weight, -float(log_probabilities.logsumexp(dim=1).mean()))
 
 
 def _density_weight(domain: Domain, committee: Committee, simulation: Simulation) -> float:

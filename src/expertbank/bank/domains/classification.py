@@ -46,10 +46,10 @@ def classify(
     """Choose each image's task and label. Without images, no backbone runs."""
     # The experts turn the features into evidence.
     evidence: Evidence
-    if continua or domain.routing.needs_logits(router):
+    if continua or (domain.routing.needs_logits(router) and not domain.network):
         evidence = run_all_experts(domain, features, images)
     else:
-        evidence = run_likely_experts(domain, features, images)
+        evidence = run_likely_experts(domain, features, images, router)
 
     # The router chooses a committee for each continuum, and for each image that stands alone.
     groups = group_by_continuum(continua or [None] * len(features))
@@ -70,7 +70,7 @@ def classify_evidence(
 def run_all_experts(
     domain: Domain, features: Tensor, images: Sequence[Pixels] = ()
 ) -> FullEvidence:
-    """Run every expert on every image, as the noise region and a continuum need."""
+    """Run every expert on every image, for continua and for a router that reads their logits."""
     parts = []
     for rows in torch.arange(len(features)).split(CHUNK):
         chunk, pixels = features[rows], select(images, rows.tolist())
@@ -84,8 +84,10 @@ def run_all_experts(
     return FullEvidence.join(parts)
 
 
-def run_likely_experts(domain: Domain, features: Tensor, images: Sequence[Pixels] = ()) -> Evidence:
-    """Run each committee only on the images that the density might route to it.
+def run_likely_experts(
+    domain: Domain, features: Tensor, images: Sequence[Pixels] = (), router: Router = "blend"
+) -> Evidence:
+    """Run each committee only on the images that might be routed to it.
 
     The classes of a committee that was skipped get no probability. An image that the likely ones
     find unknown goes through all the others too, so skipping never makes an image unknown.
@@ -101,10 +103,11 @@ def run_likely_experts(domain: Domain, features: Tensor, images: Sequence[Pixels
             probabilities[rows, domain.classes.columns(index)] = output.probabilities
             novelty[rows] = novelty[rows].minimum(output.novelty)
 
-    likely = domain.routing.likely_committees(log_likelihoods)
+    likely = domain.routing.likely_committees(log_likelihoods, router)
     run(likely)
     run(~likely & is_unknown(novelty)[:, None])
-    return Evidence(log_likelihoods, novelty, probabilities, probabilities)
+    found = log_likelihoods, novelty, probabilities, probabilities
+    return FullEvidence(*found, domain.network(features)) if domain.network else Evidence(*found)
 
 
 def group_by_continuum(continua: Sequence[Hashable | None]) -> list[Tensor]:

@@ -45,6 +45,6 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class FullEvidence(Evidence):
-    """The evidence when every expert ran on every image. Only this can feed the noise region."""
+    """The evidence with every committee's logits. Only this can feed the noise region."""
 
     logits: Tensor  # (..., about C): see `Routing.logit_counts`

@@ -26,11 +26,13 @@ class RouterCalibration:
     region_alone: float = 2.0
     region_in_blend: float = 0.02
     density: float = 0.2
+    density_in_blend: float | None = None
+    """The density's weight beside the noise region, if that differs from its weight alone."""
 
     def weights(self, router: Router) -> tuple[float, float]:
         """Return the weights that a router gives to the noise region and to the density."""
         return {
-            "blend": (self.region_in_blend, self.density),
+            "blend": (self.region_in_blend, self.density_in_blend or self.density),
             "density": (0.0, self.density),
             "noise-region": (self.region_alone, 0.0),
         }[router]
@@ -106,10 +108,12 @@ class Routing:
         """Tell whether the router uses the noise region for a single image."""
         return self._weights(router, 1)[0] > 0
 
-    def likely_committees(self, log_likelihoods: Tensor) -> Tensor:
-        """Return a mask (N, T) of the committees to which the density might route each image."""
+    def likely_committees(self, log_likelihoods: Tensor, router: Router) -> Tensor:
+        """Return a mask (N, T) of the committees to which each single image might be routed."""
+        region_weight, density_weight = self._weights(router, 1)
         behind = log_likelihoods.amax(dim=1, keepdim=True) - log_likelihoods
-        return self.calibration_for(1).density * behind < UNLIKELY_NATS
+        # The noise region's scores are shares, so they can make up one unit at most.
+        return density_weight * behind - region_weight < UNLIKELY_NATS
 
     def expert_logits(self, continua: FullEvidence) -> ExpertLogits:
         return ExpertLogits(continua.logits, self.logit_counts, self.logit_quantiles)

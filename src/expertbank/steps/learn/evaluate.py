@@ -186,4 +186,4 @@ def _calibrated(domain: Domain) -> Iterator[tuple[str, float]]:
         yield f"noise_region.alpha_{size}", each.region.alpha
         yield f"noise_region.beta_{size}", each.region.beta
         yield f"noise_region.weight_{size}", each.region_in_blend
-        yield f"density.weight_{size}", each.density
+        yield f"density.weight_{size}", each.weights("blend")[1]
