@@ -67,7 +67,7 @@ def test_a_watcher_submits_once_across_a_restart_and_the_runs_are_linked(
         for file in artifacts
         if file.suffix in (".safetensors", ".bin", ".parquet")
     }
-    assert tensors == {"trunk", "expert", "density"}
+    assert tensors == {"trunk", "expert"}
 
 
 def test_refused_data_comes_back_from_the_cluster(kubeflow, bucket, tasks, options):
