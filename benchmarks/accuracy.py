@@ -76,7 +76,7 @@ def main(seed: int, folder: Path) -> None:
     report(figures, "PathMNIST", score, least=(91.3, 96.9))
     for router, size in product(("density", "noise-region"), CONTINUUM_SIZES):
         figures.add(f"PathMNIST, {router} alone, {size}", over_tasks(score, router, size))
-    print(bank.domains[0].calibration)
+    print(bank.domains[0].calibration[1].region)
     images = OCT.with_name("images")
     figures.add("OCT unknown to PathMNIST", unknown_share(images, home), least=95)
     small = thumbnails(images, folder / "thumbnails")

@@ -68,7 +68,9 @@ def show_routers(bank: Bank, tests: dict[str, CleanTestSet]) -> None:
             figures = (score.of(router, size) for size in CONTINUUM_SIZES)
             cells = (f"{100 * a.accuracy:.1f} ({100 * a.task_accuracy:.1f})" for a in figures)
             rows.append([test.name, router, *cells])
-        print(test.name, bank.domain_of(f"{test.name}-1").calibration)
+        calibration = bank.domain_of(f"{test.name}-1").calibration
+        weights = {size: round(each.region_in_blend, 2) for size, each in calibration.items()}
+        print(test.name, calibration[1].region, "weighs in the blend:", weights)
     print(tabulate(rows, ["Set", "Router", *CONTINUUM_SIZES], "github"))
 
 

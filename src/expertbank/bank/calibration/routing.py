@@ -19,7 +19,7 @@ from expertbank.bank.routing.noise_region import ALPHAS, BETAS, CENTRED, NoiseRe
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.settings import CONTINUUM_SIZES
 
-LEAST_REGION_GAIN = 0.02
+LEAST_REGION_GAIN = 0.01
 """α and β stay at the paper's values unless others route this much more of the continua right."""
 REGION_IN_BLEND = 1.0
 """The region's weight, where it helps. One task's images are too one-sided to fit it on."""
