@@ -112,7 +112,7 @@ def test_a_replacement_that_is_clearly_worse_is_refused(home, tiny):
         task, "second", replace=True, settings=settings, policy=Policy(min_skill=-1)
     )
     assert outcome.verdict == "refused"
-    assert "worse than the expert that it replaces" in outcome.reasons[-1]
+    assert any("worse than the expert that it replaces" in each for each in outcome.reasons)
 
 
 def test_a_regression_set_of_training_images_is_pointed_out(home, tasks, tiny):

@@ -100,10 +100,13 @@ def test_labels_that_differ_only_in_case(task, home):
     synthetic.write_task(Path("more"), ("mesh", "dots"), 40, seed=3)
     Path("more/mesh").rename(task / "Mesh")
     Path("more/dots").rename(task / "DOTS")
-    assert found(task)["Labels that differ only in letter case"] == (True, [
-        "'DOTS' and the bank's 'dots': choose one spelling",
+    title, within = (
+        "Labels that differ only in letter case",
         "'mesh' and 'Mesh': choose one spelling",
-    ])  # fmt: skip
+    )
+    against = "'DOTS' and the domain's 'dots': choose one spelling"
+    assert found(task, domain="textures")[title] == (True, [against, within])
+    assert found(task, domain="other")[title] == (True, [within])
 
 
 def test_too_few_classes_and_images(task):
@@ -196,8 +199,9 @@ def test_a_lenient_suite_still_lists_what_was_left_out(task, tiny):
     Path("suite.yaml").write_text("expectations: []")
     (task / "mesh/cut.png").write_bytes(b"")
     assert found(task, suite="suite.yaml")["Left out"][1][0].startswith("mesh/cut.png")
-    with pytest.raises(DataError, match="training needs two classes"):
-        expertbank.learn(task, "t", classes=["mesh"], suite="suite.yaml", settings=tiny)
+    synthetic.write_task(task, ["dots"], 1)
+    with pytest.raises(DataError, match="training needs two patients"):
+        expertbank.learn(task, "t", suite="suite.yaml", settings=tiny)
 
 
 def test_labels_and_file_names_stay_text(task, tiny, cli):
