@@ -64,13 +64,12 @@ def estimate(
     if of_new := [given[rows] for label, rows in held_out.rows.items() if label not in old_labels]:
         for label in old_labels:
             losses[label] = fsum(mean(each == after.labels.index(label)) for each in of_new)
-    on_known = None
-    if before and task not in before.tasks:  # An expert that is replaced may have seen the images.
+    on_known, recurring = None, [label for label in held_out.rows if label in old_labels]
+    # An expert that is replaced may have seen the images, so it cannot be measured on them.
+    if before and recurring and task not in before.tasks:
         lost = (_labels_before(before, after, trials) == held_out.labels).double() - is_right
-        losses |= {
-            old: mean(lost[rows]) for old, rows in held_out.rows.items() if old in old_labels
-        }
-        on_known = held_out.balanced_loss(lost, old_labels)
+        losses |= {label: mean(lost[held_out.rows[label]]) for label in recurring}
+        on_known = held_out.balanced_loss(lost, recurring)
 
     recalls = {
         label: min(max(old_recalls[label] - losses.get(label, 0), 0), 1)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.simulation import Observed, Simulation
-from expertbank.bank.calibration.temperatures import fit_weights
+from expertbank.bank.calibration.temperatures import fit_weights, log_losses
 from expertbank.bank.domains.committee import Committee
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.routing import noise_region
@@ -116,8 +116,7 @@ class _Fit(NamedTuple):
 def _best_fit(scores: Tensor, right: Tensor) -> _Fit:
     """Return the best inverse temperature for scores (G, T), and the log loss under it."""
     (weight,) = fit_weights(scores[..., None], right, [1.0])
-    log_probabilities = (weight * scores).log_softmax(dim=1).masked_fill(~right, -torch.inf)
-    return _Fit(weight, -float(log_probabilities.logsumexp(dim=1).mean()))
+    return _Fit(weight, float(log_losses(weight * scores, right).mean()))
 
 
 def _density_weight(domain: Domain, committee: Committee, simulation: Simulation) -> float:

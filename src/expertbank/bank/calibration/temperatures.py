@@ -28,6 +28,11 @@ def fit_weights_and_offsets(
     return _fit(scores, right, prior, importance, OFFSET_DEVIATION)
 
 
+def log_losses(scores: Tensor, right: Tensor) -> Tensor:
+    """Return minus the log probability (N,) that softmax(scores) gives to the `right` options."""
+    return -scores.log_softmax(dim=1).masked_fill(~right, -torch.inf).logsumexp(dim=1)
+
+
 def _fit(
     scores: Tensor,
     right: Tensor,
@@ -47,8 +52,7 @@ def _fit(
     def closure() -> Tensor:
         optimizer.zero_grad()
         weights, offsets = fitted()
-        log_probabilities = (scores @ weights + offsets).log_softmax(dim=1)
-        losses = -log_probabilities.masked_fill(~right, -torch.inf).logsumexp(dim=1)
+        losses = log_losses(scores @ weights + offsets, right)
         loss = losses.sum() if importance is None else losses @ importance
         loss = loss + (log_ratios.square().sum() + shifts.square().sum()) / 2
         loss.backward()

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from expertbank.bank.experts.expert import Expert, ExpertOutput, least_novelty
+from expertbank.bank.experts.expert import Expert, ExpertOutput, floored_log, least_novelty
 from expertbank.bank.experts.statistics import (
     ClassStatistics,
     expected_density_weight,
@@ -64,8 +64,8 @@ class Committee:
         """Score the classes by the merged statistics, and let each small network correct that."""
         if len(self.experts) == 1:
             return self.recipes[0].before_routing(self.experts[0], features, images)
-        weight = self._grown([each.calibration.density_weight for each in self.experts])
-        merged = weight * log_likelihood(self.statistics.distances(features), features.shape[1])
+        distances = self.statistics.distances(features)
+        merged = self._density_weight * log_likelihood(distances, features.shape[1])
         own = [merged[:, v.columns] + v.expert.network_scores(features) for v in self._voters]
         scores = self._vote(merged, own)
         return ExpertOutput(scores, scores.softmax(dim=1), least_novelty(self.experts, features))
@@ -74,9 +74,11 @@ class Committee:
         """Let each expert's backbone, if it has one, correct the class probabilities (N, C)."""
         if len(self.experts) == 1:
             return self.recipes[0].after_routing(self.experts[0], probabilities, images)
-        scores = _log(probabilities)
+        scores = floored_log(probabilities)
         own = [
-            _log(v.recipe.after_routing(v.expert, scores[:, v.columns].softmax(dim=1), images))
+            floored_log(
+                v.recipe.after_routing(v.expert, scores[:, v.columns].softmax(dim=1), images)
+            )
             for v in self._voters
         ]
         return self._vote(scores, own).softmax(dim=1)
@@ -106,6 +108,10 @@ class Committee:
             _Voter(self.experts[i], self.recipes[i], self.columns[i], shares[i, self.columns[i]])
             for i in has_vote.nonzero()[:, 0].tolist()
         ]
+
+    @cached_property
+    def _density_weight(self) -> float:
+        return self._grown([each.calibration.density_weight for each in self.experts])
 
     def _grown(self, weights: Sequence[float]) -> float:
         """Return the merged statistics' weight, from those that the experts fitted.
@@ -140,7 +146,3 @@ def linked_groups(
 def _are_batches(first: Expert, second: Expert) -> bool:
     shares_a_class = not set(first.task.classes).isdisjoint(second.task.classes)
     return shares_a_class and recipe_of(first.task).routing.merges_batches
-
-
-def _log(probabilities: Tensor) -> Tensor:
-    return probabilities.clamp(min=1e-30).log()

@@ -157,5 +157,9 @@ def least_novelty(experts: Sequence[Expert], features: Tensor) -> Tensor:
 
 def backbone_scores(probabilities: Tensor, backbone_logits: Tensor) -> Tensor:
     """Return scores (N, C, 2): a backbone's scaled logits, and the rest's log probabilities."""
-    rest = probabilities.clamp(min=1e-30).log()
-    return torch.stack([ENTROPIC_SCALE * backbone_logits, rest], dim=2)
+    return torch.stack([ENTROPIC_SCALE * backbone_logits, floored_log(probabilities)], dim=2)
+
+
+def floored_log(probabilities: Tensor) -> Tensor:
+    """Return log probabilities that stay finite where a probability is 0."""
+    return probabilities.clamp(min=1e-30).log()
