@@ -16,7 +16,7 @@ from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data.dataset import Dataset
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
 from expertbank.evaluation.overlap import fits_like_training
 from expertbank.settings import ExpertSettings, Settings, TrunkSettings
 from expertbank.steps.learn.choose_trunk import new_trunk

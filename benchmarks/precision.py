@@ -14,7 +14,7 @@ from tabulate import tabulate
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import predict
 from expertbank.data.dataset import Dataset
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
 from expertbank.registry.references import load_model
 from expertbank.settings import Settings
 

@@ -19,7 +19,7 @@ import expertbank
 from expertbank.bank import dismax
 from expertbank.bank.bank import Bank
 from expertbank.data.dataset import Dataset
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
 from expertbank.registry.references import load_model
 from expertbank.settings import Settings
 

@@ -16,7 +16,7 @@ from expertbank.bank.prediction import predict
 from expertbank.cli import video_views
 from expertbank.data.dataset import Dataset
 from expertbank.data.decoding import media
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
 from expertbank.registry.references import load_model
 from expertbank.settings import Settings
 

@@ -32,7 +32,7 @@ from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data.dataset import Dataset
 from expertbank.data.decoding import media
 from expertbank.data.examples import Examples, deal_folds
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
 from expertbank.evaluation.metrics import expected_calibration_error, reliability
 from expertbank.parallel import batches
 from expertbank.settings import SCAN_TRUNK, AdaptifySettings, Settings

@@ -14,13 +14,21 @@ from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, ge
 from expertbank.data import synthetic
 from expertbank.data.dataset import Dataset as Task
 from expertbank.data.decoding import media
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
+from expertbank.data.sources.choices import Layout
 from expertbank.settings import Settings
 
 
 def frames(pattern, count, seed=0, side=32):
     random = np.random.default_rng(seed)
     return [synthetic.image(pattern, random, side) for _ in range(count)]
+
+
+def scans(*names, seed=0):
+    """Write a different image under each name."""
+    for name, image in zip(names, frames("clouds", len(names), seed), strict=True):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(name, "PNG")
 
 
 def noise():
@@ -42,7 +50,9 @@ def video(
         if "rotation" in track:
             stream.set_display_rotation(track["rotation"], hflip=track.get("mirrored", False))
         for index, image in enumerate(images):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                np.ascontiguousarray(image), "rgb24" if image.ndim == 3 else "gray16le"
+            )
             if times:
                 frame.pts, frame.time_base = times[index], Fraction(1, 1000)
             container.mux(stream.encode(frame))
@@ -69,6 +79,13 @@ def read(path):
     return [frame.pixels() for frame in media.read_file(Path(path))]
 
 
-def ingest(source, *classes, settings=None):
+def ingest(source, *classes, settings=None, confined=False, **layout):
     folder = Path(tempfile.mkdtemp(dir=".", prefix=".ingested"))
-    return Task.ingest(str(source), Selection(classes), settings or Settings(), folder)
+    return Task.ingest(
+        str(source),
+        Selection(classes),
+        settings or Settings(),
+        folder,
+        Layout(**layout),
+        confined=confined,
+    )

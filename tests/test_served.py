@@ -106,18 +106,35 @@ def test_it_never_opens_what_a_request_names(model, post, tmp_path, tasks):
     video = files.video(tmp_path / "clip.ts", files.frames("dots", 4), "mpeg2video", "yuv420p")
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nfile:{video}\n#EXT-X-ENDLIST\n"
     for text in (str(image), image.as_uri(), playlist, "ffconcat version 1.0\nfile clip.ts\n"):
-        with pytest.raises(MlflowException, match="row 0 is damaged, or is not an image"):
+        with pytest.raises(MlflowException, match="row 0 is not an image"):
             model.predict(pd.DataFrame({"image": [text.encode()]}))
         with pytest.raises(urllib.error.HTTPError) as refusal:
             post({"dataframe_records": [{"image": text}]})
         assert refusal.value.code == 400
 
 
-def test_a_request_has_a_limit(model, monkeypatch):
+def test_a_request_has_a_limit(model):
     with pytest.raises(MlflowException, match="may hold 10,000"):
         model.predict(pd.DataFrame({"image": [b""] * (limits.REQUEST_IMAGES + 1)}))
-    monkeypatch.setattr(limits, "REQUEST_IMAGES", 3)
-    with pytest.raises(MlflowException, match="may hold 3"):
-        model.predict(
-            pd.DataFrame({"image": [files.video("v.mkv", files.frames("dots", 4)).read_bytes()]})
-        )
+
+
+@pytest.mark.parametrize("limit", ["REQUEST_IMAGES", "REQUEST_IMAGE_PIXELS", "REQUEST_PIXELS"])
+def test_a_costly_request_is_refused_before_any_of_it_is_decoded(model, monkeypatch, limit):
+    clip = files.video("v.mkv", files.frames("dots", 4)).read_bytes()
+    needed = {"REQUEST_IMAGES": 8, "REQUEST_IMAGE_PIXELS": 32**2, "REQUEST_PIXELS": 8 * 32**2}[
+        limit
+    ]
+    monkeypatch.setattr(limits, limit, needed)
+    assert len(model.predict(request := pd.DataFrame({"image": [clip, clip]}))) == 8
+    monkeypatch.setattr(limits, limit, needed - 1)
+    monkeypatch.delattr("expertbank.data.decoding.media.read")
+    with pytest.raises(MlflowException, match=f"may hold {needed - 1:,}"):
+        model.predict(request)
+
+
+def test_a_lack_of_memory_is_the_servers_fault(model, monkeypatch, tasks):
+    monkeypatch.setattr("PIL.ImageOps.exif_transpose", lambda *_, **__: bytearray(2**60))
+    image = (tasks["new"] / "first/dots/synthetic-0000.png").read_bytes()
+    with pytest.raises(MlflowException, match="not enough memory") as failure:
+        model.predict(pd.DataFrame({"image": [image]}))
+    assert failure.value.get_http_status_code() == 503

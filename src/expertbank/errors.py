@@ -3,6 +3,8 @@
 import traceback
 from typing import Literal
 
+NO_MEMORY = "There is not enough memory for this. Send fewer or smaller files, or allow more."
+
 
 class ExpertbankError(Exception):
     """An expected failure: the command line prints its message, without a traceback.
@@ -26,6 +28,8 @@ def for_log(error: BaseException) -> str:
     """
     if isinstance(error, ExpertbankError):
         return error.anonymous
+    if isinstance(error, MemoryError):
+        return NO_MEMORY
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     cause = f"{for_log(error.__cause__)}\nThat caused:\n" if error.__cause__ else ""

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Generic, NamedTuple, TypeVar
@@ -17,11 +17,14 @@ from typing import IO, Generic, NamedTuple, TypeVar
 import numpy as np
 import torch
 
+from expertbank.bank import scalings
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import BATCH, Prediction, predict
 from expertbank.data import packs
-from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
-from expertbank.data.sources.listing import Item
+from expertbank.data.decoding.depth import Display
+from expertbank.data.decoding.faults import NotAnImageError, UnreadableError
+from expertbank.data.decoding.frames import Frame
+from expertbank.data.layouts.listing import Item
 from expertbank.errors import UsageError
 from expertbank.parallel import batches, map_ahead
 from expertbank.pixels import Pixels
@@ -63,8 +66,8 @@ class FileResults(Generic[K]):
     predictions: list[tuple[Origin, Prediction]] = field(default_factory=list)
     unreadable: dict[K, str] = field(default_factory=dict)
     """Why each of these files could not be read. A video that broke off gets no predictions."""
-    passed_over: list[K] = field(default_factory=list)
-    """The files that were only found in a folder, and are not images."""
+    passed_over: dict[K, str] = field(default_factory=dict)
+    """What each file is that was only found in a folder, and is not a scan."""
     mixed: list[Hashable] = field(default_factory=list)
     """The continua that seem to hold several tasks."""
 
@@ -75,6 +78,11 @@ def restrict(bank: Bank, router: Router, task: str | None, domain: str | None) -
         raise UsageError(f"The router {router!r} is none of {', '.join(ROUTERS)}.")
     bank = bank.of_domain(domain) if domain else bank
     return bank.of_task(task) if task else bank
+
+
+def display_of(bank: Bank) -> Display:
+    """Return what shows images of more than 8 bits as the bank's tasks learned to see them."""
+    return Display(scalings.of_bank(bank), partial(scalings.least_novel, bank))
 
 
 def predict_files(
@@ -92,7 +100,7 @@ def predict_files(
     found: dict[Origin, Prediction] = {}
 
     with _WaitingImages(bank) as waiting:
-        for batch in batches(_decode(inputs, results, most_images), BATCH):
+        for batch in batches(_decode(inputs, display_of(bank), results, most_images), BATCH):
             frames = [each for each in batch if smooths and each.origin.frame is not None]
             found.update(_predict_videos(video, frames))
             rest = [each for each in batch if each.origin not in found]
@@ -179,13 +187,13 @@ class _WaitingImages(ExitStack):
 
 
 def _decode(
-    inputs: Iterable[Input[K]], results: FileResults[K], most: int | None
+    inputs: Iterable[Input[K]], display: Display, results: FileResults[K], most: int | None
 ) -> Iterator[_Image]:
     """Yield every image and frame in order. Files that fail are noted in `results`."""
     position = 0
-    for source, opened in map_ahead(_open, inputs, batch=8):
+    for source, opened in map_ahead(partial(_open, display), inputs, batch=8):
         try:
-            for frame, pixels in _frames(source.item, opened):
+            for frame, pixels in _frames(source.item, opened, display):
                 if position == most:
                     raise UsageError(f"A request may hold {most:,} images or frames.")
                 origin = Origin(position, source.key, source.continuum, frame.index, frame.time)
@@ -193,23 +201,25 @@ def _decode(
                 position += 1
         except UnreadableError as error:
             if isinstance(error, NotAnImageError) and not source.item.named:
-                results.passed_over.append(source.key)
+                results.passed_over[source.key] = error.kind
             else:
                 results.unreadable[source.key] = str(error)
 
 
-def _open(source: Input[K]) -> tuple[Input[K], Frame | UnreadableError | None]:
+def _open(display: Display, source: Input[K]) -> tuple[Input[K], Pixels | UnreadableError | None]:
     """Decode a still image. A video gives None: it is too large to hold, so it is read later."""
     try:
         first = next(source.item.frames())
     except UnreadableError as error:
         return source, error
-    return source, first if first.index is None else None
+    return source, first.pixels(display) if first.index is None else None
 
 
-def _frames(item: Item, opened: Frame | UnreadableError | None) -> Iterable[tuple[Frame, Pixels]]:
+def _frames(
+    item: Item, opened: Pixels | UnreadableError | None, display: Display
+) -> Iterable[tuple[Frame, Pixels]]:
     if isinstance(opened, UnreadableError):
         raise opened
-    if opened:
-        return [(opened, opened.pixels())]
-    return map_ahead(lambda frame: (frame, frame.pixels()), item.frames())
+    if opened is not None:
+        return [(Frame.of(opened), opened)]
+    return map_ahead(lambda frame: (frame, frame.pixels(display)), item.frames())

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
@@ -153,6 +154,8 @@ class DataSettings(Section):
     test_share: float = 0.15
     frames_per_second: float = 5.0
     images_per_shard: int = 20_000
+    near_duplicates: bool = True
+    """Whether still images that are nearly the same are kept in one split."""
 
     def __post_init__(self) -> None:
         self._require("validation_share", 0.01, 0.5)
@@ -223,11 +226,19 @@ def _resolve(folder: Path, path: str | None) -> str | None:
 
 
 def require_name(kind: str, name: str) -> str:
-    """Refuse a name unless it is fit for MLflow's keys and for file names."""
-    if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name):
+    """Return a name with its accents composed, or refuse it if it is unfit for a file's name."""
+    name = unicodedata.normalize("NFC", name)
+    # Marks, and the joiners of Persian and the Indic scripts, are parts of letters.
+    letters = "".join("_" if is_part_of_letter(each) else each for each in name[1:])
+    is_fit = re.fullmatch(r"\w([\w .-]{0,62}\w)?", name[:1] + letters)
+    if not is_fit or len(name.encode()) > 200:
         raise SettingError(
             f"The {kind} name {name!r} must be up to 64 letters, digits and underscores, with "
             "any spaces, dots and hyphens between them",
             anonymous=True,
         )
     return name
+
+
+def is_part_of_letter(character: str) -> bool:
+    return unicodedata.category(character).startswith("M") or character in "\u200c\u200d"

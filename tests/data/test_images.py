@@ -6,27 +6,41 @@ from pathlib import Path
 
 import files
 import gdcm
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
+import tifffile
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.pixels import convert_color_space
 
 import expertbank
-from expertbank.data.decoding import frames, media
-from expertbank.data.decoding.frames import NotAnImageError, UnreadableError
+from expertbank.data.decoding import media
+from expertbank.data.decoding.faults import NotAnImageError, UnreadableError
 
 COLOUR = files.frames("dots", 1, side=40)[0][:32]
 GREY = COLOUR[..., 0].copy()
 GREY[0, :2] = 0, 255
 PALETTE = Image.fromarray(COLOUR).quantize(64)
 TWELVE_BITS = (GREY / 255 * 4095).round().astype(np.uint16)
+DEEP_COLOUR = (COLOUR / 255 * 4095).round().astype(np.uint16)
+PLANES = np.moveaxis(COLOUR, 2, 0)
+HOT_PIXEL = TWELVE_BITS.copy()
+HOT_PIXEL[0, 1] = 4096
 
 
 def image(values, name, mode=None, **options):
     picture = values if isinstance(values, Image.Image) else Image.fromarray(values)
     return lambda: (picture.convert(mode) if mode else picture).save(name, **options) or name
+
+
+def tiff(values, **options):
+    return lambda: tifffile.imwrite("a.tif", values, **options) or "a.tif"
+
+
+def encoded(encode, values, name, **options):
+    return lambda: Path(name).write_bytes(encode(values, **options)) and name
 
 
 def turned(name):
@@ -72,6 +86,12 @@ def deflated():
     dataset = files.dicom(GREY)
     dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
     return files.save(dataset, "scan.dcm")
+
+
+def meta_without_preamble():
+    file = files.save(files.dicom(GREY), "IM0002")
+    file.write_bytes(file.read_bytes()[132:])
+    return file
 
 
 def without_preamble():
@@ -132,6 +152,54 @@ FORMS = {
     "16 bits": (image(GREY.astype(np.uint16) * 257, "a.png"), GREY, 0),
     "16 bits, big-endian": (image((GREY.astype(np.uint16) * 257).astype(">u2"), "a.tif"), GREY, 0),
     "floats": (image(GREY.astype(np.float32) / 255, "a.tif"), GREY, 0),
+    "10 bits": (image((GREY / 255 * 1023).round().astype(np.uint16), "a.png"), GREY, 0),
+    "14 bits": (image((GREY / 255 * 16383).round().astype(np.uint16), "a.png"), GREY, 0),
+    "12 bits and a hot pixel": (image(HOT_PIXEL, "a.png"), GREY, 0),
+    "12-bit colour png": (encoded(imagecodecs.png_encode, DEEP_COLOUR, "a.png"), COLOUR, 0),
+    "12-bit colour jpeg 2000": (
+        encoded(imagecodecs.jpeg2k_encode, DEEP_COLOUR, "a.jp2"),
+        COLOUR,
+        0,
+    ),
+    "12-bit grey and alpha": (
+        encoded(imagecodecs.png_encode, np.dstack([TWELVE_BITS, TWELVE_BITS * 0 + 65535]), "a.png"),
+        GREY,
+        0,
+    ),
+    "12-bit jpeg": (
+        encoded(imagecodecs.jpeg8_encode, TWELVE_BITS, "a.jpg", level=100, bitspersample=12),
+        GREY,
+        1,
+    ),
+    "tiff, 12-bit colour": (tiff(DEEP_COLOUR), COLOUR, 0),
+    "tiff, white is zero": (tiff(255 - GREY, photometric="miniswhite"), GREY, 0),
+    "tiff, white is zero in 16 bits": (
+        tiff((255 - GREY.astype(np.uint16)) * 257, photometric="miniswhite"),
+        GREY,
+        0,
+    ),
+    "tiff, white is zero in 1 bit": (
+        tiff(GREY <= 170, photometric="miniswhite"),
+        (GREY > 170) * np.uint8(255),
+        0,
+    ),
+    "tiff, palette": (image(PALETTE, "a.tif"), np.asarray(PALETTE.convert("RGB")), 0),
+    "tiff, alpha": (image(COLOUR, "a.tif", "RGBA"), COLOUR, 0),
+    "tiff, ycbcr": (image(COLOUR, "a.tif", "YCbCr"), COLOUR, 2),
+    "tiff, lab": (image(COLOUR, "a.tif", "LAB"), COLOUR, 2),
+    "tiff, doubles": (tiff(GREY / 255), GREY, 0),
+    "tiff, float colour": (tiff((COLOUR / 255).astype(np.float32), photometric="rgb"), COLOUR, 0),
+    "tiff, big-endian bigtiff": (tiff(TWELVE_BITS, bigtiff=True, byteorder=">"), GREY, 0),
+    "tiff, planes": (tiff(PLANES, photometric="rgb", planarconfig="separate"), COLOUR, 0),
+    "tiff, tiles of jpeg 2000": (tiff(COLOUR, tile=(16, 16), compression="jpeg2000"), COLOUR, 0),
+    "tiff, imagej channels": (tiff(PLANES, imagej=True, metadata={"axes": "CYX"}), COLOUR, 0),
+    "tiff, ome channels": (
+        tiff(PLANES, ome=True, photometric="minisblack", metadata={"axes": "CYX"}),
+        COLOUR,
+        0,
+    ),
+    "tiff, two channels": (tiff(COLOUR[..., :2]), COLOUR * np.uint8([1, 1, 0]), 0),
+    "dicom, meta without preamble": (meta_without_preamble, GREY, 0),
     "exif jpeg": (turned("a.jpg"), COLOUR, 1),
     "exif png": (turned("a.png"), COLOUR, 0),
     "exif tiff": (turned("a.tif"), COLOUR, 0),
@@ -165,26 +233,25 @@ FORMS = {
 
 
 @pytest.mark.parametrize(("write", "twin", "tolerance"), FORMS.values(), ids=FORMS)
-def test_a_form_gives_its_twins_pixels_and_prediction(write, twin, tolerance, learned_home):
-    file = write()
-    (read,) = files.read(file)
+def test_a_form_gives_its_twins_pixels(write, twin, tolerance):
+    (read,) = files.read(write())
     assert read.shape == np.atleast_3d(twin).shape
     assert np.abs(read.astype(int) - np.atleast_3d(twin)).mean() <= tolerance
 
-    Image.fromarray(twin).save("twin.png")
-    given, clean = expertbank.predict([file, "twin.png"], home=learned_home)
-    assert (given.label, given.nearest) == (clean.label, clean.nearest)
-    assert given.confidence == pytest.approx(clean.confidence, abs=0.05 if tolerance else 1e-5)
 
-
-def test_a_twelve_bit_ramp_is_not_clipped():
-    assert set(frames.to_bytes(np.arange(4096, dtype=np.uint16))) == set(range(256))
-
-
-def test_dim_twelve_bit_images_share_one_scale():
-    assert {frames.to_bytes(np.array([200, top], np.uint16))[0] for top in (300, 1030, 4095)} == {
-        12
-    }
+def test_each_form_gets_its_twins_prediction(learned_home):
+    for number, (write, twin, _) in enumerate(FORMS.values()):
+        Path(write()).rename(f"form-{number}")
+        Image.fromarray(twin).save(f"twin-{number}", "PNG")
+    found = expertbank.predict(
+        [f"{kind}-{n}" for kind in ("form", "twin") for n in range(len(FORMS))], home=learned_home
+    )
+    for (*_, tolerance), given, clean in zip(
+        FORMS.values(), found, found[len(FORMS) :], strict=False
+    ):
+        assert (given.label, given.nearest) == (clean.label, clean.nearest)
+        assert given.confidence == pytest.approx(clean.confidence, abs=0.05 if tolerance else 1e-5)
+    assert len(found) == 2 * len(FORMS)
 
 
 def test_what_is_transparent_is_black():
@@ -225,6 +292,7 @@ def test_a_stack_and_a_cine_are_frames():
     [
         "bmp",
         "tiff",
+        "tiff, planes",
         "webp",
         "jpeg",
         "alpha",

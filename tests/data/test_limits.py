@@ -53,7 +53,7 @@ def write_sources():
     )
     with in_class("long.dcm").open("wb") as file:
         file.write(bytes(128) + b"DICM")
-        file.truncate(limits.DICOM_BYTES + 1)
+        file.truncate(limits.VOLUME_BYTES + 1)
     video = files.video(in_class("large.avi"), files.frames("dots", 1))
     video.write_bytes(
         video.read_bytes().replace(struct.pack("<II", 32, 32), struct.pack("<II", 16000, 16000))

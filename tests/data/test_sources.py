@@ -19,7 +19,7 @@ from PIL import Image
 
 import expertbank
 from expertbank.data import synthetic
-from expertbank.data.sources import medmnist
+from expertbank.data.layouts import medmnist, tree
 from expertbank.errors import DataError, OutageError, UsageError
 
 
@@ -56,7 +56,11 @@ def test_clutter_is_never_a_class_and_a_readme_is_counted(task, digest):
         (task / name).write_text("Not an image.")
     dataset = files.ingest(task)
     assert (dataset.digest, dataset.classes) == (digest, ("rings", "Ödem"))
-    assert dataset.passed_over == ["README.md", "docs/consent.pdf", "rings/notes"]
+    assert sorted(dataset.origin.account.passed_over) == [
+        "README.md",
+        "docs/consent.pdf",
+        "rings/notes",
+    ]
 
 
 def test_names_depth_times_and_lossless_formats_do_not_matter(task, digest):
@@ -76,7 +80,7 @@ def test_names_depth_times_and_lossless_formats_do_not_matter(task, digest):
 def test_processes_read_what_threads_do(task, digest, monkeypatch):
     (task / "rings" / "cut.png").write_bytes(b"")
     threads = files.ingest(task)
-    monkeypatch.setattr("expertbank.data.dataset.MANY_FILES", 0)
+    monkeypatch.setattr("expertbank.data.reading.MANY_FILES", 0)
     processes = files.ingest(task)
     assert processes.digest == digest
     assert processes.table.fault.equals(threads.table.fault)
@@ -84,7 +88,9 @@ def test_processes_read_what_threads_do(task, digest, monkeypatch):
 
 
 def test_a_table_or_the_folder_that_holds_it(task, digest):
-    assert files.ingest(write_table(task, "other.tsv")).digest == digest
+    assert (
+        files.ingest(write_table(task, "other.tsv")).digest == files.ingest(task).digest == digest
+    )
     write_table(task, "Labels.CSV")
     shutil.copy(next(task.rglob("*.png")), task / "not-in-the-table.png")
     assert files.ingest(task).digest == digest
@@ -174,7 +180,7 @@ def test_an_archive_writes_nothing_outside_its_folder(tmp_path):
 
 def test_an_archives_top_folder_cannot_be_a_link_to_other_images(task):
     dataset = files.ingest(tar(("top", str(task.resolve()))))
-    assert dataset.table.fault.tolist() == ["leads outside the task's folder"]
+    assert dataset.table.fault.tolist() == [tree.LINK_OUTSIDE]
 
 
 def test_links_that_stay_inside_are_followed(task, digest):
@@ -333,20 +339,34 @@ def test_a_store_that_is_down_is_an_outage(monkeypatch):
         files.ingest("s3://bucket/task")
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "is_refused"),
-    [
-        (["P001", "P002", "P003"], ["benign", "malignant"], True),
-        ([f"Roe {letter}" for letter in "ABCDEFGHIJ"], ["benign", "malignant"], True),
-        (["grade 0", "grade 1", "grade 2"], ["left", "right"], False),
-        (["benign", "malignant"], ["P001", "P002", "P003"], False),
-    ],
-)
-def test_patients_folders_are_not_taken_for_classes(cli, first, second, is_refused):
-    for top in first:
-        synthetic.write_task(Path("task", top), ["dots"], 1)
-        for name in second:
-            shutil.copytree(Path("task", top, "dots"), Path("task", top, name))
-        shutil.rmtree(Path("task", top, "dots"))
-    assert ("look like patients" in cli("validate", "task").err) == is_refused
-    assert "look like patients" not in cli("validate", "task", "--classes", ",".join(first)).err
+def test_a_table_in_s3_finds_its_images_by_their_ids(bucket, task, digest):
+    rows = [f"{file.parent.name}/{file.stem},{file.parent.name}\n" for file in task.rglob("*.png")]
+    bucket.upload(task, "set/scans")
+    bucket.put("set/task.yaml", b"images: scans\ncolumns: {path: picture}")
+    uri = bucket.put("set/t.csv", "".join(["picture,dx\n", *rows]).encode())
+    assert files.ingest(uri).digest == files.ingest(uri.removesuffix("t.csv")).digest == digest
+
+
+def test_names_in_an_archive_that_are_not_utf_8(task, monkeypatch):
+    monkeypatch.setattr(
+        zipfile.ZipInfo, "_encodeFilenameFlags", lambda info: (info.filename.encode("gbk"), 0)
+    )
+    with zipfile.ZipFile("windows.zip", "w") as archive:
+        archive.write(next(task.rglob("*.png")), "肺炎/a.png")
+    with pytest.raises(DataError, match="not UTF-8"):
+        files.ingest("windows.zip")
+
+
+def test_links_are_followed_only_in_a_source_that_the_user_named(task, digest):
+    Path("cache").mkdir()
+    for number, file in enumerate(sorted(task.rglob("*.png"))):
+        file.symlink_to(file.rename(f"cache/{number}").resolve())
+    assert files.ingest(task).digest == digest
+    assert set(files.ingest(task, confined=True).table.fault) == {tree.LINK_OUTSIDE}
+    write_table(task)
+    assert files.ingest(task).digest == digest
+    assert set(files.ingest(task, confined=True).table.fault) == {tree.LINK_OUTSIDE}
+    with pytest.raises(DataError, match="no folder of images"):
+        files.ingest(task, confined=True, images="../cache")
+    os.remove("cache/0")
+    assert "dvc pull" in files.ingest(task).table.fault.max()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from expertbank.data.dataset import arrange, content_digest
 from expertbank.data.sampling import ImageRecord
-from expertbank.settings import Settings
+from expertbank.settings import DataSettings, Settings
 
 
 def table(images, seed=0):
@@ -19,7 +19,9 @@ def table(images, seed=0):
         )
         for row, (content, label, patient, file, split) in enumerate(images)
     ]
-    return arrange(pd.DataFrame(rows), Settings(seed=seed))
+    return arrange(
+        pd.DataFrame(rows), Settings(seed=seed, data=DataSettings(near_duplicates=False))
+    )
 
 
 def used(arranged):

@@ -2,13 +2,15 @@ import csv
 import io
 from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from expertbank.data.sources import tables
-from expertbank.data.sources.listing import Interval, tidy
+from expertbank.data.layouts import tables
+from expertbank.data.layouts.listing import Account, Interval
 from expertbank.errors import DataError
+from expertbank.spelling import tidy
 
 CLEAN = "path,label,patient,start_s,end_s\nscans/a.png,NA,007,0,1.5\nscans/b.png,Ödem,7,1.5,3\n"
 EXPECTED = [
@@ -39,14 +41,16 @@ FORMS = {
 }
 
 
-def read(text, encoding="utf-8"):
+def read(text, encoding="utf-8", **columns):
     Path("labels.csv").write_bytes(text.encode(encoding))
-    return list(tables.read(Path("labels.csv")))
+    return list(tables.read(Path("labels.csv"), columns, Account()))
 
 
 @pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
 def test_a_form_reads_as_the_clean_table(text):
-    assert [(n, e.label, e.patient, e.interval, e.fault) for n, e in read(text)] == EXPECTED
+    assert [
+        (n.removeprefix("./"), e.label, e.patient, e.interval, e.fault) for n, e in read(text)
+    ] == EXPECTED
 
 
 def test_rows_are_numbered_as_a_spreadsheet_numbers_them():
@@ -61,7 +65,7 @@ def test_another_encoding_says_how_to_save_it(encoding):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "no header"), ("a.png,CNV\n", "no header"), ("path,label,Label\n", "'label' and 'Label'"),
+    [("", "columns: none"), ("a.png,CNV\n", "columns: 'a.png', 'CNV'"), ("path,label,Label\n", "'label' and 'Label'"),
      ("file,class,diagnosis\n", "'class' and 'diagnosis'")],
 )  # fmt: skip
 def test_an_ambiguous_header_is_refused(text, message):
@@ -93,7 +97,7 @@ def test_half_known_interval_columns_are_not_ignored(columns):
 TEXT = (
     st.text(st.characters(exclude_categories=["Cc", "Cs", "Zl", "Zp"]), min_size=1)
     .map(tidy)
-    .filter(bool)
+    .filter(lambda text: text and "|" not in text)
 )
 
 
@@ -113,3 +117,72 @@ def test_any_text_comes_back_unchanged(rows, order, delimiter, quoting, encoding
     assert [(e.label, e.patient, e.fault) for _, e in read(text.getvalue(), encoding)] == [
         (*row, "") for row in rows
     ]
+
+
+PUBLISHED = {
+    "ham10000": ("lesion_id,image_id,dx,dx_type,age,dataset\nH1,I1,nv,histo,80,vidir", ("I1", "nv", "", "H1", "")),
+    "isic 2019": ("image,MEL,NV,UNK\nI1,0.0,1.0,0.0", ("I1", "NV", "", "", "")),
+    "isic 2020": ("image_name,patient_id,diagnosis,target\nI1,P1,nevus,0", ("I1", "nevus", "P1", "", "")),
+    "aptos": ("id_code,diagnosis\n000c1,2", ("000c1", "2", "", "", "")),
+    "nih": ("Image Index,Finding Labels,Follow-up #,Patient ID\na.png,No Finding,0,1", ("a.png", "No Finding", "1", "", "")),
+    "roboflow": ("filename, cat, dog\na.jpg, 0, 1", ("a.jpg", "dog", "", "", "")),
+    "label studio": ("annotation_id,annotator,choice,id,image\n1,1,CNV,7,/data/a.png", ("/data/a.png", "CNV", "", "", "")),
+    "subject and set": ("file,class,Subject ID,set\na,x,S1,Test Set", ("a", "x", "S1", "", "test")),
+    "splits under any name": ("file,class,usage\na,x,dev\nb,x,Training", ("a", "x", "", "", "val")),
+    "a flag": ("name,label,is_valid\na,x,True", ("a", "x", "", "", "val")),
+    "a status is no split, nor a study arm a case": ("path,label,status,group\na,x,valid,control", ("a", "x", "", "", "")),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "expected"), PUBLISHED.values(), ids=PUBLISHED)
+def test_published_tables(text, expected):
+    name, first = read(text)[0]
+    assert (name, first.label, first.patient, first.case, first.split, first.fault) == (
+        *expected,
+        "",
+    )
+
+
+def test_the_user_names_the_columns_or_says_that_there_is_none():
+    text = "Bild;Befund;Fall Nr.;set;label;m;f\na.png;CNV;17;A;x;0;1\n"
+    with pytest.raises(DataError, match=r"'Bild', 'Befund'.*--columns path=NAME") as refusal:
+        read(text)
+    assert "Bild" not in refusal.value.anonymous
+    ((name, entry),) = read(text, path="bild", label="Befund", patient="Fall Nr.", split="")
+    assert (name, entry.label, entry.patient, entry.fault) == ("a.png", "CNV", "17", "")
+    assert "--columns split=" in read(text, path="Bild")[0][1].fault
+    assert read(text, path="Bild", label="m+f", split=None)[0][1].label == "f"
+    with pytest.raises(DataError, match="no column 'Diagnose'"):
+        read(text, path="Bild", label="Diagnose")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\na,Mass|Edema\nb,Mass",
+        "path,x,y\na,1,1\nb,0,1\nc,1,0",
+        "path,x,y\na,0,0\nb,0,1\nc,1,0",
+    ],
+)
+def test_a_row_needs_exactly_one_label(text):
+    first, *rest = (entry.fault for _, entry in read(text))
+    assert "exactly one label" in first and not any(rest)
+
+
+def test_a_workbook_with_a_title_numbers_merged_cells_and_a_sheet_of_notes():
+    book = openpyxl.Workbook()
+    book.active.append(["Exported on Monday"])
+    sheet = book.create_sheet("Cases")
+    for row in (["Study 4"], [], ["image", "label", "patient"], [7, 1.0, "P1"], ["b", 2, None]):
+        sheet.append(row)
+    sheet.merge_cells("C4:C5")
+    book.save("labels.xlsx")
+    found = tables.read(Path("labels.xlsx"), {}, Account())
+    assert [(n, e.row, e.label, e.patient) for n, e in found] == [
+        ("7", 4, "1", "P1"),
+        ("b", 5, "2", "P1"),
+    ]
+    book.copy_worksheet(sheet)
+    book.save("labels.xlsx")
+    with pytest.raises(DataError, match="2 sheets of labels"):
+        list(tables.read(Path("labels.xlsx"), {}, Account()))

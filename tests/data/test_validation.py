@@ -11,6 +11,7 @@ from PIL import Image
 
 import expertbank
 from expertbank.data import synthetic
+from expertbank.data.decoding import media
 from expertbank.errors import DataError, UsageError
 
 SMALL = "Small classes, whose accuracy and confidence will be rough"
@@ -37,13 +38,13 @@ def test_clean_data_has_no_finding_but_its_size(task):
     validation = expertbank.validate(task)
     assert [(finding.title, finding.refuses) for finding in validation.findings] == [(SMALL, False)]
     assert validation.made_splits == ["train", "val", "test"]
-    assert "These splits were made" in Path(validation.report).read_text()
+    assert "Splits that were made" in Path(validation.report).read_text()
     assert not Path(".expertbank").exists()
 
 
 def test_every_fault_is_listed_at_once_with_its_file(task, cli):
     shutil.copy(task / "mesh/synthetic-0000.png", "outside.png")
-    (task / "link.png").symlink_to("../outside.png")
+    (task / "link.png").symlink_to("../nowhere.png")
     (task / "cut.png").write_bytes(Path("outside.png").read_bytes()[:500])
     files.noise().save(task / "unlabelled.png")
     (task / "notes.txt").write_text("text")
@@ -53,9 +54,9 @@ def test_every_fault_is_listed_at_once_with_its_file(task, cli):
         "Files or rows that cannot be read": (True, [
             "gone.png (row 2) is missing",
             "cut.png (row 3) is truncated or damaged (image file is truncated)",
-            "notes.txt (row 4) is damaged, or is not an image or video of a supported format",
-            "../outside.png (row 5) leads outside the task's folder",
-            "link.png (row 6) leads outside the task's folder",
+            "notes.txt (row 4) is not an image or video of any known format",
+            "../outside.png (row 5) leads outside the task's folder: name the folder of the images with --images",
+            "link.png (row 6) is a broken link: " + media.NOT_FETCHED,
             "row 7 has no path",
         ]),
         "Images without a label": (True, ["unlabelled.png (row 8) is in no class folder below the source, or has no label in its row"]),
@@ -70,17 +71,26 @@ def test_every_fault_is_listed_at_once_with_its_file(task, cli):
 
 def test_a_task_in_which_nothing_can_be_read():
     Path("labels.csv").write_text("path,label\na.png,x\nb.png,y\n")
-    assert len(found("labels.csv")["Files or rows that cannot be read"][1]) == 2
+    refusals = {
+        title: len(cases) for title, (refuses, cases) in found("labels.csv").items() if refuses
+    }
+    assert refusals == {"Files or rows that cannot be read": 2}
 
 
-def test_links_and_loose_images_in_class_folders(task, tasks):
-    (task / "dots").symlink_to(tasks["first"] / "dots")
+def test_a_loose_image_in_class_folders(task):
     files.noise().save(task / "loose.png")
-    findings = found(task)
-    assert findings["Files or rows that cannot be read"][1] == [
-        "dots (row 1) leads outside the task's folder"
-    ]
-    assert findings["Images without a label"][1][0].startswith("loose.png")
+    assert found(task)["Images without a label"][1][0].startswith("loose.png")
+
+
+def test_masks_under_any_name_are_pointed_out_and_many_are_refused(task):
+    for count, title, refuses in (
+        (1, "Images that look like masks", False),
+        (50, "Many images that look like masks", True),
+    ):
+        for n in range(count):
+            Image.fromarray(np.arange(1024).reshape(32, 32) > 100 + n).save(task / f"mesh/{n}.png")
+        outcome, cases = found(task)[title]
+        assert (outcome, len(cases)) == (refuses, count)
 
 
 def test_intervals_that_overlap_or_leave_the_video(task):
@@ -96,17 +106,22 @@ def test_intervals_that_overlap_or_leave_the_video(task):
     ])  # fmt: skip
 
 
-def test_labels_that_differ_only_in_case(task, home):
+def test_two_spellings_are_one_under_the_domains_or_else_the_commonest(task, home):
     synthetic.write_task(Path("more"), ("mesh", "dots"), 40, seed=3)
     Path("more/mesh").rename(task / "Mesh")
     Path("more/dots").rename(task / "DOTS")
-    title, within = (
-        "Labels that differ only in letter case",
-        "'mesh' and 'Mesh': choose one spelling",
-    )
-    against = "'DOTS' and the domain's 'dots': choose one spelling"
-    assert found(task, domain="textures")[title] == (True, [against, within])
-    assert found(task, domain="other")[title] == (True, [within])
+    for domain, dots in (("textures", "dots"), ("other", "DOTS")):
+        validation = expertbank.validate(task, domain=domain)
+        sizes = {label: sum(counts.values()) for label, counts in validation.counts.items()}
+        assert sizes == {dots: 40, "mesh": 120, "rings": 80}
+        assert sum("is read as" in line for line in validation.reading) == 1 + (dots == "dots")
+
+
+def test_leading_zeros_are_refused_in_labels_and_in_patients(task):
+    files.scans(task / "a.png", task / "b.png")
+    findings = found(table(task, "a.png,01,007", "b.png,1.0,7", columns="path,label,patient"))
+    assert findings["Labels that differ only in leading zeros"][0]
+    assert findings["Patients whose ids differ only in leading zeros"][0]
 
 
 def test_too_few_classes_and_images(task):

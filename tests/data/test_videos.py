@@ -9,7 +9,7 @@ from PIL import Image
 import expertbank
 from expertbank.data import limits, near_duplicates
 from expertbank.data.decoding import media
-from expertbank.data.decoding.frames import UnreadableError
+from expertbank.data.decoding.faults import UnreadableError
 
 # Smooth, so that lossy codecs keep it, and brighter with each frame, so that order shows.
 RAMP = np.dstack([*np.mgrid[0:32, 0:48] * 2, np.full((32, 48), 40)])
@@ -123,7 +123,30 @@ def test_a_real_frame_is_found_again_after_resizing_and_compression(real_data):
         files.read(real_data / "lung-ultrasound" / "videos" / f"train-0{n}.mp4") for n in range(4)
     ]
     Image.fromarray(videos[0][7].squeeze()).resize((150, 130)).save("still.jpg", quality=50)
-    gallery = near_duplicates.Gallery([*files.read("still.jpg"), *videos[1][::5], *videos[2][::5]])
+    gallery = near_duplicates.Gallery(
+        map(near_duplicates.thumbnail, [*files.read("still.jpg"), *videos[1][::5], *videos[2][::5]])
+    )
     assert (
         gallery.similarity(videos[0]) > near_duplicates.SAME_IMAGE > gallery.similarity(videos[3])
     )
+
+
+@pytest.mark.parametrize("suffix", ["mpg", "ts"])
+def test_recordings_that_were_joined_end_to_end(suffix):
+    part = files.video(
+        f"a.{suffix}", files.frames("dots", 25), "mpeg2video", "yuv420p"
+    ).read_bytes()
+    (joined := Path(f"joined.{suffix}")).write_bytes(part * 3)
+    assert [each.time for each in media.read_file(joined)] == pytest.approx(
+        [n / 25 for n in range(75)], abs=0.05
+    )
+
+
+def test_a_transport_stream_that_lost_data_is_damaged():
+    whole = files.video(
+        "a.ts", files.frames("dots", 25, side=64), "mpeg2video", "yuv420p"
+    ).read_bytes()
+    middle = len(whole) // 376 * 188
+    Path("a.ts").write_bytes(whole[:middle] + whole[middle + 3 * 188 :])
+    with pytest.raises(UnreadableError, match="damaged"):
+        files.read("a.ts")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from expertbank.data.dataset import Dataset
 from expertbank.data.examples import Examples, choose_views, deal_folds
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
 from expertbank.data.views import make_view
 from expertbank.settings import CHANGE_KINDS, Settings, ViewSettings
 

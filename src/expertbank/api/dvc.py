@@ -1,5 +1,6 @@
 """The command `stage`, which DVC calls. It reads `params.yaml`, and touches no registry."""
 
+import os
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import TYPE_CHECKING
 from expertbank import progress, records
 from expertbank.bank.storage import manifest
 from expertbank.data import synthetic
-from expertbank.data.sources import layouts, locations
+from expertbank.data.layouts import sheets
+from expertbank.data.sources.choices import Layout
 from expertbank.errors import DataError, GateError, UsageError
 from expertbank.registry.version import Verdict
 from expertbank.scratch import scratch
@@ -28,21 +30,25 @@ SMOOTHERS = EXPERTS / ".video"  # No task's name starts with a dot.
 
 
 @dataclass(frozen=True)
-class Source(Section):
+class Source(Layout):
     """An entry of `params.yaml` that names labelled data."""
 
     source: str
-    table: str | None = None
-    """A label table within `source`, if it is not called `labels.csv`."""
 
     @property
     def labelled(self) -> str:
-        if layouts.is_table(self.source):
+        if sheets.is_table(self.source):
             raise UsageError(
                 f"DVC would watch {self.source} and not its images. In {PARAMS}, give its folder "
                 "as the source, and its name as 'table'."
             )
-        return locations.join(self.source, self.table) if self.table else self.source
+        if self.images and (os.path.isabs(self.images) or ".." in Path(self.images).parts):
+            raise UsageError(f"DVC would not watch {self.images}, which is outside {self.source}.")
+        return self.source
+
+    @property
+    def layout(self) -> Layout:
+        return self.over(Layout())
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ def _expert(params: Params, task: str) -> Path:
     asked = learn_request(
         entry.labelled, task, entry.classes, settings=_settings(params, entry), policy=params.policy
     )
-    asked = replace(asked, digest=entry.digest, domain=entry.domain)
+    asked = replace(asked, digest=entry.digest, domain=entry.domain, layout=entry.layout)
     with scratch() as folder, resumable([asked], CHECKPOINTS) as requests:
         no_parent = folder / "no-parent"
         admitted = local.admit(requests, no_parent, folder)
@@ -150,6 +156,8 @@ def _adaptify(params: Params, task: str) -> Path:
         source, task, videos.labelled, videos.aux, videos.window,
         settings=params.settings, policy=params.policy,
     )  # fmt: skip
+    adaptation = replace(asked.adaptation, layout=videos.layout)
+    asked = replace(asked, layout=(entry or videos).layout, adaptation=adaptation)
     with scratch() as folder, resumable([asked], CHECKPOINTS) as (request,):
         work = Workspace.of(folder, task)
         smoother, results = local.find_smoother(request, EXPERTS / task, work)

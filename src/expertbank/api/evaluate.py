@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
+from expertbank.data.source import Source
+from expertbank.data.sources.choices import Columns, Layout
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.held_out.images import HeldOut
 from expertbank.registry.references import load_model
@@ -33,6 +35,9 @@ def evaluate(
     source: Path | str,
     *,
     classes: Sequence[str | int] = (),
+    table: str | None = None,
+    columns: Columns | None = None,
+    images: Path | str | None = None,
     model: Path | str | int = CHAMPION,
     seed: int = 0,
     bank: str = DEFAULT_BANK,
@@ -42,8 +47,11 @@ def evaluate(
     with scratch() as folder:
         loaded = load_model(model, bank, home, folder)
         selection = Selection(tuple(map(str, classes)), splits=("test",))
-        images = HeldOut.ingest(str(source), selection, loaded, folder / "dataset")
-        score, overlapping, *_ = images.score(loaded, seed)
+        fetched = Source.fetch(str(source), folder, Layout.given(table, columns, images))
+        held_out = HeldOut.read(fetched, selection, loaded, folder / "dataset")
+        score, overlapping, *_ = held_out.score(loaded, seed)
     warnings = [OVERLAP_WARNING.format(task=task) for task in overlapping]
-    left_out = len(images.dataset.table) - len(images.dataset.images)
-    return SourceEvaluation(**vars(score), basis=images.basis, left_out=left_out, warnings=warnings)
+    left_out = len(held_out.dataset.table) - len(held_out.dataset.images)
+    return SourceEvaluation(
+        **vars(score), basis=held_out.basis, left_out=left_out, warnings=warnings
+    )

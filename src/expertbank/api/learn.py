@@ -86,7 +86,9 @@ def backfill(
         for task, source in sources.items()
     ]
     requests = [
-        dataclasses.replace(request, id=asked[0].id, earlier=tuple(sources)[:position])
+        dataclasses.replace(
+            request, id=asked[0].id, earlier=tuple(e.task for e in asked[:position])
+        )
         for position, request in enumerate(asked)
     ]
     return run(requests, runner, Cluster.of(cluster))

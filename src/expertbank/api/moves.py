@@ -12,6 +12,7 @@ from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, begin
 from expertbank.registry.version import PROMOTED_FROM, Move, Verdict, Version
 from expertbank.settings import CHALLENGER, DEFAULT_BANK, Policy
+from expertbank.spelling import tidy
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def retire(
     home: Path | str | None = None,
 ) -> Change:
     """Register the champion without one task's expert, as the new champion."""
+    task = tidy(task)
     with _begin(bank, home) as transaction:
         champion = transaction.registry.get()
         if task not in champion.tasks:

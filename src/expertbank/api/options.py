@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from expertbank.data.sources.choices import Columns, Layout
 from expertbank.data.validation.suite import Suite
 from expertbank.sections import parse
 from expertbank.settings import (
@@ -15,6 +16,7 @@ from expertbank.settings import (
     Policy,
     RecipeName,
     Settings,
+    require_name,
 )
 from expertbank.steps.request import Adaptation, LearnRequest, VideoRequest
 
@@ -29,6 +31,9 @@ class Options(TypedDict, total=False):
     policy: Policy | Path | str | None
     bank: str
     home: Path | str | None
+    table: str | None
+    columns: Columns | None
+    images: Path | str | None
 
 
 def learn_request(
@@ -47,7 +52,7 @@ def learn_request(
         domain=domain,
         replace=replace,
         suite=Suite.of(options.get("suite")),
-        report=str(report or REPORTS / f"{task}.html"),
+        report=str(report or REPORTS / f"{require_name('task', task)}.html"),
         **_shared_fields(options),
     )
 
@@ -79,5 +84,6 @@ def _shared_fields(options: Options) -> dict[str, Any]:
         "home": str(home) if home else None,
         "settings": parse(Settings, settings, "Settings"),
         "policy": Policy.in_force(options.get("policy")),
+        "layout": Layout.given(options.get("table"), options.get("columns"), options.get("images")),
         "id": uuid.uuid4().hex,
     }

@@ -8,14 +8,17 @@ from pathlib import Path
 from statistics import fmean
 
 from expertbank import inference, progress
-from expertbank.data.sources import layouts, s3
-from expertbank.data.sources.listing import Listing, printable
+from expertbank.data.layouts.listing import Listing
+from expertbank.data.source import Source
+from expertbank.data.sources import s3
+from expertbank.data.sources.choices import Columns, Layout
 from expertbank.errors import DataError, UsageError
 from expertbank.registry.references import load_model
 from expertbank.reports import segments as segment_files
 from expertbank.reports.segments import PredictedSegment
 from expertbank.scratch import scratch
 from expertbank.settings import CHAMPION, DEFAULT_BANK, Router
+from expertbank.spelling import printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,9 @@ class Predictions(list[FilePrediction]):
     unreadable: dict[str, str]
     """Why each of these paths could not be read."""
     passed_over: list[str]
-    """Files that were found in a folder and are not images."""
+    """Files that were found in a folder and are not scans."""
+    passed_over_kinds: dict[str, str]
+    """What each of those is."""
     mixed: list[str]
     """Folders that were passed as a continuum, and seem to hold several tasks."""
 
@@ -60,6 +65,9 @@ class Predictions(list[FilePrediction]):
 def predict(
     paths: Path | str | Sequence[Path | str],
     *,
+    table: str | None = None,
+    columns: Columns | None = None,
+    images: Path | str | None = None,
     continuum: bool = False,
     task: str | None = None,
     domain: str | None = None,
@@ -71,7 +79,7 @@ def predict(
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
 ) -> Predictions:
-    """Label images, videos and all that folders hold, at any depth.
+    """Label images, videos and all that folders hold, at any depth, and the files that tables name.
 
     With `continuum`, the images of one folder are taken to belong to one task. `task` or
     `domain` says what all the images are known to be. Videos are smoothed, unless `per_frame`, for
@@ -81,12 +89,11 @@ def predict(
     segment_files.require_writable(segments, timeline)
     names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     with scratch() as folder:
-        listings = [layouts.unlabelled(layouts.fetch(name, folder)) for name in names]
+        sources = [Source.fetch(n, folder, Layout.given(table, columns, images)) for n in names]
+        listings = [(printable(source.base), source.unlabelled()) for source in sources]
         loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
-        inputs = chain.from_iterable(
-            _inputs(name, listing, continuum) for name, listing in zip(names, listings, strict=True)
-        )
-        total = sum(listing.count for listing in listings)
+        inputs = chain.from_iterable(_inputs(*each, continuum) for each in listings)
+        total = sum(listing.count for _, listing in listings)
         results = inference.predict_files(
             loaded,
             progress.track(inputs, "Labelling files", total),
@@ -111,7 +118,12 @@ def predict(
         for at, p in results.predictions
     )
     predictions.unreadable = results.unreadable
-    predictions.passed_over = results.passed_over
+    predictions.passed_over_kinds = results.passed_over | {
+        os.path.join(base, name): kind
+        for base, listing in listings
+        for name, kind in listing.account.passed_over.items()
+    }
+    predictions.passed_over = sorted(predictions.passed_over_kinds)
     predictions.mixed = list(map(str, results.mixed))
     if (segments or timeline) and not predictions.segments and not results.unreadable:
         raise UsageError(f"There is no video in {', '.join(names)}, to write segments of.")
@@ -131,9 +143,8 @@ def _segment(frames: Sequence[FilePrediction]) -> PredictedSegment:
     )  # fmt: skip
 
 
-def _inputs(source: str, listing: Listing, continuum: bool) -> Iterator[inference.Input[str]]:
-    base = printable(os.path.dirname(source) if layouts.is_table(source) else source)
+def _inputs(base: str, listing: Listing, continuum: bool) -> Iterator[inference.Input[str]]:
     for item in listing.items:
         path = os.path.join(base, item.name) if item.name else base
-        folder = os.path.dirname(path if s3.is_s3_uri(source) else os.path.abspath(path))
+        folder = os.path.dirname(path if s3.is_s3_uri(base) else os.path.abspath(path))
         yield inference.Input(path, item, folder if continuum else None)

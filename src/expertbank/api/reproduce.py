@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from expertbank import records
+from expertbank import records, spelling
 from expertbank.api.options import learn_request
 from expertbank.bank import input_size
 from expertbank.bank.finetuning.job import Schedule
 from expertbank.bank.recipes import Paper
 from expertbank.data.dataset import Dataset
-from expertbank.data.sources import layouts
+from expertbank.data.source import class_keys
+from expertbank.data.sources.choices import Columns
 from expertbank.data.validation.suite import Suite
 from expertbank.errors import DataError, UsageError
 from expertbank.reproduction import experiments, figures
@@ -41,6 +42,9 @@ def reproduce(
     source: Path | str,
     tasks: Sequence[Sequence[str | int]],
     *,
+    table: str | None = None,
+    columns: Columns | None = None,
+    images: Path | str | None = None,
     seeds: int = 3,
     images_per_class: int | None = None,
     folder: Path | str = "expertbank-reproduction",
@@ -58,8 +62,9 @@ def reproduce(
     folder, classes = Path(folder), [name for task in tasks for name in task]
     report = folder / "data.html"
     request = learn_request(
-        source, "reproduction", classes, report, settings=settings, suite=suite, policy=Policy()
-    )
+        source, "reproduction", classes, report, settings=settings, suite=suite, policy=Policy(),
+        table=table, columns=columns, images=images,
+    )  # fmt: skip
     asked, first_seed, trials = request.settings.backbone, request.settings.seed, []
     with scratch() as private:
         ingest(request, work := Workspace(private))
@@ -85,8 +90,8 @@ def reproduce(
 
 def _named(tasks: Sequence[Sequence[str | int]], data: Dataset, source: str) -> list[list[str]]:
     """Return each task's classes as the source spells them."""
-    spellings = {name.casefold(): name for name in data.classes}
-    named = [[spellings[key] for key in layouts.class_keys(source, task)] for task in tasks]
+    spellings = {spelling.key(name): name for name in data.classes}
+    named = [[spellings[key] for key in class_keys(source, task)] for task in tasks]
     if sum(map(len, named)) > len(data.classes):
         raise UsageError("In the paper's experiments, a class belongs to one task only.")
     for name, counts in data.counts().items():

@@ -9,9 +9,9 @@ from PIL import Image
 
 from expertbank import inference
 from expertbank.bank.prediction import Prediction
-from expertbank.data.decoding import frames
+from expertbank.data.decoding import depth
+from expertbank.data.decoding.faults import UnreadableError
 from expertbank.errors import UsageError
-from expertbank.pixels import Pixels
 from expertbank.registry.references import load_model
 from expertbank.scratch import scratch
 from expertbank.settings import CHAMPION, DEFAULT_BANK, Router
@@ -21,12 +21,12 @@ from expertbank.video.predictor import VideoPredictor
 class Stream:
     """Predicts one video at a time. It adapts a copy, so the stored model never changes."""
 
-    def __init__(self, predictor: VideoPredictor) -> None:
-        self._predictor = predictor
+    def __init__(self, predictor: VideoPredictor, display: depth.Display) -> None:
+        self._predictor, self._display = predictor, display
 
     def push(self, frame: NDArray[Any] | Image.Image) -> Prediction:
         """Predict the next frame. An array is (height, width), or (height, width, 3) in RGB."""
-        return self._predictor.predict([_decoded(frame)])[0].prediction
+        return self._predictor.predict([self._display.show(_decoded(frame))])[0].prediction
 
     def reset(self) -> None:
         """Forget the earlier frames, before another video starts."""
@@ -45,12 +45,12 @@ def stream(
     """Open a stream. Frames pushed in order get the labels that `predict` gives their video."""
     with scratch() as folder:
         loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
-    return Stream(VideoPredictor(loaded, router))
+    return Stream(VideoPredictor(loaded, router), inference.display_of(loaded))
 
 
-def _decoded(frame: NDArray[Any] | Image.Image) -> Pixels:
+def _decoded(frame: NDArray[Any] | Image.Image) -> depth.Picture:
     if isinstance(frame, Image.Image):
-        return frames.from_image(frame)
+        return depth.from_image(frame)
     values = np.asarray(frame)
     if (
         values.dtype.kind not in "iuf"
@@ -63,6 +63,6 @@ def _decoded(frame: NDArray[Any] | Image.Image) -> Pixels:
             f"3), not {values.dtype} of shape {values.shape}."
         )
     try:
-        return frames.from_array(values[..., 0] if values.shape[2:] == (1,) else values)
-    except frames.UnreadableError as error:
+        return depth.from_array(values)
+    except UnreadableError as error:
         raise UsageError(f"The frame {error}.") from error

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from expertbank import spelling
 from expertbank.bank import input_size, recipes
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.domains.placement import choose_domain
@@ -43,7 +44,7 @@ class Bank:
         return any(expert.backbone for expert in self.experts)
 
     def expert(self, task: str) -> Expert:
-        if task not in self.tasks:
+        if task not in self.tasks and (task := spelling.tidy(task)) not in self.tasks:
             raise UsageError(
                 f"The bank has no task {task!r}. It holds: {', '.join(self.tasks)}.", anonymous=True
             )
@@ -55,7 +56,8 @@ class Bank:
 
     def find_domain(self, name: str) -> Domain | None:
         """Return the domain of this name, in any letter case."""
-        return next((d for d in self.domains if d.name.casefold() == name.casefold()), None)
+        wanted = spelling.tidy(name).casefold()
+        return next((each for each in self.domains if each.name.casefold() == wanted), None)
 
     def label_indices(self, domain: Domain, names: Sequence[str]) -> Tensor:
         """Return the index in `labels` of some of a domain's classes."""
@@ -73,7 +75,7 @@ class Bank:
         """Return the part that answers for a known task: its expert, and those of its batches."""
         domain, classes = self.domain_of(task), set(self.expert(task).task.classes)
         batches = [e for e in domain.committee_of(task).experts if set(e.task.classes) <= classes]
-        batches.sort(key=lambda expert: expert.task.name != task)
+        batches.sort(key=lambda expert: expert is not self.expert(task))
         return type(self)(self.trunk, [Domain.of(domain.name, batches)], self.tasks)
 
     def of_expert(self, task: str) -> Self:
@@ -82,8 +84,8 @@ class Bank:
 
     def without(self, task: str) -> Self:
         """Remove an expert. Its domain is derived again, and so must be calibrated again."""
-        domain = self.domain_of(task)
-        if not (kept := [expert for expert in domain.experts if expert.task.name != task]):
+        domain, leaving = self.domain_of(task), self.expert(task)
+        if not (kept := [expert for expert in domain.experts if expert is not leaving]):
             return type(self)(self.trunk, [d for d in self.domains if d is not domain], self.tasks)
         smaller = Domain.of(domain.name, _by_name(kept))
         if len(kept) > 1 and domain.recipe.calibrates_on_old_images:  # Those may be gone by now.
@@ -94,6 +96,7 @@ class Bank:
         """Add an expert that was trained on `trunk` to its domain, which must then be calibrated.
 
         It takes the place of any expert for the same task and, unless it names one, its domain.
+        Its classes take the domain's spelling.
         `if_unsure` names the domain for a task whose images leave that open.
         """
         if not self.trunk.equals(trunk):
@@ -111,6 +114,9 @@ class Bank:
         domain = bank.find_domain(name)
         others = [e for e in domain.experts if e.task.name != task.name] if domain else []
         input_size.require_same(name, task.scale, [each.task.scale for each in others])
+        if domain:
+            known = spelling.as_known(task.classes, domain.labels)
+            expert = replace(expert, task=replace(task, classes=tuple(known.values())))
         name = domain.name if domain else name
         grown = bank.with_domain(Domain.of(name, _by_name([*others, expert])))
         return type(self)(self.trunk, grown.domains, self.tasks)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from expertbank.bank.input_size import Scale
+from expertbank.pixels import OWN_RANGE, Scaling
 from expertbank.settings import Settings
 
 
@@ -19,6 +20,7 @@ class Task:
     """The settings that decided the expert, under the keys of the release that trained it."""
     named_domain: str | None = None
     """The domain that the user named for it. Without one, its images decide."""
+    scaling: Scaling = OWN_RANGE
 
     def restored_settings(self) -> Settings:
         return Settings.restore(self.settings)

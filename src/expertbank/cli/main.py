@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import expertbank
 from expertbank.cli import parser
 from expertbank.cluster import Cluster
-from expertbank.errors import ExpertbankError
+from expertbank.errors import NO_MEMORY, ExpertbankError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         return _fail(str(error), 1)
+    except MemoryError:
+        return _fail(NO_MEMORY, 1)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 1)
 

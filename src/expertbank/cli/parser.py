@@ -5,6 +5,7 @@ Nothing here reads the environment. The functions do, so that Python and the com
 
 import argparse
 import csv
+import re
 import sys
 from typing import Any, NoReturn
 
@@ -86,6 +87,7 @@ def build() -> Parser:
         action=_NamedSources,
         help="a task's name and its source",
     )
+    _layout(backfill)
     _placing(backfill)
     _learning(backfill)
 
@@ -95,17 +97,18 @@ def build() -> Parser:
     watch.add_argument(
         "--interval", metavar="SECONDS", type=float, help="between looks (default: 10)"
     )
+    _layout(watch)
     _learning(watch)
 
     validate = command("validate", "Check a task's data, without learning it")
     _source(validate)
     validate.add_argument("--task", metavar="NAME", help="the name that it would be learned under")
-    validate.add_argument("--domain", metavar="NAME", help="whose spelling its classes must share")
+    validate.add_argument("--domain", metavar="NAME", help="whose spelling its classes take")
     _report(validate)
     _validation(validate)
 
     predict = command("predict", "Label images, folders and videos")
-    predict.add_argument("paths", metavar="PATH", nargs="+", help="folders are searched in depth")
+    predict.add_argument("paths", metavar="PATH", nargs="+", help="a file, a folder or a table")
     predict.add_argument(
         "--continuum", action="store_true", help="the images of one folder belong to one task"
     )
@@ -115,6 +118,7 @@ def build() -> Parser:
     predict.add_argument("--per-frame", action="store_true", help="video without adaptation")
     predict.add_argument("--segments", metavar="FILE", help="write the videos' segments, as CSV")
     predict.add_argument("--timeline", metavar="FILE", help="draw them, as PNG, SVG or PDF")
+    _layout(predict)
     _model(predict)
 
     adaptify = command("adaptify", "Smooth a task's labels on video, and register how")
@@ -139,6 +143,7 @@ def build() -> Parser:
         "--window", metavar="FRAMES", type=int, nargs="?", const=200,
         help="also evaluate as the paper does, adapting on this many frames (200) before each one",
     )  # fmt: skip
+    _layout(adaptify)
     _settings(adaptify)
     _seed(adaptify)
     _policy(adaptify)
@@ -183,6 +188,7 @@ def build() -> Parser:
         "--images-per-class", metavar="N", type=int, help="to train on (default: all)"
     )
     reproduce.add_argument("--folder", help="for the results (default: expertbank-reproduction)")
+    _layout(reproduce)
     _settings(reproduce)
     _suite(reproduce)
 
@@ -197,6 +203,19 @@ def _source(command: Parser) -> None:
     command.add_argument("source", metavar="SOURCE", help=SOURCE)
     command.add_argument(
         "--classes", metavar="A,B", type=_names, help="only these, by name or MedMNIST number"
+    )
+    _layout(command)
+
+
+def _layout(command: Parser) -> None:
+    layout = command.add_argument_group("how a label table is read, where that is not plain")
+    layout.add_argument(
+        "--columns", metavar="ROLE=NAME,...", type=_columns,
+        help="such as path=image_id,label=dx,patient=lesion_id",
+    )  # fmt: skip
+    layout.add_argument("--images", metavar="FOLDER", help="where the table's images are")
+    layout.add_argument(
+        "--table", metavar="NAME", help="which table of a folder, or 'none' to use its folders"
     )
 
 
@@ -266,6 +285,15 @@ def _model(command: Parser) -> None:
         metavar="REF",
         help="a version's number, alias, models:/ URI or folder (default: champion)",
     )
+
+
+def _columns(text: str) -> dict[str, str]:
+    """Split pairs at each comma that a role follows, so that a column's name may hold commas."""
+    pairs = [pair.partition("=") for pair in re.split(r",(?=\s*\w+\s*=)", text.rstrip(", "))]
+    columns = {role.strip().lower(): name.strip() for role, is_pair, name in pairs if is_pair}
+    if len(columns) < len(pairs):
+        raise argparse.ArgumentTypeError("give each role once, as in path=image_id,label=dx")
+    return columns
 
 
 def _names(text: str) -> list[str]:

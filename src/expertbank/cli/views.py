@@ -6,6 +6,7 @@ import dataclasses
 import json
 import shlex
 import sys
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from expertbank import progress
@@ -64,19 +65,14 @@ def _fields(record: Any) -> dict[str, Any]:
 
 
 def _validated(validation: Validation) -> None:
+    if validation.refused:  # Its error says why, and what follows from that would only hide it.
+        return
     rows = ([label, *(f"{n:,}" for n in c.values())] for label, c in validation.counts.items())
     table(["Class", "Training", "Validation", "Test"], rows)
-    say()
-    if validation.made_splits:
-        by = f"{validation.patients:,} patients" if validation.patients else "no patient is named"
-        say(f"Splits that were made: {', '.join(validation.made_splits)} ({by})")
-    if validation.passed_over:
-        say(f"Files passed over, as they are not images: {validation.passed_over:,}")
+    say("\n".join(["", *validation.reading]))
     for finding in validation.findings:
-        if not finding.refuses:
-            say("\n".join(finding.lines()))
-    if not validation.refused:
-        say(f"Digest: {validation.digest}\nThe data is accepted. Report: {validation.report}")
+        say("\n".join(finding.lines()))
+    say(f"Digest: {validation.digest}\nThe data is accepted. Report: {validation.report}")
 
 
 def _predicted(predictions: Predictions) -> None:
@@ -197,8 +193,8 @@ def _after_validate(validation: Validation) -> int:
 
 
 def _after_predict(predictions: Predictions) -> int:
-    if predictions.passed_over:
-        tell(f"Files passed over, as they are not images: {len(predictions.passed_over):,}")
+    for kind, count in Counter(predictions.passed_over_kinds.values()).items():
+        tell(f"Files passed over, as they are {kind}: {count:,}")
     for folder in predictions.mixed:
         tell(f"warning: {folder} seems to mix tasks. Sort its images, or leave out --continuum.")
     for path, reason in predictions.unreadable.items():

@@ -4,28 +4,37 @@ import hashlib
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
-from expertbank import progress, records
-from expertbank.data import splits
+from expertbank import records
+from expertbank.data import grouping, reading, splits
+from expertbank.data.decoding.depth import Display
 from expertbank.data.findings import Case, refuse
+from expertbank.data.layouts.listing import SPLITS, Account, Selection
 from expertbank.data.packs import PackedImages, Slot
-from expertbank.data.sampling import ImageRecord, Sampler
-from expertbank.data.sources import layouts
-from expertbank.data.sources.choices import Choices
-from expertbank.data.sources.listing import SPLITS, Selection
+from expertbank.data.sampling import Sampler
+from expertbank.data.source import Source
+from expertbank.data.sources.choices import Choices, Layout
 from expertbank.errors import DataError
-from expertbank.parallel import map_ahead, process_pool
-from expertbank.pixels import Pixels
+from expertbank.pixels import Pixels, Scaling
 from expertbank.settings import Settings
 
-TABLE, PASSED_OVER, CHOICES = "images.parquet", "passed-over.json", "choices.json"
-MANY_FILES = 1000  # With this many files, a pool of processes repays the time it takes to start.
+TABLE, ORIGIN = "images.parquet", "origin.json"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of a dataset's source, once that is gone."""
+
+    account: Account
+    choices: Choices
+    """What the source's `task.yaml` says."""
+    scaling: Scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,46 +43,52 @@ class Dataset:
 
     folder: Path
     table: pd.DataFrame
-    """Its columns are those of `ImageRecord`, and `conflicting`, `left_out`, `group`, `split`."""
-    passed_over: list[str]
-    choices: Choices = Choices()
-    """What the source's `task.yaml` says."""
+    """Its columns are those of `ImageRecord`, and those that `arrange` adds."""
+    origin: Origin
 
     @classmethod
-    def ingest(cls, source: str, selection: Selection, settings: Settings, folder: Path) -> Self:
-        """Fetch and decode a source into `folder`, and give each image a split."""
-        fetched = folder / "fetched"
-        fetched.mkdir(parents=True, exist_ok=True)
-        choices = layouts.choices(path := layouts.fetch(source, fetched))
-        selection = replace(
-            selection, classes=selection.classes or tuple(map(str, choices.classes))
-        )
-        listing = layouts.labelled(path, selection)
-        rows: list[ImageRecord] = []
-        passed_over = []
-        sampler = Sampler(folder, settings.data.frames_per_second)
-        if listing.count < MANY_FILES:
-            decoded = map_ahead(sampler, listing.items)
-        else:
-            decoded = map_ahead(sampler, listing.items, process_pool(), batch=64)
-        for name, found in progress.track(decoded, "Reading files", listing.count):
-            rows += found
-            passed_over += [] if found else [name]
-        shutil.rmtree(fetched)
-        if not rows:
-            raise DataError(f"{source} holds no images or videos.", anonymous=True)
+    def ingest(
+        cls,
+        source: str,
+        selection: Selection,
+        settings: Settings,
+        folder: Path,
+        layout: Layout | None = None,
+        *,
+        confined: bool = False,
+    ) -> Self:
+        """Fetch a source and read it. Only the decoded images stay in `folder`."""
+        fetched = Source.fetch(source, folder / "fetched", layout, confined=confined)
+        dataset = cls.read(fetched, selection, settings, folder)
+        shutil.rmtree(folder / "fetched")
+        return dataset
 
-        table = arrange(pd.DataFrame(rows), settings)
-        table.to_parquet(folder / TABLE)
-        (folder / PASSED_OVER).write_text(json.dumps(passed_over))
-        records.write(choices, folder / CHOICES)
-        return cls(folder, table, passed_over, choices)
+    @classmethod
+    def read(
+        cls,
+        source: Source,
+        selection: Selection,
+        settings: Settings,
+        folder: Path,
+        display: Display | None = None,
+    ) -> Self:
+        """Decode a source into `folder`, and give each image a split."""
+        folder.mkdir(parents=True, exist_ok=True)
+        sampler = Sampler(folder, settings.data.frames_per_second)
+        rows, account, scaling = reading.decode(
+            lambda: source.labelled(selection), sampler, display
+        )
+        if rows.empty:
+            message = [f"{source.name} holds no images or videos.", *account.passed_over_notes()]
+            raise DataError(" ".join(message), anonymous=True)
+        table, origin = arrange(rows, settings), Origin(account, source.choices, scaling)
+        table.drop(columns="thumbnail").to_parquet(folder / TABLE)
+        records.write(origin, folder / ORIGIN)
+        return cls(folder, table, origin)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        passed_over = json.loads((folder / PASSED_OVER).read_text())
-        choices = records.read(Choices, folder / CHOICES)
-        return cls(folder, pd.read_parquet(folder / TABLE), passed_over, choices)
+        return cls(folder, pd.read_parquet(folder / TABLE), records.read(Origin, folder / ORIGIN))
 
     @cached_property
     def images(self) -> pd.DataFrame:
@@ -96,7 +111,7 @@ class Dataset:
 
     @property
     def patients(self) -> int:
-        return len(set(self.images.patient.str.casefold()) - {""})
+        return len(grouping.patients(self.images))
 
     @property
     def median_shape(self) -> tuple[float, float]:
@@ -105,7 +120,13 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        return content_digest(self.images)
+        return content_digest(self.table)
+
+    @cached_property
+    def attributes(self) -> pd.DataFrame:
+        """The other columns of the images' table, or the names of their other folders."""
+        cells = [json.loads(each or "{}") for each in self.images.attributes]
+        return pd.DataFrame(cells, index=self.images.index).fillna("")
 
     def require_labelled(self) -> None:
         """Refuse a source for evaluation if any of its files is unreadable or has no label."""
@@ -140,7 +161,8 @@ class Dataset:
 def arrange(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Order rows by content, leave out the unusable ones, and give the rest a split."""
     table = table.sort_values(["fingerprint", "label", "given_split", "row"], ignore_index=True)
-    table = table.assign(conflicting=False, left_out="", group="", split="")
+    table = table.assign(left_out="", source_group="", group="", split="")
+    table = table.assign(conflicting=False, copies_test=False, looks_alike=False)
     # Videos often open on black. Such frames show no class, and would link unrelated videos.
     table.loc[(table.frame >= 0) & (table.contrast == 0), "left_out"] = "is a blank video frame"
     table.loc[table.label == "", "left_out"] = "has no label"
@@ -150,16 +172,22 @@ def arrange(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     table.loc[conflicting.index[conflicting], "conflicting"] = True
     table.loc[leaves.index[leaves], "left_out"] = "is there again under another label or split"
 
-    used = table.left_out == ""
-    if used.any():
-        table.loc[used, "group"] = splits.groups(table[used])
+    if (used := table.left_out == "").any():
+        table.loc[used, "source_group"] = grouping.source_groups(table[used])
+        table["group"] = table.source_group
+        if settings.data.near_duplicates:
+            found = grouping.with_near_duplicates(table[used])
+            table.loc[used, found.columns] = found
+            table.loc[table.copies_test, "left_out"] = "is nearly the same as a test image"
+        used = table.left_out == ""
         table.loc[used, "split"] = splits.assign(table[used], settings.data, settings.seed)
     return table
 
 
-def content_digest(images: pd.DataFrame) -> str:
-    """Hash the pixels, the labels, the given splits and the groups. Names and order are ignored."""
-    columns = (images[name].tolist() for name in ("fingerprint", "label", "given_split", "group"))
+def content_digest(table: pd.DataFrame) -> str:
+    """Hash the pixels, labels, given splits and given groups. Names and order are ignored."""
+    images, names = table[table.source_group != ""], ("label", "given_split", "source_group")
+    columns = (images[name].tolist() for name in ("fingerprint", *names))
     digest = hashlib.sha256()
     for row in sorted(zip(*columns, strict=True)):
         digest.update(json.dumps(row).encode())

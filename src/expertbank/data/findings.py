@@ -1,6 +1,6 @@
 """What validation found in a task."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from expertbank.errors import DataError
@@ -70,6 +70,12 @@ class Validation:
     passed_over_files: list[str]
     report: str | None = None
     """Where the page that names every file was written."""
+    reading: list[str] = field(default_factory=list)
+    """Sentences that say how the source was read."""
+    groups: int = 0
+    """The number of sets of images that were each kept in one split."""
+    passed_over_kinds: dict[str, list[str]] = field(default_factory=dict)
+    """The files that were passed over, by what they are."""
 
     @property
     def refused(self) -> bool:
@@ -78,9 +84,12 @@ class Validation:
     def anonymous(self) -> Self:
         """Return only the counts and row numbers, which may go to MLflow and to logs."""
         findings = [finding.anonymous() for finding in self.findings]
-        return replace(self, findings=findings, passed_over_files=[], report=None)
+        reading = [] if self.refused else self.reading
+        unnamed = replace(self, passed_over_files=[], passed_over_kinds={}, report=None)
+        return replace(unnamed, findings=findings, reading=reading)
 
     def refusal(self) -> str:
         lines = [line for finding in self.findings if finding.refuses for line in finding.lines()]
         where = [f"Every finding is in {self.report}"] if self.report else []
-        return "\n".join(["The data was refused.", *lines, *where])
+        read = ["It was read in this way:", *(f"  {each}" for each in self.reading)]
+        return "\n".join(["The data was refused.", *lines, *read * bool(self.reading), *where])

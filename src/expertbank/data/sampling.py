@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expertbank.data import packs
-from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
-from expertbank.data.sources.listing import Annotation, Interval, Item
+from expertbank.data import near_duplicates, packs
+from expertbank.data.decoding.depth import DeepImage, Display
+from expertbank.data.decoding.faults import DerivedObjectError, NotAnImageError, UnreadableError
+from expertbank.data.decoding.frames import Frame
+from expertbank.data.layouts.listing import Annotation, Interval, Item
 from expertbank.pixels import Pixels
 
 TIME_SLACK = 1e-3  # Containers round their timestamps.
+MASK_LEVELS = 4
 
 
 class ImageRecord(NamedTuple):
@@ -37,6 +40,19 @@ class ImageRecord(NamedTuple):
     brightness: float = math.nan
     redness: float = math.nan
     contrast: float = math.nan
+    flatness: float = math.nan
+    black: float = math.nan
+    white: float = math.nan
+    """With `black`, the image's own display range, if it has more than 8 bits."""
+    case: str = ""
+    attributes: str = ""
+    dicom_patient: str = ""
+    study: str = ""
+    thumbnail: bytes = b""
+
+    @property
+    def is_deep(self) -> bool:
+        return not math.isnan(self.white)
 
 
 @dataclass(frozen=True)
@@ -45,14 +61,15 @@ class Sampler:
 
     folder: Path
     frames_per_second: float
+    display: Display = Display()
 
-    def __call__(self, item: Item) -> tuple[str, list[ImageRecord]]:
-        """Return the item's name and its records. A file that is no image has no records."""
+    def __call__(self, item: Item) -> tuple[str, list[ImageRecord] | str]:
+        """Return the item's name, and its records or else the kind of file that it is."""
         try:
             return item.name, list(self._rows(item))
         except UnreadableError as error:
-            if isinstance(error, NotAnImageError) and not item.named:
-                return item.name, []
+            if isinstance(error, DerivedObjectError if item.named else NotAnImageError):
+                return item.name, error.kind
             return item.name, [_fault(item, e, e.fault or str(error)) for e in item.annotations]
 
     def _rows(self, item: Item) -> Iterator[ImageRecord]:
@@ -84,14 +101,16 @@ class Sampler:
                 yield _fault(item, annotation, fault or "has an interval that holds no frame")
 
     def _store(self, item: Item, annotation: Annotation, frame: Frame) -> ImageRecord:
-        pixels = frame.pixels()
+        pixels = self.display.show(picture := frame.picture())
+        own_range = picture.own_range if isinstance(picture, DeepImage) else (math.nan, math.nan)
         fingerprint = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
         slot = packs.append(self.folder, f"pixels-{threading.get_native_id()}.bin", pixels)
-        patient = annotation.patient or frame.patient
         index = -1 if frame.index is None else frame.index
         return ImageRecord(
-            annotation.row, item.name, annotation.label, annotation.split, patient, "", index,
-            fingerprint[:32], *slot, *_appearance(pixels),
+            annotation.row, item.name, annotation.label, annotation.split, annotation.patient, "",
+            index, fingerprint[:32], *slot, *_appearance(pixels), _flatness(pixels), *own_range,
+            annotation.case, annotation.attributes, frame.patient, frame.study,
+            near_duplicates.thumbnail(pixels) if index < 0 else b"",
         )  # fmt: skip
 
 
@@ -102,6 +121,12 @@ def _appearance(pixels: Pixels) -> tuple[float, float, float]:
     squares = (np.einsum("ij,ij->i", values, values) / values.shape[1]).tolist()
     variance = max(square - mean**2 for square, mean in zip(squares, means, strict=True))
     return sum(means) / len(means), means[0] - means[-1], math.sqrt(max(variance, 0))
+
+
+def _flatness(pixels: Pixels) -> float:
+    """Return the share of the pixels that have one of the commonest few levels, as a mask's do."""
+    sample = pixels[::2, ::2, 0].ravel()
+    return float(np.sort(np.bincount(sample))[-MASK_LEVELS:].sum() / len(sample))
 
 
 def _range_fault(interval: Interval, before: Frame, last: Frame) -> str:

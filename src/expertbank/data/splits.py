@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
 from expertbank.settings import DataSettings
 
@@ -27,24 +26,6 @@ def conflicts(images: pd.DataFrame) -> tuple["pd.Series[bool]", "pd.Series[bool]
     conflicting = (copies.label.transform("nunique") > 1) | (copies.given.transform("nunique") > 1)
     outranked = (rank <= RANKS["train"]) | (rank < copies["rank"].transform("max"))
     return conflicting, conflicting & outranked
-
-
-def groups(images: pd.DataFrame) -> list[str]:
-    """Return each image's group: the images linked to it by a patient, a file or equal pixels.
-
-    A group is named by its smallest fingerprint, so file names, ids and order make no difference.
-    """
-    fingerprints = images.fingerprint.tolist()
-    linked = DisjointSet(fingerprints)
-    for column in (images.patient.str.casefold(), images.file):
-        first: dict[str, str] = {}
-        for key, fingerprint in zip(column.tolist(), fingerprints, strict=True):
-            if key:
-                linked.merge(first.setdefault(key, fingerprint), fingerprint)
-    names: dict[str, str] = {}
-    for group in linked.subsets():
-        names |= dict.fromkeys(group, min(group))
-    return [names[fingerprint] for fingerprint in fingerprints]
 
 
 def assign(images: pd.DataFrame, settings: DataSettings, seed: int) -> list[str]:

@@ -6,9 +6,11 @@ from pathlib import Path
 from random import Random
 from typing import Self
 
+from expertbank.data import grouping
 from expertbank.data.dataset import Dataset
-from expertbank.data.sources import layouts
-from expertbank.data.sources.listing import Item, Selection
+from expertbank.data.decoding.depth import Display
+from expertbank.data.layouts.listing import Item, Selection
+from expertbank.data.source import Source
 from expertbank.parallel import map_ahead
 from expertbank.pixels import Pixels
 from expertbank.settings import Settings
@@ -23,6 +25,7 @@ class LabelledVideo:
     group: str
     """Videos that have a patient or a frame in common share a group."""
     patients: frozenset[str]
+    display: Display
 
     @property
     def row(self) -> int:
@@ -31,8 +34,10 @@ class LabelledVideo:
 
     def frames(self) -> Iterator[tuple[Pixels, str]]:
         """Yield every frame with its label, which is empty outside the labelled intervals."""
-        annotations = self.item.annotations
-        for frame, pixels in map_ahead(lambda frame: (frame, frame.pixels()), self.item.frames()):
+        annotations, display = self.item.annotations, self.display
+        for frame, pixels in map_ahead(
+            lambda each: (each, each.pixels(display)), self.item.frames()
+        ):
             yield pixels, next((e.label for e in annotations if e.interval.holds(frame)), "")
 
 
@@ -45,19 +50,25 @@ class VideoSource:
     videos: Sequence[LabelledVideo]
 
     @classmethod
-    def ingest(cls, source: str, selection: Selection, settings: Settings, folder: Path) -> Self:
-        folder.mkdir(parents=True, exist_ok=True)
-        local = layouts.fetch(source, folder)
-        dataset = Dataset.ingest(str(local), selection, settings, folder)
+    def read(
+        cls,
+        source: Source,
+        selection: Selection,
+        settings: Settings,
+        folder: Path,
+        display: Display,
+    ) -> Self:
+        dataset = Dataset.read(source, selection, settings, folder, display)
         sampled = dict(list(dataset.images[dataset.images.frame >= 0].groupby("file")))
         videos = [
             LabelledVideo(
                 item,
                 min(rows.split, key=["train", "val", "test"].index),
                 rows.group.iloc[0],
-                frozenset(rows.patient.str.casefold()) - {""},
+                frozenset(grouping.patients(rows)),
+                display,
             )
-            for item in (layouts.labelled(local, selection).items if sampled else ())
+            for item in (source.labelled(selection).items if sampled else ())
             if (rows := sampled.get(item.name)) is not None
         ]
         return cls(dataset, videos)

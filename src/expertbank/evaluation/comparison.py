@@ -7,6 +7,7 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
+from expertbank import spelling
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.domains.classification import classify
@@ -54,7 +55,7 @@ class Comparison:
     nearest_classes: list[NearestClass] = field(default_factory=list)
     swaps: list[Swap] = field(default_factory=list)
     respelled: list[tuple[str, str]] = field(default_factory=list)
-    """A new label, and an old one of its domain that differs from it only in letter case."""
+    """A new label, and an old one of its domain that differs from it only in leading zeros."""
     copies: list[str] = field(default_factory=list)
     """The other tasks that have exactly the same data."""
     overlaps: list[str] = field(default_factory=list)
@@ -119,8 +120,8 @@ def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = Fal
         for other in (() if drawn else others)
         if _has_learned_some(other, classes, sample, groups, old_classes.density.whitening)
     ]
-    spellings = {label.casefold(): label for other in others for label in other.task.classes}
-    respelled = [(c, known) for c in classes if (known := spellings.get(c.casefold(), c)) != c]
+    known = {label for other in others for label in other.task.classes}
+    respelled = list(spelling.zero_padded(set(classes) - known, known).items())
     return replace(found, nearest_classes=nearest, overlaps=overlaps, respelled=respelled)
 
 

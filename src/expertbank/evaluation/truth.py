@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from expertbank import spelling
 from expertbank.bank.bank import Bank
 
 
@@ -32,11 +33,12 @@ class Truth:
         """
         labels = torch.full((len(names),), -1)
         for name in set(names):
-            holders = [i for i, domain in enumerate(bank.domains) if name in domain.labels]
+            spelled = [spelling.as_known([name], domain.labels)[name] for domain in bank.domains]
+            holders = [i for i, domain in enumerate(bank.domains) if spelled[i] in domain.labels]
             rows = torch.tensor([each == name for each in names])
             votes = chosen[rows].bincount(minlength=len(bank.domains)).tolist()
             for rank, index in enumerate(sorted(holders, key=votes.__getitem__, reverse=True)):
-                label = bank.label_indices(bank.domains[index], [name])
+                label = bank.label_indices(bank.domains[index], [spelled[index]])
                 labels[rows & (chosen == index) if rank else rows] = label
         return cls(names, labels)
 

@@ -9,21 +9,23 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from expertbank import progress
+from expertbank import progress, spelling
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.prediction import BATCH
 from expertbank.bank.task import Task
 from expertbank.data.dataset import Dataset, arrange, content_digest
-from expertbank.data.sources import layouts
-from expertbank.data.sources.listing import Selection
+from expertbank.data.decoding.depth import Display
+from expertbank.data.layouts.listing import Selection
+from expertbank.data.source import Source, class_keys
 from expertbank.errors import DataError
 from expertbank.evaluation import scoring
 from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.overlap import fits_like_training
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.evaluation.truth import Truth
+from expertbank.inference import display_of
 from expertbank.parallel import batches
 
 MOST_CHECKED_IMAGES = 50_000
@@ -52,19 +54,21 @@ class HeldOut:
     """The tasks whose data the source holds. None of `rows` was trained or validated on by them."""
 
     @classmethod
-    def ingest(cls, source: str, selection: Selection, bank: Bank, folder: Path) -> Self:
+    def read(cls, source: Source, selection: Selection, bank: Bank, folder: Path) -> Self:
         """Take the split that the source gives, or else the one that learning made, or else all.
 
         A task's data is recognised by its digest, which covers all its classes. So those are read
         even if `selection` asks for only some of them.
         """
-        asked, tasks = layouts.class_keys(source, selection.classes), [e.task for e in bank.experts]
-        related = (t for t in tasks if set(asked) & {name.casefold() for name in t.classes})
+        asked, tasks = class_keys(source.name, selection.classes), [e.task for e in bank.experts]
+        related = (t for t in tasks if set(asked) & set(map(spelling.key, t.classes)))
         selection = replace(selection, also_read=tuple(c for t in related for c in t.classes))
-        whole = Dataset.ingest(source, selection, tasks[-1].restored_settings(), folder)
+        whole = Dataset.read(
+            source, selection, tasks[-1].restored_settings(), folder, display_of(bank)
+        )
         dataset = whole
         if asked:
-            is_asked = whole.table.label.str.casefold().isin(["", *asked])
+            is_asked = whole.table.label.map(spelling.key).isin(["", *asked])
             dataset = replace(whole, table=whole.table[is_asked])
         dataset.require_labelled()
 
@@ -78,8 +82,8 @@ class HeldOut:
             rows = rows[~rows.fingerprint.isin(used.fingerprint) & ~rows.file.isin(used.file)]
         if rows.empty:
             raise DataError(
-                f"The bank learned {source}, and its classes were too small to spare a test split. "
-                "Evaluate on other labelled images.",
+                f"The bank learned {source.name}, and its classes were too small to spare a test "
+                "split. Evaluate on other labelled images.",
                 anonymous=True,
             )
         return cls(dataset, rows, _describe(rows, tasks, list(learned)), list(learned))
@@ -108,7 +112,7 @@ class HeldOut:
     def trials(self, bank: Bank) -> Iterator[Trial]:
         """Yield a trial for each task that has images here."""
         for task in (expert.task for expert in bank.experts):
-            is_own = self.rows.label.isin(task.classes)
+            is_own = _is_of(self.rows, task)
             if len(rows := self.rows[is_own]):
                 images = self.dataset.pixels(rows)
                 features = bank.trunk.embed(images, len(rows), task.scale.size)
@@ -126,32 +130,44 @@ class HeldOut:
 
 
 def _learned_parts(
-    source: str, selection: Selection, dataset: Dataset, tasks: Sequence[Task]
+    source: Source, selection: Selection, dataset: Dataset, tasks: Sequence[Task]
 ) -> dict[str, pd.DataFrame]:
     """Return the rows of each task whose data the source holds, split as they were learned."""
     has_videos, found = bool((dataset.table.frame >= 0).any()), {}
+    keys = set(map(spelling.key, dataset.table.label.unique()))
     tables = {tasks[-1].restored_settings().data.frames_per_second: dataset.table}
-    for task in (task for task in tasks if set(task.classes) <= set(dataset.table.label)):
+    for task in (task for task in tasks if set(map(spelling.key, task.classes)) <= keys):
         settings, table = task.restored_settings(), dataset.table
         if has_videos:  # A task's digest covers the frames that it sampled, at its own rate.
             if (rate := settings.data.frames_per_second) not in tables:
                 folder = dataset.folder / f"at-{rate}"
-                tables[rate] = Dataset.ingest(source, selection, settings, folder).table
+                display = Display([task.scaling])
+                tables[rate] = Dataset.read(source, selection, settings, folder, display).table
             table = tables[rate]
-        part = arrange(table[table.label.isin(task.classes)], settings)
-        if content_digest(part[part.split != ""]) == task.digest:
+        part = arrange(table[_is_of(table, task)], settings)
+        if content_digest(part) == task.digest:
             found[task.name] = part
     return found
 
 
 def _describe(rows: pd.DataFrame, tasks: Sequence[Task], recognised: Sequence[str]) -> str:
-    settled = {name for task in tasks if task.name in recognised for name in task.classes}
-    if not settled & set(rows.label):
+    settled = {
+        name for task in tasks if task.name in recognised for name in rows.label[_is_of(rows, task)]
+    }
+    if not settled:
         return f"the whole source, {UNKNOWN_OVERLAP}"
     if others := sorted(set(rows.label) - settled):
         return f"{MADE_SPLIT}, and every image of {', '.join(others)}, {UNKNOWN_OVERLAP}"
     return MADE_SPLIT
 
 
+def _is_of(rows: pd.DataFrame, task: Task) -> "pd.Series[bool]":
+    return _spelled_as(rows, task).isin(task.classes)
+
+
 def _targets(rows: pd.DataFrame, task: Task) -> Tensor:
-    return torch.tensor(list(map(task.classes.index, rows.label)), dtype=torch.long)
+    return torch.tensor(list(map(task.classes.index, _spelled_as(rows, task))), dtype=torch.long)
+
+
+def _spelled_as(rows: pd.DataFrame, task: Task) -> "pd.Series[str]":
+    return rows.label.map(spelling.as_known(rows.label.unique(), task.classes))

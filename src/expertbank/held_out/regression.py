@@ -9,7 +9,8 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.routing import calibrate_routing, needs_calibration
 from expertbank.bank.calibration.simulation import Observed, observe
 from expertbank.bank.domains.domain import Domain
-from expertbank.data.sources.listing import Selection
+from expertbank.data.layouts.listing import Selection
+from expertbank.data.source import Source
 from expertbank.errors import DataError, ExpertbankError, UsageError
 from expertbank.evaluation.comparison import Comparison
 from expertbank.evaluation.estimate import Loss
@@ -81,7 +82,9 @@ def _needs_old_images(domains: Iterable[Domain]) -> bool:
 def _opened(source: str, splits: tuple[str, ...], bank: Bank) -> Iterator[HeldOut]:
     with scratch() as folder:
         try:
-            images = HeldOut.ingest(source, Selection(splits=splits), bank, folder)
+            images = HeldOut.read(
+                Source.fetch(source, folder), Selection(splits=splits), bank, folder
+            )
         except (DataError, UsageError) as error:  # The policy is at fault, and not the new task.
             blame = "The policy's regression set cannot be used."
             raise ExpertbankError(

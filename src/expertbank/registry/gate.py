@@ -43,7 +43,7 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
                 "points better with their names swapped."
             )
     for label, known in new.respelled:
-        yield f"{label!r} and the domain's {known!r} differ only in letter case."
+        yield f"{label!r} and the domain's {known!r} differ only in leading zeros."
     if (old := new.replacement) and old.dropped:
         yield f"it drops {', '.join(map(repr, old.dropped))} from the expert that it replaces."
     if old and old.loss > policy.max_replacement_loss:

@@ -12,7 +12,7 @@ from mlflow.entities import Metric, Param
 from expertbank import progress
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.layout import domains_by_task
-from expertbank.registry import commits
+from expertbank.registry import commits, keys
 from expertbank.registry.store import MODEL_FOLDER, REPORT, Registry
 from expertbank.registry.version import DOMAIN, Verdict, Version
 from expertbank.scratch import scratch
@@ -44,7 +44,7 @@ def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Vers
     tags |= {DOMAIN + task: domain for task, domain in domains_by_task(new.bank).items()}
     if new.policy:
         tags["policy"] = json.dumps(asdict(new.policy))
-    tags |= commits.tags() | dict(new.tags)
+    tags = keys.escaped(tags | commits.tags() | dict(new.tags))
     with scratch() as folder, registry.explain_errors():
         served.save(new.bank, folder / MODEL_FOLDER)
         experiment = registry.experiment()
@@ -55,8 +55,14 @@ def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Vers
         now = int(time.time() * 1000)
         client.log_batch(
             run.run_id,
-            metrics=[Metric(key, value, now, len(tasks)) for key, value in new.metrics.items()],
-            params=[Param(key, value) for key, value in _flatten(new.parameters)],
+            metrics=[
+                Metric(key, value, now, len(tasks))
+                for key, value in keys.escaped(new.metrics).items()
+            ],
+            params=[
+                Param(key, value)
+                for key, value in keys.escaped(dict(_flatten(new.parameters))).items()
+            ],
         )
         for name, path in {**new.artifacts, MODEL_FOLDER: folder / MODEL_FOLDER}.items():
             client.log_artifacts(run.run_id, str(path), name)

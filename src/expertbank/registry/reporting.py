@@ -15,6 +15,7 @@ from expertbank.data.findings import Validation
 from expertbank.errors import ExpertbankError
 from expertbank.evaluation import estimate
 from expertbank.evaluation.scoring import Evaluation
+from expertbank.registry import keys
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
 from expertbank.reports.plots import Point
@@ -38,7 +39,7 @@ class _Reporter:
         while parent := self.earlier.get(self.lineage[-1].parent or 0):
             self.lineage.append(parent)
         runs = registry.runs(list(self.earlier.values()))
-        self.metrics = {number: run.metrics for number, run in runs.items()}
+        self.metrics = {number: keys.restored(run.metrics) for number, run in runs.items()}
         self.parameters = {number: run.params for number, run in runs.items()}
 
     def page(self, bank: Path) -> Page:

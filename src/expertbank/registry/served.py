@@ -17,6 +17,7 @@ import mlflow.pyfunc
 import pandas as pd
 from mlflow import MlflowException
 from mlflow.models import ModelSignature
+from mlflow.protos.databricks_pb2 import TEMPORARILY_UNAVAILABLE
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
@@ -27,13 +28,14 @@ from expertbank.bank.storage.manifest import BANK_FOLDER
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.data import limits
 from expertbank.data.decoding import media
-from expertbank.data.decoding.frames import Frame, UnreadableError
-from expertbank.data.sources.listing import Item
-from expertbank.errors import UsageError
+from expertbank.data.decoding.faults import UnreadableError
+from expertbank.data.decoding.frames import Frame
+from expertbank.data.layouts.listing import Item
+from expertbank.errors import NO_MEMORY, UsageError
 
 REQUIREMENTS = (
-    "av", "imagecodecs", "lazy-loader", "mlflow", "numpy", "onnxruntime", "pandas",
-    "pillow", "pydicom", "safetensors", "timm", "torch", "torchvision",
+    "av", "imagecodecs", "lazy-loader", "mlflow", "nibabel", "numpy", "onnxruntime", "pandas",
+    "pillow", "pydicom", "safetensors", "tifffile", "timm", "torch", "torchvision",
 )  # fmt: skip
 SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("binary", "image"), ColSpec(AnyType(), "continuum", required=False)]),
@@ -88,6 +90,8 @@ class ServedBank:
             results = self._predict(table, **params or {})
         except UsageError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
+        except MemoryError:
+            raise MlflowException(NO_MEMORY, TEMPORARILY_UNAVAILABLE) from None
         columns = ["row", *(field.name for field in fields(Prediction))]
         if any(origin.frame is not None for origin, _ in results.predictions):
             columns += ["frame", "time"]
@@ -107,12 +111,12 @@ class ServedBank:
         domain: str = "",
         per_frame: bool = False,
     ) -> inference.FileResults[int]:
-        if len(table) > limits.REQUEST_IMAGES:
-            raise UsageError(f"A request may hold {limits.REQUEST_IMAGES:,} images or frames.")
+        _require_within(len(table), limits.REQUEST_IMAGES, "images or frames")
+        _require_limits(files := list(map(_bytes, table["image"])))
         continua = table.get("continuum", [None] * len(table))
         inputs = (
-            inference.Input(row, Item("", [], partial(_frames, image)), _continuum(name))
-            for row, (image, name) in enumerate(zip(table["image"], continua, strict=True))
+            inference.Input(row, Item("", [], partial(_frames, file)), _continuum(name))
+            for row, (file, name) in enumerate(zip(files, continua, strict=True))
         )
         bank = inference.restrict(self.bank, router, task, domain)
         results = inference.predict_files(
@@ -124,14 +128,35 @@ class ServedBank:
         return results
 
 
-def _frames(image: object) -> Iterator[Frame]:
-    """Decode one cell. MLflow undoes base64 in its `dataframe_*` formats, but not in the others."""
+def _bytes(image: object) -> bytes:
+    """Return one cell's file. MLflow undoes base64 in its `dataframe_*` formats, but no others."""
     data = image.encode() if isinstance(image, str) else image
     if not isinstance(data, bytes | bytearray):
-        raise UnreadableError("is empty")
+        return b""
     with suppress(binascii.Error):
-        data = base64.b64decode(data.translate(None, b"\r\n"), validate=True)
-    return media.read(io.BytesIO(data))
+        return base64.b64decode(data.translate(None, b"\r\n"), validate=True)
+    return bytes(data)
+
+
+def _require_limits(files: list[bytes]) -> None:
+    """Refuse a costly request by its files' headers, before anything is decoded."""
+    frames = pixels = 0
+    for file in files:
+        with suppress(UnreadableError):  # That is reported when the file is read.
+            extent = media.extent(io.BytesIO(file))
+            frames, pixels = frames + extent.frames, pixels + extent.frames * extent.pixels
+            _require_within(extent.pixels, limits.REQUEST_IMAGE_PIXELS, "pixels in one image")
+            _require_within(frames, limits.REQUEST_IMAGES, "images or frames")
+            _require_within(pixels, limits.REQUEST_PIXELS, "pixels in all")
+
+
+def _require_within(amount: int, limit: int, unit: str) -> None:
+    if amount > limit:
+        raise UsageError(f"A request may hold {limit:,} {unit}.")
+
+
+def _frames(file: bytes) -> Iterator[Frame]:
+    return media.read(io.BytesIO(file))
 
 
 def _continuum(name: Any) -> Hashable | None:

@@ -16,6 +16,7 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from expertbank.bank.storage.manifest import BANK_FOLDER
 from expertbank.errors import ExpertbankError, OutageError, UsageError
+from expertbank.registry import keys
 from expertbank.registry.embedded import locate
 from expertbank.registry.version import REQUEST, UNREADABLE_TAG, Version
 from expertbank.settings import CHAMPION, DEFAULT_BANK, require_name
@@ -161,7 +162,7 @@ class Registry:
 
     def metrics(self, version: Version) -> dict[str, float]:
         with self.explain_errors():
-            return dict(self.client.get_run(version.run_id).data.metrics)
+            return keys.restored(self.client.get_run(version.run_id).data.metrics)
 
     def runs(self, versions: Sequence[Version]) -> dict[int, RunData]:
         """Return the data of each version's run, by the version's number, unless it was purged."""

@@ -10,6 +10,7 @@ from typing import Literal, Self, get_args
 from mlflow.entities.model_registry import ModelVersion
 
 from expertbank.bank.task import Task
+from expertbank.registry import keys
 from expertbank.settings import Policy
 
 VerdictKind = Literal["passed", "waiting", "refused"]
@@ -100,7 +101,7 @@ class Version:
 
         `run_tags` are the copies on the version's run, which take the place of edited ones.
         """
-        tags = {**version.tags, **(run_tags or {})}
+        tags = keys.restored({**version.tags, **(run_tags or {})})
         number, verdict = int(version.version), tags["verdict"]
         tasks, learned, reasons, warnings = (
             _texts(tags[key]) for key in ("tasks", "learned", "reasons", "warnings")

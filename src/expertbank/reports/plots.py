@@ -1,6 +1,5 @@
 """The plots of a run. They are drawn from counts and rates, never from an image."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from expertbank.bank.routing.noise_region import ALPHAS, BETAS, NoiseRegion
 from expertbank.evaluation.scoring import Evaluation
-from expertbank.reports import MARK
+from expertbank.reports import MARK, lettering
 from expertbank.settings import CONTINUUM_SIZES, ROUTERS
 
 STYLE = {
@@ -25,7 +25,6 @@ STYLE = {
     "axes.spines.right": False,
     "axes.titlesize": 11,
 }
-LONGEST_LABEL = 28
 MOST_NAMED_TASKS = 10
 MOST_ANNOTATED_CELLS = 400
 
@@ -34,10 +33,13 @@ MOST_ANNOTATED_CELLS = 400
 def plot(
     file: Path, title: str, x: str, y: str, size: tuple[float, float] = (6, 4.2)
 ) -> Iterator[Axes]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    """Give axes to draw on, and save them. Users' names go through `lettering.labels` first."""
+    title = "\n".join(map(lettering.legible, title.split("\n")))
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(size, layout="constrained")
         yield figure.add_subplot(title=title, xlabel=x, ylabel=y)
+        for text in figure.findobj(Text):
+            text.set_fontfamily(lettering.fonts_for([text.get_text()]))
         figure.savefig(file, dpi=110, metadata={"Title": MARK})
 
 
@@ -61,8 +63,9 @@ def confusion(evaluation: Evaluation, title: str, file: Path) -> None:
     size = (min(4 + 0.5 * len(columns), 20), min(3 + 0.4 * len(rows), 16))
     with plot(file, title, "Predicted", "True", size) as axes:
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        axes.set_xticks(range(len(columns)), map(short, columns), rotation=35, ha="right")
-        axes.set_yticks(range(len(rows)), map(short, rows))
+        shown = dict(zip(columns, lettering.labels(columns), strict=True))
+        axes.set_xticks(range(len(columns)), shown.values(), rotation=35, ha="right")
+        axes.set_yticks(range(len(rows)), [shown[label] for label in rows])
         for (row, column), count in np.ndenumerate(
             counts if counts.size <= MOST_ANNOTATED_CELLS else []
         ):
@@ -116,7 +119,7 @@ def logits(
         kind = "softmax, as log odds"
     with plot(file, "The noise region", f"Logit ({kind})", "Logits") as axes:
         axes.axvspan(edges[0], edges[1], color="tab:red", alpha=0.15, label="noise region")
-        labels = [f"the expert of {short(right)}", "the other experts"]
+        labels = [f"the expert of {lettering.labels([right])[0]}", "the other experts"]
         axes.hist([own, others], 24, stacked=True, color=["tab:blue", "grey"], label=labels)
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.figure.legend(loc="outside lower center", ncols=3, frameon=False)
@@ -144,12 +147,8 @@ def growth(points: Sequence[Point], file: Path) -> None:
             Line2D([], [], color="grey", marker="o", ls="", mfc=fill) for fill in ("grey", "white")
         ]
         named = [Patch(color=f"C{i}") for i in range(len(tasks)) if len(tasks) <= MOST_NAMED_TASKS]
-        names = [*map(short, tasks[: len(named)]), "measured", "estimated"]
+        names = [*lettering.labels(tasks[: len(named)]), "measured", "estimated"]
         axes.figure.legend([*named, *kinds], names, loc="outside right upper", frameon=False)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_ylim(min(0.9, *(point.accuracy - 0.02 for point in points)), 1.005)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-
-
-def short(label: str) -> str:
-    return label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"

@@ -7,9 +7,11 @@ from pathlib import Path
 import matplotlib
 from matplotlib.patches import Patch
 
-from expertbank.reports import plots
+from expertbank.reports import lettering, plots
 
 BLANK = "#e3e6ea"
+LONGEST_TRACK = 40
+LEGEND_LETTERS = 110  # So many fit on a line.
 
 
 def draw(
@@ -29,11 +31,12 @@ def draw(
             spans = list(zip(accumulate(lengths, initial=0), lengths, strict=False))
             fills = [BLANK if label is None else colours[label] for label, _ in runs]
             axes.broken_barh(spans, (place - 0.4, 0.8), facecolors=fills)
-        axes.set_yticks(range(len(tracks)), list(tracks))
+        axes.set_yticks(range(len(tracks)), lettering.labels(tracks, LONGEST_TRACK))
         axes.invert_yaxis()
         axes.margins(x=0, y=0.02)
-        key = {plots.short(name): colour for name, colour in colours.items()}
+        key = list(zip(lettering.labels(colours), colours.values(), strict=True))
         if any(None in labels for labels in tracks.values()):
-            key[blank] = matplotlib.colors.to_rgba(BLANK)
-        patches = [Patch(color=colour) for colour in key.values()]
-        axes.figure.legend(patches, list(key), loc="outside lower center", ncols=5, frameon=False)
+            key.append((blank, matplotlib.colors.to_rgba(BLANK)))
+        patches, names = [Patch(color=colour) for _, colour in key], [name for name, _ in key]
+        columns = max(min(LEGEND_LETTERS // (max(map(len, names), default=0) + 6), 5), 1)
+        axes.figure.legend(patches, names, loc="outside lower center", ncols=columns, frameon=False)

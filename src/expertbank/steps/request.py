@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from typing import Self
 
+from expertbank.data.sources.choices import Layout
 from expertbank.data.validation.suite import Suite
 from expertbank.errors import UsageError
 from expertbank.sections import Section, parse
@@ -30,10 +31,11 @@ class Request(Section):
     kfp_host: str | None = None
     checkpoints: str | None = None
     """A folder that outlives a killed run. Without it, only a retried pod can resume."""
+    layout: Layout = field(default_factory=Layout)
 
     def __post_init__(self) -> None:
-        require_name("task", self.task)
-        require_name("bank", self.bank)
+        for kind in ("task", "bank"):
+            object.__setattr__(self, kind, require_name(kind, getattr(self, kind)))
 
     @property
     def sources(self) -> list[str]:
@@ -69,13 +71,15 @@ class LearnRequest(Request):
     """The tasks that come before this one in the same backfill."""
     signature: str | None = None
     """The signature of the source's files when they landed. If they change, the run stops."""
+    confined: bool = False
+    """Whether the source's links must stay within it, as those of a landing zone must."""
     digest: str | None = None
     """The digest that the data must have."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.domain is not None:
-            require_name("domain", self.domain)
+            object.__setattr__(self, "domain", require_name("domain", self.domain))
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ class Adaptation(Section):
     auxiliaries: tuple[str, ...] = (HEAD,)
     window: int | None = None
     """How many frames the paper's protocol adapts on, before each frame that it evaluates."""
+    layout: Layout | None = None
+    """That of `videos`, if it is not the request's own."""
 
     def __post_init__(self) -> None:
         self._require("window", 1)

@@ -50,6 +50,7 @@ def watch(
         request = replace(
             template, source=zone.source(record.task), task=record.task, id=record.request,
             signature=record.signature, report=zone.report(record.task), replace=may_replace,
+            confined=True,
         )  # fmt: skip
         return learning.run([request], runner, target)
 

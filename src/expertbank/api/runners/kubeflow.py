@@ -21,7 +21,8 @@ from urllib3.exceptions import HTTPError
 
 from expertbank import progress
 from expertbank.cluster import Cluster
-from expertbank.data.sources import locations, medmnist, s3
+from expertbank.data.layouts import medmnist
+from expertbank.data.sources import locations, s3
 from expertbank.errors import ExpertbankError, OutageError, UsageError
 from expertbank.pipelines.graphs import graph_for
 from expertbank.registry import lock

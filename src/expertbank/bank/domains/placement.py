@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from expertbank import spelling
 from expertbank.bank.domains.committee import linked_groups
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert
@@ -77,12 +78,13 @@ def _may_belong_from_afar(expert: Expert, domain: Domain) -> bool:
     """
     task = expert.task
     has_one_class = min(len(task.classes), len(domain.labels)) == 1
+    is_known = spelling.key(task.classes[0]) in map(spelling.key, domain.labels)
     return (
-        (has_one_class and (domain.size == task.scale.size or task.classes[0] in domain.labels))
+        (has_one_class and (domain.size == task.scale.size or is_known))
         or _share_two_classes(task.classes, domain.labels)
         or task.name.casefold() == domain.name.casefold()
     )
 
 
 def _share_two_classes(first: Sequence[str], second: Sequence[str]) -> bool:
-    return len(set(map(str.casefold, first)) & set(map(str.casefold, second))) >= 2
+    return len(set(map(spelling.key, first)) & set(map(spelling.key, second))) >= 2

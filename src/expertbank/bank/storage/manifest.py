@@ -9,6 +9,7 @@ from typing import Any
 from expertbank.bank.input_size import Scale
 from expertbank.bank.task import Task
 from expertbank.errors import DamagedBankError
+from expertbank.pixels import FORMAT_2_RANGE, DisplayRange
 from expertbank.settings import Precision
 
 FORMAT = 3
@@ -74,8 +75,13 @@ def precision(folder: Path) -> Precision:
 
 
 def task_of(entry: dict[str, Any]) -> Task:
-    task = entry["task"]
-    return Task(**task | {"classes": tuple(task["classes"]), "scale": Scale(**task["scale"])})
+    task, scaling = entry["task"], entry["task"]["scaling"]
+    typed = {
+        "classes": tuple(task["classes"]),
+        "scale": Scale(**task["scale"]),
+        "scaling": DisplayRange(*scaling) if isinstance(scaling, list) else scaling,
+    }
+    return Task(**task | typed)
 
 
 def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
@@ -84,6 +90,8 @@ def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
         content["trunk"]["pooling"] = "moments"
     for expert in content.get("experts", ()):
         expert["groups"], expert["task"]["named_domain"] = 0, None
+        expert["task"]["scaling"] = FORMAT_2_RANGE
+        expert["task"]["settings"]["data"]["near_duplicates"] = False
         expert["calibration"] |= {"class_offsets": [0.0], "novelty_from": 0}
     return content
 

@@ -1,117 +1,146 @@
-"""DICOM images and cine loops, as a viewer shows them."""
+"""DICOM images, cine loops and videos."""
 
-import copy
+import io
 import logging
 import os
 import warnings
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from dataclasses import replace
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
-from numpy.typing import NDArray
-from pydicom import Dataset
-from pydicom.dataset import FileMetaDataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, iter_pixels
-from pydicom.uid import UID, ImplicitVRLittleEndian
+from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.encaps import generate_fragments, parse_basic_offsets
+from pydicom.pixels import get_decoder, iter_pixels
+from pydicom.tag import Tag
 
 from expertbank.data import limits
-from expertbank.data.decoding import dicom_codecs, frames
-from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
+from expertbank.data.decoding import depth, dicom_codecs, dicom_display, video
+from expertbank.data.decoding.faults import DerivedObjectError, UnreadableError, damaged, not_read
+from expertbank.data.decoding.frames import Extent, Frame, require_size
+
+PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+DERIVED_CLASSES = (uid.SegmentationStorage, uid.RTDoseStorage)
+DERIVED_MODALITIES = ("SEG", "RTDOSE")
+SPACINGS = ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing")
+NUMBERS = (
+    *SPACINGS, "RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth",
+    "FrameTime", "FrameTimeVector",
+)  # fmt: skip
+FUNCTIONAL_GROUPS = (
+    "PixelValueTransformationSequence", "FrameVOILUTSequence", "PixelMeasuresSequence",
+)  # fmt: skip
 
 # pydicom quotes file names and the values that it dislikes, and logs must not hold those.
 logging.getLogger("pydicom").propagate = False
 warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
-def read(stream: BinaryIO) -> Iterator[Frame]:
-    if stream.seek(0, os.SEEK_END) > limits.DICOM_BYTES:
-        raise UnreadableError(f"is a DICOM file over the limit of {limits.DICOM_BYTES:,} bytes")
-    stream.seek(0)
-    dataset = pydicom.dcmread(stream, force=True)
-    if "Rows" not in dataset:
-        kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID", ""))
+class Dicom:
+    def __init__(self, stream: BinaryIO) -> None:
+        if stream.seek(0, os.SEEK_END) > limits.VOLUME_BYTES:
+            raise UnreadableError(
+                f"is a DICOM file over the limit of {limits.VOLUME_BYTES:,} bytes"
+            )
+        stream.seek(0)
+        stream.seek(4 if stream.read(4) == b"DICM" else 0)
+        self._dataset = dataset = pydicom.dcmread(stream, force=True)
+        _require_scan(dataset)
+        require_size(dataset.Columns, dataset.Rows)
+        dataset.file_meta.TransferSyntaxUID = self._syntax = (
+            dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
+        )
+        self._count = int(dataset.get("NumberOfFrames") or 1)
+
+    def extent(self) -> Extent:
+        if self._syntax in uid.MPEGTransferSyntaxes:
+            return self._video().extent()
+        return Extent(self._count, self._dataset.Rows * self._dataset.Columns)
+
+    def frames(self) -> Iterator[Frame]:
+        patient, study = (
+            str(self._dataset.get(name) or "") for name in ("PatientID", "StudyInstanceUID")
+        )
+        is_video = self._syntax in uid.MPEGTransferSyntaxes
+        for frame in self._video().frames() if is_video else self._pictures():
+            yield replace(frame, patient=patient, study=study)
+
+    def _pictures(self) -> Iterator[Frame]:
+        dataset, plugin = self._dataset, dicom_codecs.PLUGINS.get(self._syntax, "")
+        try:
+            get_decoder(self._syntax)
+        except NotImplementedError as error:
+            raise not_read(f"a DICOM file in the syntax '{self._syntax.name}'") from error
+        _mend_numbers(dataset)
+        times = self._times()
+        for index, stored in enumerate(iter_pixels(dataset, decoding_plugin=plugin)):
+            _adopt_functional_groups(dataset, index)
+            shown = depth.from_array(dicom_display.shown(stored, dataset), _pixel_aspect(dataset))
+            time = times[index] if index < len(times) else None
+            yield replace(Frame.of(shown, index), time=time) if self._count > 1 else Frame.of(shown)
+
+    def _video(self) -> video.Video:
+        parse_basic_offsets(fragments := io.BytesIO(self._dataset.PixelData))
+        if recording := video.recognise(io.BytesIO(b"".join(generate_fragments(fragments)))):
+            return recording
+        raise damaged("its video cannot be opened")
+
+    def _times(self) -> list[float]:
+        """Return each frame's time in seconds. A stack of slices has no times."""
+        if steps := self._dataset.get("FrameTimeVector"):
+            return list(map(float, np.cumsum(steps) / 1000))
+        if step := self._dataset.get("FrameTime"):
+            count = min(self._count, limits.VIDEO_FRAMES)
+            return [index * float(step) / 1000 for index in range(count)]
+        return []
+
+
+def _require_scan(dataset: Dataset) -> None:
+    """Refuse what was made from scans or about them, and a scan that ends before its pixels."""
+    stated = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
+    kind = uid.UID(stated or "")
+    if kind in DERIVED_CLASSES or dataset.get("Modality") in DERIVED_MODALITIES:
+        raise DerivedObjectError(f"is a DICOM object that is not a scan ({kind.name})")
+    if "DOSE" in str(dataset.get("ImageType", "")):
+        raise DerivedObjectError("is a DICOM object that is not a scan (a dose report)")
+    if not any(name in dataset for name in PIXELS):
         is_whole = kind.type == "SOP Class" or (kind.is_private and "SOPClassUID" in dataset)
         if kind and is_whole and "Image" not in kind.name:
-            raise NotAnImageError(f"is a DICOM file without an image ({kind.name})")
-        raise UnreadableError("is truncated or damaged (it ends before its pixels)")
-    frames.require_size(dataset.Columns, dataset.Rows)
-    dataset.file_meta.TransferSyntaxUID = dataset.file_meta.get(
-        "TransferSyntaxUID", ImplicitVRLittleEndian
-    )
-
-    patient = str(dataset.get("PatientID") or "")
-    is_cine = int(dataset.get("NumberOfFrames") or 1) > 1
-    times = _times(dataset)
-    plugin = dicom_codecs.PLUGINS.get(dataset.file_meta.TransferSyntaxUID, "")
-    for index, stored in enumerate(iter_pixels(dataset, decoding_plugin=plugin)):
-        _adopt_functional_groups(dataset, index)
-        shown = frames.from_array(_shown(stored, dataset), _pixel_aspect(dataset))
-        time = times[index] if index < len(times) else None
-        yield Frame(shown.view, index if is_cine else None, time if is_cine else None, patient)
+            raise DerivedObjectError(f"is a DICOM file without an image ({kind.name})")
+        raise damaged("it ends before its pixels")
 
 
-def _shown(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
-    """Return the values that a viewer would show. pydicom has already turned YBR into RGB."""
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        return apply_color_lut(stored, dataset)[..., :3]
-    if stored.ndim == 3:
-        return stored
-    for name in ("RescaleSlope", "RescaleIntercept", "VOILUTFunction"):
-        if name in dataset and dataset[name].is_empty:  # pydicom would take it for a value.
-            del dataset[name]
-    values = apply_modality_lut(stored, dataset)
-    if dataset.get("VOILUTSequence"):
-        table = dataset.VOILUTSequence[0]
-        values, black, white = _apply_voi_table(values, table), 0, 2 ** table.LUTDescriptor[2] - 1
-    elif dataset.get("WindowCenter") is not None and dataset.get("WindowWidth"):
-        if np.ravel(dataset.WindowWidth)[0] < 1 and dataset.get("VOILUTFunction") != "SIGMOID":
-            dataset.VOILUTFunction = "LINEAR_EXACT"  # The default is for whole numbers.
-        values = apply_voi_lut(values, dataset)
-        with np.errstate(over="ignore"):
-            black, white = apply_voi_lut(np.array([-1e12, 1e12]), dataset)
-    elif values.dtype == np.uint8 or (stored.dtype == np.uint8 and np.array_equal(values, stored)):
-        black, white = 0, 255
-    else:
-        black, white = values.min(), values.max()
-    if dataset.PhotometricInterpretation == "MONOCHROME1":
-        black, white = white, black
-    return frames.stretch(values, float(black), float(white))
-
-
-def _apply_voi_table(values: NDArray[Any], table: Dataset) -> NDArray[Any]:
-    """Apply a VOI table. It is widened first, as pydicom's indices would wrap around at 8 bits."""
-    wide, holder = copy.deepcopy(table), Dataset()
-    wide.LUTDescriptor = [*table.LUTDescriptor[:2], 16]
-    holder.VOILUTSequence, holder.file_meta = [wide], FileMetaDataset()
-    holder.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
-    return apply_voi_lut(values.astype(np.int32), holder)
+def _mend_numbers(dataset: Dataset) -> None:
+    """Read decimal commas, and drop what is empty or half empty. pydicom would stop at both."""
+    for tag in map(Tag, NUMBERS):
+        if isinstance(raw := dataset.get_item(tag, keep_deferred=True), RawDataElement):
+            text = (raw.value or b"").strip(b" \0")
+            # Beside decimal points, a comma can only stand between two numbers.
+            text = text.replace(b",", b"\\" if b"." in text else b".")
+            if not all(part.strip() for part in text.split(b"\\")):
+                del dataset[tag]
+            elif b"," in (raw.value or b""):
+                dataset[tag] = raw._replace(VR="DS", value=text, length=len(text))
+    if "VOILUTFunction" in dataset and not dataset.VOILUTFunction:
+        del dataset.VOILUTFunction
 
 
 def _adopt_functional_groups(dataset: Dataset, frame: int) -> None:
     """Copy an enhanced file's rescale, window and spacing to where pydicom looks for them."""
     shared = dataset.get("SharedFunctionalGroupsSequence") or []
     own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
-    names = ("PixelValueTransformationSequence", "FrameVOILUTSequence", "PixelMeasuresSequence")
     for group in (*shared, *own):
-        for name in names:
+        for name in FUNCTIONAL_GROUPS:
             for item in (group.get(name) or [])[:1]:
+                _mend_numbers(item)
                 dataset.update(item)
 
 
 def _pixel_aspect(dataset: Dataset) -> float:
-    for name in ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing"):
+    for name in SPACINGS:
         if name in dataset and dataset[name].VM == 2 and min(dataset[name].value) > 0:
             height, width = dataset[name].value
             return float(width) / float(height)
     return 1.0
-
-
-def _times(dataset: Dataset) -> list[float]:
-    """Return each frame's time in seconds. A stack of slices has no times."""
-    if steps := dataset.get("FrameTimeVector"):
-        return list(map(float, np.cumsum(steps) / 1000))
-    if step := dataset.get("FrameTime"):
-        frames = min(int(dataset.get("NumberOfFrames") or 1), limits.VIDEO_FRAMES)
-        return [index * float(step) / 1000 for index in range(frames)]
-    return []

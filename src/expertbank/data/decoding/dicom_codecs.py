@@ -9,6 +9,8 @@ from pydicom import uid
 from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import DecodeRunner
 
+from expertbank.data.decoding import jpeg
+
 JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 JPEG_2000 = (
@@ -40,6 +42,9 @@ def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytearray:
     else:  # The same space in and out leaves any YBR for pydicom to convert.
         space = "RGB" if runner.samples_per_pixel == 3 else None
         values = imagecodecs.jpeg8_decode(encoded, colorspace=space, outcolorspace=space)
+        if (header := jpeg.frame_header(encoded)) and header.is_subsampled:
+            # Only YBR is ever subsampled, whatever the file says.
+            runner.set_option("photometric_interpretation", "YBR_FULL")
     if values.shape[:2] != (runner.rows, runner.columns):
         raise ValueError("its pixels do not have the size that it states")
     runner.set_option("planar_configuration", 0)

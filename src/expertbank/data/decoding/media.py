@@ -1,95 +1,115 @@
-"""The one reader of image and video files. A file's content decides its format, never its name."""
+"""The one reader of image and video files. It gives each format to the library made for it.
 
-import warnings
+A file's content decides its format. Its name counts only where no decoder knows the content.
+"""
+
+import re
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import Image
 
 from expertbank.data import limits
-from expertbank.data.decoding import frames
-from expertbank.data.decoding.frames import Frame, NotAnImageError, UnreadableError
-from expertbank.settings import LARGEST_SIDE
+from expertbank.data.decoding import formats, pictures
+from expertbank.data.decoding.faults import NotAnImageError, UnreadableError, damaged, not_read
+from expertbank.data.decoding.frames import Decoder, Extent, Frame
 
-IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000", "AVIF", "PPM")
-SUFFIXES = (
-    ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".jp2",
-    ".avif", ".pgm", ".ppm", ".dcm", ".dicom", ".ima",
-    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv",
-    ".heic", ".nii", ".nii.gz", ".nrrd", ".mha", ".ndpi",  # Unsupported, and so refused
-)  # fmt: skip
-
-# A file is either read or reported as a fault, so Pillow's warnings add nothing.
-warnings.filterwarnings("ignore", module=r"PIL\.")
-
-
-def has_image_suffix(name: str) -> bool:
-    """Tell whether the name is an image's or a video's. Such a file must not be passed over."""
-    return name.lower().endswith(SUFFIXES)
+LACK_OF_MEMORY = re.compile(r"MemoryError|(unable to|cannot) allocate|out of memory", re.IGNORECASE)
+"""Some decoders report a lack of memory only in the text of another error."""
+POINTERS = (b"version https://git-lfs", b"/annex/objects/")
+NOT_FETCHED = "fetch its content with 'dvc pull', 'git lfs pull', 'git annex get' or 'datalad get'"
 
 
 def read_file(path: Path) -> Iterator[Frame]:
     try:
         if not path.is_file():
-            raise UnreadableError("is missing")
+            is_link = path.is_symlink() and not path.exists()
+            raise UnreadableError(f"is a broken link: {NOT_FETCHED}" if is_link else "is missing")
         with path.open("rb") as stream:
-            yield from read(stream, expect_image=has_image_suffix(path.name))
+            yield from read(stream, path.name)
     except OSError as error:
         raise UnreadableError(f"cannot be opened: {error.strerror}") from error
 
 
-def read(stream: BinaryIO, *, expect_image: bool = True) -> Iterator[Frame]:
+def read(stream: BinaryIO, name: str = "") -> Iterator[Frame]:
     """Yield the one frame of a still image, or every frame of a video, cine or stack, in order."""
-    try:
-        for count, frame in enumerate(_decode(stream, expect_image)):
-            if count == limits.VIDEO_FRAMES:
-                raise UnreadableError(f"has more frames than the limit of {count:,}")
+    with _explain_errors():
+        count = 0
+        for count, frame in enumerate(_open(stream, name).frames(), start=1):
+            if count > limits.VIDEO_FRAMES:
+                raise UnreadableError(f"has more frames than the limit of {limits.VIDEO_FRAMES:,}")
             yield frame
-    except UnreadableError:
+        if not count:
+            raise UnreadableError("holds no frame")
+
+
+def extent(stream: BinaryIO) -> Extent:
+    """Return how much a file holds, without decoding it."""
+    with _explain_errors():
+        return _open(stream, "").extent()
+
+
+@contextmanager
+def _explain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (UnreadableError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
         raise UnreadableError(f"has pixels over the limit of {limits.IMAGE_PIXELS:,}") from error
     except Exception as error:  # On a damaged file, decoders raise every kind of exception.
+        if LACK_OF_MEMORY.search(str(error)):
+            raise MemoryError from error
         reason = str(getattr(error, "strerror", None) or error).strip().partition("\n")[0]
-        raise UnreadableError(f"is truncated or damaged ({reason})") from error
+        if isinstance(error, NotImplementedError):
+            raise not_read(f"a variant of its format ({reason})") from error
+        raise damaged(reason) from error
 
 
-def _decode(stream: BinaryIO, expect_image: bool) -> Iterator[Frame]:
-    head = stream.read(132)
+def _open(stream: BinaryIO, name: str) -> Decoder:
+    """Return the file's decoder. A library is imported only when a file needs it."""
+    head = stream.read(formats.HEAD_BYTES)
     stream.seek(0)
-    if not head and expect_image:
-        raise UnreadableError("is empty")
-    if head[128:] == b"DICM" or head[:2] == b"\x08\x00":  # Older scanners write no preamble.
-        from expertbank.data.decoding import dicom
+    if formats.DICOM.starts(head):
+        from expertbank.data.decoding.dicom import Dicom
 
-        return dicom.read(stream)
-    try:
-        image = Image.open(stream, formats=IMAGE_FORMATS)
-    except UnidentifiedImageError:
-        pass
-    else:
-        frames.require_size(*image.size)
-        if not (image.format == "GIF" and getattr(image, "is_animated", False)):
-            return _pages(image)
+        return Dicom(stream)
+    if unread := formats.unread_by_content(head):
+        raise not_read(unread.name)
+    if formats.TIFF.starts(head):
+        from expertbank.data.decoding.tiff import Tiff
+
+        return Tiff(stream)
+    if picture := pictures.recognise(stream, head):
+        return picture
+    if formats.NIFTI.starts(head) or formats.NIFTI.starts(_gunzipped_head(stream)):
+        from expertbank.data.decoding.nifti import Nifti
+
+        return Nifti(stream)
 
     from expertbank.data.decoding import video
 
+    if recording := video.recognise(stream):
+        return recording
+    raise _why_unknown(head, name)
+
+
+def _gunzipped_head(stream: BinaryIO) -> bytes:
     stream.seek(0)
-    if container := video.recognise(stream):
-        return video.read(container)
-    kind = UnreadableError if expect_image else NotAnImageError
-    raise kind("is damaged, or is not an image or video of a supported format")
+    with suppress(zlib.error):
+        return zlib.decompressobj(wbits=31).decompress(stream.read(2**13), formats.HEAD_BYTES)
+    return b""
 
 
-def _pages(image: Image.Image) -> Iterator[Frame]:
-    """Yield a stack's pages as frames, but no previews: smaller pages, or a phone's second one."""
-    if image.format == "MPO" or getattr(image, "n_frames", 1) == 1:
-        image.draft(None, (2 * LARGEST_SIDE, 2 * LARGEST_SIDE))  # A large JPEG decodes reduced.
-        ImageOps.exif_transpose(image, in_place=True)
-        yield Frame(frames.from_image(image).view)
-        return
-    size = image.size
-    pages = (page for page in ImageSequence.Iterator(image) if page.size == size)
-    for index, page in enumerate(pages):
-        yield Frame(frames.from_image(ImageOps.exif_transpose(page)).view, index)
+def _why_unknown(head: bytes, name: str) -> UnreadableError:
+    if known := next((each for each in formats.READ if each.starts(head)), None):
+        return damaged(f"it starts as {known.name} does, and cannot be opened")
+    if head.startswith(POINTERS) and formats.has_image_suffix(name):
+        return UnreadableError(f"is only a pointer: {NOT_FETCHED}")
+    if unread := formats.unread_by_name(name):
+        return not_read(unread.name)
+    kind = UnreadableError if formats.has_image_suffix(name) else NotAnImageError
+    return kind("is not an image or video of any known format" if head else "is empty")

@@ -1,1 +1,1 @@
-"""Fetches a source, and lists its files with their labels."""
+"""Brings a source to the local disk, from a folder, an archive or S3."""

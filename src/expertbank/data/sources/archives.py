@@ -13,21 +13,23 @@ from pathlib import Path, PurePosixPath
 
 from expertbank import progress
 from expertbank.data import limits
-from expertbank.data.decoding import media
-from expertbank.data.sources import folders, tables
-from expertbank.data.sources.listing import SPLIT_NAMES
+from expertbank.data.sources import folders
 from expertbank.errors import DataError
+from expertbank.spelling import printable
 
 SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar")
-UTF8_FLAG, MADE_ON_UNIX = 0x800, 3
+UTF8_FLAG = 0x800
+NOT_UTF8 = (
+    "has a name that is not UTF-8, and would be garbled. Unpack the archive on the computer that "
+    "made it and pass the folder, or pack it again with UTF-8 names"
+)
 # A zip of over 65,535 members ends with this record, which holds their number, and its locator.
 ZIP64_END = re.compile(rb"PK\x06\x06.{28}(.{8}).{16}PK\x06\x07", re.DOTALL)
 ZIP_TAIL_BYTES = 2**16 + 100  # A comment of up to 64 KiB may follow it.
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
-def unpack(archive: Path, folder: Path) -> Path:
-    """Unpack into `folder`, and return the task's root: the single top folder, if there is one."""
+def unpack(archive: Path, folder: Path) -> None:
     progress.announce(f"Unpacking {archive.name}")
     folder.mkdir()
     try:
@@ -38,17 +40,6 @@ def unpack(archive: Path, folder: Path) -> Path:
     except (*DAMAGE, UnicodeDecodeError, NotImplementedError) as error:
         message = f"{archive.name} is truncated, damaged or of an unsupported kind"
         raise DataError(f"{message}: {error}.", anonymous=f"{message}.") from error
-    top = [child for child in folder.iterdir() if _is_content(child)]
-    wrapped = len(top) == 1 and stat.S_ISDIR(top[0].lstat().st_mode)
-    return top[0] if wrapped and top[0].name.casefold() not in SPLIT_NAMES else folder
-
-
-def _is_content(path: Path) -> bool:
-    """Tell whether the path holds data, unlike a hidden file, a README or a licence."""
-    is_data = (
-        path.is_dir() or media.has_image_suffix(path.name) or path.suffix.lower() in tables.SUFFIXES
-    )
-    return is_data and not folders.is_clutter(path.name)
 
 
 def destination(folder: Path, name: str, origin: str) -> Path | None:
@@ -61,6 +52,8 @@ def destination(folder: Path, name: str, origin: str) -> Path | None:
         raise refusal(origin, name, folders.OUTSIDE)
     if not path.parts or name.endswith(("/", "\\")) or any(map(folders.is_clutter, path.parts)):
         return None
+    if printable(name) != name:
+        raise refusal(origin, printable(name), NOT_UTF8)
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
     return folder / path
 
@@ -77,8 +70,8 @@ def _unzip(archive: Path, folder: Path) -> None:
         links = {}
         for member in members:
             name = member.filename
-            if member.create_system == MADE_ON_UNIX and not member.flag_bits & UTF8_FLAG:
-                name = name.encode("cp437").decode(errors="surrogateescape")  # As macOS writes.
+            if not member.flag_bits & UTF8_FLAG:  # macOS writes UTF-8 without saying so.
+                name = name.encode("cp437").decode(errors="surrogateescape")
             if member.flag_bits & 1:
                 raise DataError(
                     f"{archive.name} is encrypted. Unpack it, and pass the folder.", anonymous=True

@@ -163,9 +163,8 @@ def download_object(address: Address, folder: Path) -> Path | None:
     return folder / name
 
 
-def download_prefix(address: Address, folder: Path, only: Collection[str] | None = None) -> int:
-    """Download the objects below a prefix, or `only` those named, and return their number."""
-    wanted = [each for each in objects(address) if only is None or each["Name"] in only]
+def download(address: Address, folder: Path, wanted: Collection[dict[str, Any]]) -> int:
+    """Download some of the `objects` below a prefix, and return their number."""
     # Some tools mark a folder by an empty object of its name.
     parents = {str(parent) for each in wanted for parent in PurePosixPath(each["Name"]).parents}
     wanted = [each for each in wanted if each["Size"] or each["Name"] not in parents]

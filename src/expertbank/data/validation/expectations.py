@@ -1,21 +1,26 @@
 """Runs a Great Expectations suite over an ingested task."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
+from expertbank import spelling
 from expertbank.data.dataset import Dataset
 from expertbank.data.findings import Case, Finding, Validation
+from expertbank.data.validation import summary
 from expertbank.data.validation.facts import facts
 from expertbank.data.validation.suite import Expectation, Suite
 from expertbank.errors import UsageError
 
-PRIVATE_COLUMNS = ["file", "patient", "fault", "left_out", "group_name", "twin"]
+PRIVATE_COLUMNS = [
+    "file", "patient", "case", "attributes", "fault", "left_out", "group_name", "twin", "other_id",
+]  # fmt: skip
 
 
 def validate(dataset: Dataset, suite: Suite, domain_labels: Collection[str] = ()) -> Validation:
-    table = facts(dataset.table, domain_labels).sort_values(["row", "file"], ignore_index=True)
+    table = facts(dataset, domain_labels).sort_values(["row", "file"], ignore_index=True)
     findings = [
         _finding(expectation, result, table)
         for expectation, result in zip(suite.expectations, _run(suite, table), strict=True)
@@ -25,9 +30,14 @@ def validate(dataset: Dataset, suite: Suite, domain_labels: Collection[str] = ()
     left_out = table[table.left_out != ""]
     if len(left_out) and not any(finding.refuses for finding in findings):
         findings.append(Finding("Left out", False, _cases(left_out, "{left_out}", {})))
+    passed_over, by_kind = dataset.origin.account.passed_over, defaultdict(list)
+    for file in sorted(passed_over):
+        by_kind[passed_over[file]].append(file)
+    known = spelling.as_known(dataset.classes, domain_labels)
     return Validation(
-        dataset.digest, dataset.counts(), dataset.made_splits, dataset.patients, findings,
-        len(dataset.passed_over), dataset.passed_over,
+        dataset.digest, {known[label]: count for label, count in dataset.counts().items()},
+        dataset.made_splits, dataset.patients, findings, len(passed_over), sorted(passed_over),
+        None, summary.lines(dataset, known), dataset.images.group.nunique(), dict(by_kind),
     )  # fmt: skip
 
 

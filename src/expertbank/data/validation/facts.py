@@ -6,18 +6,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from expertbank import spelling
+from expertbank.data.dataset import Dataset
+from expertbank.pixels import DisplayRange, Scaling
+
 APPEARANCE = ["brightness", "redness", "contrast"]
 STANDARD_ERRORS = 3
+MASK_FLATNESS, SCAN_FLATNESS = 0.93, 0.8
+"""The least share of a mask's pixels that are at a few levels, and the most of a scan's."""
 
 
-def facts(table: pd.DataFrame, domain_labels: Collection[str]) -> pd.DataFrame:
+def facts(dataset: Dataset, domain_labels: Collection[str]) -> pd.DataFrame:
     """Add the facts as columns. One that does not apply to a row is null, and so not checked."""
+    table = dataset.table.drop(columns="thumbnail", errors="ignore")
     used = table[table.split != ""]
     learned = used[used.split != "test"]
     labels = sorted(set(table.label) - {""})
+    # A class none of whose files can be read is empty for that reason, which is reported already.
+    readable = sorted(set(table.label[table.fault == ""]) - {""})
 
     def by_class(values: "pd.Series[Any]") -> "pd.Series[float]":
-        return table.label.map(values.reindex(labels, fill_value=0)).astype(float)
+        return table.label.map(values.reindex(readable, fill_value=0)).astype(float)
 
     class_train = by_class(used.label[used.split == "train"].value_counts())
     is_video = table.frame >= 0
@@ -25,31 +34,42 @@ def facts(table: pd.DataFrame, domain_labels: Collection[str]) -> pd.DataFrame:
         fault=table.fault.where(table.fault != ""),
         label=table.label.where(table.label != ""),
         labelled=(table.label != "") | (table.fault != ""),
-        other_spelling=table.label.map(_other_spellings(labels, domain_labels)),
+        other_spelling=table.label.map(_quoted(spelling.zero_padded(labels, domain_labels))),
+        other_id=table.patient.map(_quoted(spelling.zero_padded(table.patient.unique()))),
         class_train=class_train,
         class_val=by_class(used.label[used.split == "val"].value_counts()),
-        class_learned=by_class(learned.label.value_counts()),
+        class_learned=by_class(learned.groupby("label").fingerprint.nunique()),
         class_learned_groups=by_class(learned.groupby("label").group.nunique()),
         class_groups=by_class(used.groupby("label").group.nunique()),
         imbalance=class_train.max() / class_train.where(class_train > 0),
         test_shift=by_class(_test_shift(used)),
         contrast=table.contrast.where(~is_video),
         group_splits=used.given_split.where(used.given_split != "")
-        .groupby(used.group)
+        .groupby(used.source_group)
         .transform("nunique"),
-        group_name=("patient, " + table.patient + ",").where(table.patient != "", "video"),
+        group_name=("patient, " + table.patient + ",").where(
+            table.patient != "", ("case, " + table.case + ",").where(table.case != "", "video")
+        ),
+        mask_like=_looks_like_masks(used[used.frame < 0]),
+        range_ratio=_range_ratio(table, dataset.origin.scaling),
         twin=_twins(table[table.conflicting]),
     )
 
 
-def _other_spellings(labels: list[str], domain_labels: Collection[str]) -> dict[str, str]:
-    first = {label.casefold(): (label, f"the domain's {label!r}") for label in domain_labels}
-    clashes = {}
-    for label in labels:
-        spelling, described = first.setdefault(label.casefold(), (label, repr(label)))
-        if spelling != label:
-            clashes[label] = described
-    return clashes
+def _quoted(names: dict[str, str]) -> dict[str, str]:
+    return {name: repr(other) for name, other in names.items()}
+
+
+def _looks_like_masks(stills: pd.DataFrame) -> "pd.Series[bool]":
+    """Tell which images have only a few levels, in a class whose others are plainly scans."""
+    scans = (stills.flatness < SCAN_FLATNESS).groupby(stills.label).transform("mean")
+    return (stills.flatness >= MASK_FLATNESS) & (stills.contrast > 0) & (scans >= 0.2)
+
+
+def _range_ratio(table: pd.DataFrame, scaling: Scaling) -> "pd.Series[float]":
+    """Return the width of each deep image's own display range, over that of the task's."""
+    shared = scaling.white - scaling.black if isinstance(scaling, DisplayRange) else np.nan
+    return ((table.white - table.black) / shared).where(table.frame < 0)
 
 
 def _test_shift(used: pd.DataFrame) -> "pd.Series[float]":

@@ -18,11 +18,29 @@ expectations:
     severity: critical
     meta: {detail: "is in no class folder below the source, or has no label in its row"}
 
-  - description: Labels that differ only in letter case
+  - description: Labels that differ only in leading zeros
     type: expect_column_values_to_be_null
     kwargs: {column: other_spelling}
     severity: critical
-    meta: {about: class, detail: "{label!r} and {other_spelling}: choose one spelling"}
+    meta: {about: class, detail: "{label!r} and {other_spelling}: write one class in one way"}
+
+  - description: Patients whose ids differ only in leading zeros
+    type: expect_column_values_to_be_null
+    kwargs: {column: other_id}
+    severity: critical
+    meta: {detail: "has the patient {patient!r}, who may or may not be {other_id}"}
+
+  - description: Many images that look like masks
+    type: expect_column_values_to_be_in_set
+    kwargs: {column: mask_like, value_set: [false], mostly: 0.8}
+    severity: critical
+    meta: {detail: "has only a few levels. Put masks into a folder named masks"}
+
+  - description: Too many training images that are nearly the same as test images
+    type: expect_column_values_to_be_in_set
+    kwargs: {column: copies_test, value_set: [false], mostly: 0.75}
+    severity: critical
+    meta: {detail: "is in {given_split}. Split by patient or video, or give no splits"}
 
   - description: A single class, from which a model may learn the site and not the finding
     type: expect_column_unique_value_count_to_be_between
@@ -76,6 +94,24 @@ expectations:
     kwargs: {column: imbalance, max_value: 10}
     severity: warning
     meta: {about: class, detail: "the largest is {imbalance:.0f} times the size of {label!r}"}
+
+  - description: Images that look like masks
+    type: expect_column_values_to_be_in_set
+    kwargs: {column: mask_like, value_set: [false]}
+    severity: warning
+    meta: {detail: "has only a few levels"}
+
+  - description: Classes whose images are mostly near-duplicates, so that figures may run high
+    type: expect_column_values_to_be_in_set
+    kwargs: {column: looks_alike, value_set: [false]}
+    severity: warning
+    meta: {about: class, detail: "{label!r} could not be split if they stayed together"}
+
+  - description: Images of more than 8 bits whose values have another range than the task's
+    type: expect_column_values_to_be_between
+    kwargs: {column: range_ratio, min_value: 0.1, max_value: 2}
+    severity: warning
+    meta: {detail: "fits between {black:g} and {white:g}. Is it from another scanner?"}
 
   - description: Images of one constant colour
     type: expect_column_values_to_be_between

@@ -16,6 +16,7 @@ from expertbank.bank.experts.expert import Expert
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank, save_bank
 from expertbank.data.dataset import Dataset
+from expertbank.data.validation.summary import respelled
 from expertbank.evaluation.estimate import estimate
 from expertbank.evaluation.metrics import mean
 from expertbank.held_out.regression import calibrate_under_policy
@@ -44,6 +45,9 @@ def calibrate(
     grown = champion.with_expert(expert, trained.trunk)
     before = champion.find_domain(name := grown.domain_of(request.task).name)
     progress.announce(f"  {request.task} {'is in' if before else 'starts'} the domain {name}")
+    spelled = zip(expert.task.classes, grown.expert(request.task).task.classes, strict=True)
+    for line in respelled(dict(spelled)):
+        progress.announce(f"  {line}")
 
     observed = observe(trials := trials_of(grown, request.task, folds))
     grown = calibrate_under_policy(

@@ -13,7 +13,7 @@ from expertbank.steps.request import LearnRequest
 
 def named_domain(request: LearnRequest, data: Dataset) -> str | None:
     """Return the domain that the request names, or else the source's `task.yaml`."""
-    return request.domain or data.choices.domain
+    return request.domain or data.origin.choices.domain
 
 
 def known_domain(request: LearnRequest, data: Dataset, parent: Path) -> str | None:
@@ -45,7 +45,7 @@ def is_learned(request: LearnRequest, data: Dataset, parent: Path) -> bool:
 def require_free_name(request: LearnRequest, data: Dataset, parent: Path) -> None:
     """Refuse other data under a used name, as the images that it would displace may be gone."""
     held = _namesake(request, parent)
-    if held and held.digest != data.digest and not (request.replace or data.choices.replace):
+    if held and held.digest != data.digest and not (request.replace or data.origin.choices.replace):
         raise DataError(
             f"The bank has a task {request.task} already, which learned other data. To add this "
             "data to what it knows, give it a new task name. If it holds the old images too, or "

@@ -51,7 +51,8 @@ def plan(request: LearnRequest, parent: Path, work: Workspace, sibling: Path | N
     _require_folds(data, examples := Examples.of(data, settings))
     recipe, scale = recipes.RECIPES[settings.recipe], _scale(request, data, parent, work)
     domain = names.named_domain(request, data)
-    task = Task(request.task, data.classes, data.digest, scale, recipe.record(settings), domain)
+    recorded, scaling = recipe.record(settings), data.origin.scaling
+    task = Task(request.task, data.classes, data.digest, scale, recorded, domain, scaling)
     held = {each.name: each for each in manifest.tasks(parent)}
     if held.pop(task.name, None):
         progress.announce(f"The new expert will replace the champion's for {task.name}")

@@ -34,10 +34,10 @@ def validate(request: LearnRequest, parent: Path, work: Workspace, findings: Pat
             anonymous=True,
         )
     names.require_free_name(request, data, parent)
+    for line in anonymous.reading:
+        progress.announce(f"  {line}")
     for finding in anonymous.findings:
         progress.announce(f"  {finding.title} ({len(finding.cases):,} in the data report)")
-    if anonymous.passed_over:
-        progress.announce(f"  Files passed over, as they are not images: {anonymous.passed_over:,}")
     records.write(anonymous, findings / FINDINGS)
     (findings / "report.html").write_bytes(pages.validation(anonymous, request.task))
     return not names.is_learned(request, data, parent)

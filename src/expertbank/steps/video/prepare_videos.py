@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import safetensors.torch
 import torch
 
-from expertbank import progress, records
+from expertbank import progress, records, spelling
 from expertbank.bank.bank import Bank
 from expertbank.bank.experts.expert import Expert
 from expertbank.bank.prediction import BATCH
@@ -17,7 +17,8 @@ from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank, save_bank
 from expertbank.bank.task import Task
 from expertbank.data import packs
-from expertbank.data.near_duplicates import SAME_IMAGE, Gallery
+from expertbank.data.near_duplicates import SAME_IMAGE, Gallery, thumbnail
+from expertbank.data.source import Source
 from expertbank.data.videos import LabelledVideo, VideoSource
 from expertbank.errors import DataError, MissingError, UsageError
 from expertbank.held_out.videos import ingest_learned, ingest_separate, refuse_videos
@@ -53,7 +54,7 @@ class PreparedVideo:
     """The highest similarity between one of its labelled frames and a training image."""
 
     def load(self, work: Workspace) -> tuning.Video:
-        tensors = safetensors.torch.load_file(_tensor_file(work, self.row))
+        tensors = safetensors.torch.load_file(_tensor_file(work, self))
         images = packs.PackedImages(work.features, self.slots)
         frames = Frames(tensors["main"].numpy(), tensors["features"], images)
         return tuning.Video(frames, tensors["truth"].numpy())
@@ -128,8 +129,11 @@ def prepare_videos(request: VideoRequest, parent: Path, work: Workspace) -> list
 
 def _learned_data(request: VideoRequest, task: Task, work: Workspace) -> VideoSource | None:
     """Return the data that the task learned, or None if it is gone and other videos are named."""
+    if not request.source:
+        return None
     try:
-        return ingest_learned(request.source, task, work.dataset) if request.source else None
+        source = Source.fetch(request.source, work.dataset, request.layout)
+        return ingest_learned(source, task, work.dataset)
     except MissingError:
         if request.adaptation.videos:
             return None
@@ -144,7 +148,8 @@ def _held_out_videos(
     if learned and source == request.source:
         videos = learned.held_out()
     else:
-        videos, notes = ingest_separate(source, task, learned, request.settings, work.videos)
+        fetched = Source.fetch(source, work.videos, request.adaptation.layout or request.layout)
+        videos, notes = ingest_separate(fetched, task, learned, request.settings, work.videos)
     if {video.split for video in videos} != {"val", "test"}:
         raise DataError(
             "Adaptify needs a validation video and a test video, of different patients. "
@@ -173,9 +178,10 @@ def _main_models(bank: Bank, learned: VideoSource | None, work: Workspace) -> di
     fitted = Expert.fit(expert.task, training_features.load(work, with_validation=False))
     return {
         "val": _MainModel(
-            bank.with_stand_in(expert.with_parts_of(fitted)), Gallery(data.examples("train")[0])
+            bank.with_stand_in(expert.with_parts_of(fitted)),
+            Gallery(map(thumbnail, data.examples("train")[0])),
         ),
-        "test": _MainModel(bank, Gallery(data.pixels(data.learned))),
+        "test": _MainModel(bank, Gallery(map(thumbnail, data.pixels(data.learned)))),
     }
 
 
@@ -184,7 +190,7 @@ def _run_main_model(
 ) -> PreparedVideo:
     bank, gallery = model
     (expert,) = bank.experts
-    targets = {name.casefold(): index for index, name in enumerate(expert.task.classes)}
+    targets = {spelling.key(name): index for index, name in enumerate(expert.task.classes)}
     parts, slots, seconds, similarity, start = [], [], 0.0, 0.0, perf_counter()
     for batch in batches(video.frames(), BATCH):
         images = [pixels for pixels, _ in batch]
@@ -192,7 +198,7 @@ def _run_main_model(
         main = expert.probabilities(features, images)
         seconds += perf_counter() - start
 
-        truth = [targets.get(label.casefold(), UNLABELLED) for _, label in batch]
+        truth = [targets.get(spelling.key(label), UNLABELLED) for _, label in batch]
         parts.append((main, features, torch.tensor(truth)))
         if gallery:
             labelled = [pixels for pixels, label in batch if label]
@@ -202,9 +208,9 @@ def _run_main_model(
         start = perf_counter()
     columns = map(torch.cat, zip(*parts, strict=True))
     tensors = dict(zip(("main", "features", "truth"), columns, strict=True))
-    safetensors.torch.save_file(tensors, _tensor_file(work, video.row))
+    safetensors.torch.save_file(tensors, _tensor_file(work, video))
     return PreparedVideo(video.row, video.split, slots, len(tensors["truth"]), seconds, similarity)
 
 
-def _tensor_file(work: Workspace, row: int) -> Path:
-    return work.features / f"video-{row}.safetensors"
+def _tensor_file(work: Workspace, video: LabelledVideo | PreparedVideo) -> Path:
+    return work.features / f"video-{video.split}-{video.row}.safetensors"

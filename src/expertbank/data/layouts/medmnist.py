@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 
 from expertbank import progress
 from expertbank.data import limits
-from expertbank.data.decoding import frames
-from expertbank.data.decoding.frames import Frame
-from expertbank.data.sources.listing import SPLITS, Annotation, Item, Listing, Selection
+from expertbank.data.decoding import depth
+from expertbank.data.decoding.faults import UnreadableError
+from expertbank.data.decoding.frames import Frame, require_size
+from expertbank.data.layouts.listing import SPLITS, Account, Annotation, Item, Listing, Selection
 from expertbank.errors import DataError, OutageError, UsageError
 
 SCHEME = "medmnist:"
@@ -82,9 +83,11 @@ def listing(file: Path, selection: Selection) -> Listing:
             raise ValueError("it has no train_images, val_images or test_images")
         annotations = {split: _annotations(archive, split, names) for split in splits}
     classes = tuple(names.get(name.strip(), name) for name in selection.classes)
-    is_wanted = replace(selection, classes=classes).chooser([*chain(*annotations.values())])
+    account = Account(["The labels and the splits come from the arrays of a MedMNIST file."])
+    every = [*chain(*annotations.values())]
+    is_wanted = replace(selection, classes=classes).chooser(every, account)
     wanted = {split: {e.row: e for e in annotations[split] if is_wanted(e)} for split in splits}
-    return Listing(_items(file, wanted), sum(map(len, wanted.values())))
+    return Listing(_items(file, wanted), sum(map(len, wanted.values())), account)
 
 
 def _annotations(archive: zipfile.ZipFile, split: str, names: dict[str, str]) -> list[Annotation]:
@@ -108,7 +111,7 @@ def _items(file: Path, wanted: dict[str, dict[int, Annotation]]) -> Iterator[Ite
                 (count, *shape), dtype = _header(stream)
                 if len(shape) < 2 or shape[2:] not in ([], [1], [3]) or 0 in shape:
                     raise ValueError(f"{split}_images must be 2D and grey or RGB, not {shape}")
-                frames.require_size(shape[1], shape[0])
+                require_size(shape[1], shape[0])
                 for row in range(count):
                     data = stream.read(math.prod(shape) * dtype.itemsize)
                     if annotation := wanted[split].get(row):
@@ -117,7 +120,7 @@ def _items(file: Path, wanted: dict[str, dict[int, Annotation]]) -> Iterator[Ite
 
 
 def _frames(image: NDArray[Any]) -> Iterator[Frame]:
-    yield Frame(frames.from_array(image[..., 0] if image.shape[2:] == (1,) else image).view)
+    yield Frame.of(depth.from_array(image))
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -138,7 +141,7 @@ def _opened(file: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(file) as archive:
             yield archive
-    except frames.UnreadableError as error:
+    except UnreadableError as error:
         raise DataError(f"Each image of {file.name} {error}.", anonymous=True) from error
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
         raise DataError(

@@ -1,0 +1,27 @@
+"""Chooses how to show an image of more than 8 bits to a bank whose tasks learned several ways."""
+
+from collections.abc import Mapping
+
+from expertbank.bank.bank import Bank
+from expertbank.bank.domains.domain import Domain
+from expertbank.pixels import OWN_RANGE, Pixels, Scaling
+
+
+def of_bank(bank: Bank) -> list[Scaling]:
+    return list(dict.fromkeys(each for domain in bank.domains for each in _of_domain(domain)))
+
+
+def least_novel(bank: Bank, versions: Mapping[Scaling, Pixels]) -> Pixels:
+    """Return the version of an image that is least novel in a domain that was shown it so."""
+    novelties = []
+    for scaling, pixels in versions.items():
+        own = Bank(bank.trunk, [each for each in bank.domains if scaling in _of_domain(each)])
+        features = own.embed([pixels])
+        novelties.append(min(float(domain.novelty(features)) for domain in own.domains))
+    return list(versions.values())[novelties.index(min(novelties))]
+
+
+def _of_domain(domain: Domain) -> list[Scaling]:
+    """A task of 8-bit images knows nothing of deeper ones, so any other task's scaling wins."""
+    learned: list[Scaling] = [expert.task.scaling for expert in domain.experts]
+    return [each for each in learned if each != OWN_RANGE] or learned

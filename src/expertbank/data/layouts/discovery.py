@@ -1,0 +1,56 @@
+"""Decides whether tables or folders give a folder's labels. No table is passed over in silence."""
+
+import posixpath
+import re
+
+from expertbank.data.decoding import formats
+from expertbank.data.layouts import sheets, words
+from expertbank.data.layouts.tree import Tree
+from expertbank.errors import DataError
+from expertbank.spelling import printable
+
+USUAL_STEM = "labels"
+LISTS = (".txt", ".json", ".xml")
+LIST_BYTES = 2**20
+CHECKSUMS = re.compile(r"md5|sha\d|checksum", re.IGNORECASE)
+WAYS_OUT = (
+    "Name the label table with --table or, if the folders give the labels, pass --table none. "
+    "In task.yaml, the key is 'table'."
+)
+
+
+def tables(tree: Tree) -> dict[str, str]:
+    """Return the tree's label tables, each with its split, or none if folders give the labels."""
+    found = list(filter(sheets.is_table, tree.files))
+    usual = [name for name in found if posixpath.splitext(name)[0].lower() == USUAL_STEM]
+    as_text = [name for name in usual if name.lower().endswith(sheets.TEXT)]
+    if len(found := as_text or usual or found) == 1:
+        return {found[0]: ""}
+    splits = {name: _split_of(name) for name in found}
+    if len(set(splits.values()) - {""}) < len(found):
+        raise refusal(found, f"The source holds {len(found):,} tables")
+    if not found and (lists := [name for name in tree.files if _lists_images(tree, name)]):
+        raise refusal(lists, "A file names the source's images, in a format that is not read")
+    return splits
+
+
+def refusal(names: list[str], fault: str) -> DataError:
+    """A table that lies among the images may be named after a patient, so logs do not get that."""
+    shown = ", ".join(map(printable, names[:5])) + ", ..." * (len(names) > 5)
+    return DataError(f"{fault}: {shown}. {WAYS_OUT}", anonymous=f"{fault}. {WAYS_OUT}")
+
+
+def _split_of(table: str) -> str:
+    return next(filter(None, map(words.split_mentioned, table.split("/")[::-1])), "")
+
+
+def _lists_images(tree: Tree, name: str) -> bool:
+    """Tell whether a text at the top names many images, as a list of labels or of a split does."""
+    if "/" in name or not name.lower().endswith(LISTS) or CHECKSUMS.search(name):
+        return False
+    if not tree.holds(file := tree.root / name) or not file.is_file():
+        return False
+    with file.open(encoding="utf-8", errors="replace") as stream:
+        mentioned = set(re.findall(r"[\w.-]+", stream.read(LIST_BYTES)))
+    images = {posixpath.basename(each) for each in tree.files if formats.has_image_suffix(each)}
+    return len(mentioned & images) >= 10

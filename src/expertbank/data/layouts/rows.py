@@ -1,0 +1,116 @@
+"""Turns each row of a label table into an annotation. A doubtful row is a fault, not a guess."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+
+from expertbank.data.decoding import formats
+from expertbank.data.layouts import words
+from expertbank.data.layouts.columns import FLAGS, NO, YES, Columns, plain
+from expertbank.data.layouts.listing import Annotation, Interval
+from expertbank.data.layouts.sheets import Cells
+from expertbank.spelling import tidy
+
+SEVERAL, NO_CLASS = "|", "none of the classes"
+NOT_ONE_LABEL = "and an image needs exactly one label. --classes A,B leaves such rows out"
+
+
+def annotations(columns: Columns, split: str = "") -> Iterator[tuple[str, Annotation]]:
+    """Yield each row's path and annotation. `split` is that of the rows that give none."""
+    places, others = columns.places, columns.others
+    labels = [_label(cells, columns) for _, cells in columns.sheet.rows]
+    known = set(labels)
+    for (row, cells), label in zip(columns.sheet.rows, labels, strict=True):
+        values = {role: cells[at] for role, at in places.items()}
+        patient, case = tidy(values.get("patient", "")), tidy(values.get("case", ""))
+        try:
+            _require_shape(cells, columns)
+            _require_one_label(label, known, is_one_hot=bool(columns.one_hot))
+            kept = json.dumps({name: cells[at] for name, at in others.items()}) if others else ""
+            given = _split(values.get("split", ""), columns) or split
+            annotation = Annotation(row, label, given, patient, _interval(values), "", case, kept)
+        except ValueError as error:
+            annotation = Annotation(row, label, patient=patient, fault=str(error))
+        yield values["path"].replace("\\", "/"), annotation
+
+
+def _label(cells: Cells, columns: Columns) -> str:
+    if not columns.one_hot:
+        return tidy(cells[columns.places["label"]]) if "label" in columns.places else ""
+    marked = (at for at in columns.one_hot if cells[at].casefold() not in NO)
+    header = columns.sheet.header
+    return (
+        SEVERAL.join(
+            tidy(header[at])
+            if cells[at].casefold() in YES
+            else f"{header[at]}={cells[at]}{SEVERAL}"
+            for at in marked
+        )
+        or NO_CLASS
+    )
+
+
+def _require_one_label(label: str, known: set[str], *, is_one_hot: bool) -> None:
+    """A bar joins several labels where one of them is a label by itself, too."""
+    parts = [part.strip() for part in label.split(SEVERAL)]
+    has_several = len(parts) > 1 and (is_one_hot or bool(known.intersection(parts)))
+    if has_several or label.startswith('{"choices"') or (is_one_hot and label == NO_CLASS):
+        raise ValueError(f"has {label!r}, {NOT_ONE_LABEL}")
+
+
+def _require_shape(cells: Cells, columns: Columns) -> None:
+    """A note may span lines. So does a cell that a stray quote opens, but it holds rows."""
+    width, path = len(columns.sheet.header), columns.places["path"]
+    if any(cells[width:]):
+        raise ValueError("has more cells than the header: put quotes around the cell's text")
+    needed = max(path, columns.places.get("label", 0))
+    for at, cell in enumerate(cells):
+        for line in cell.split("\n")[1:]:
+            parts = line.split(columns.sheet.delimiter)
+            names_a_file = len(parts) > needed and formats.has_image_suffix(parts[path].strip())
+            if at in columns.places.values() or names_a_file or len(parts) >= width:
+                raise ValueError(
+                    "has a cell that runs on into the next rows: is a closing quote missing?"
+                )
+
+
+def _split(text: str, columns: Columns) -> str:
+    if not text:
+        return ""
+    flagged = FLAGS.get(plain(columns.sheet.header[columns.places["split"]]))
+    if flagged and text.casefold() in YES | NO:
+        return flagged if text.casefold() in YES else "train"
+    if split := words.split_named(text):
+        return split
+    raise ValueError(
+        f"has the split {text!r}, which is none of train, val and test. If that column holds "
+        "something else, pass --columns split="
+    )
+
+
+def _interval(values: dict[str, str]) -> Interval:
+    first, last = values.get("first_frame"), values.get("last_frame")
+    start, end = values.get("start_s"), values.get("end_s")
+    if first or last:
+        interval = Interval(_frame(first or "0"), _frame(last) if last else math.inf)
+    elif start or end:
+        interval = Interval(_seconds(start or "0"), _seconds(end) if end else math.inf, True)
+    else:
+        return Interval()
+    if interval.start > interval.end:
+        raise ValueError("has an interval that ends before it starts")
+    return interval
+
+
+def _frame(text: str) -> int:
+    """Parse a frame's number. `1.000` is refused, as it could mean one or a thousand."""
+    if not (match := re.fullmatch(r"(\d+)([.,]0{1,2})?", text)):
+        raise ValueError(f"has the frame {text!r}: write a whole number, without separators")
+    return int(match[1])
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
+        raise ValueError(f"has the time {text!r}: write a number of seconds, such as 75.5")
+    return float(text.replace(",", "."))

@@ -1,0 +1,168 @@
+"""A source on the local disk, listed by its layout."""
+
+import os
+import posixpath
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from expertbank import spelling
+from expertbank.data.decoding import formats, media
+from expertbank.data.layouts import class_folders, discovery, medmnist, sheets, tables
+from expertbank.data.layouts.listing import Account, Item, Listing, Selection
+from expertbank.data.layouts.lookup import FileIndex
+from expertbank.data.layouts.tree import Tree, unwrapped
+from expertbank.data.sources import archives, folders, s3
+from expertbank.data.sources.choices import NO_TABLE, TASK_FILE, Choices, Layout
+from expertbank.errors import DataError, MissingError, UsageError
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The path or address as the user gave it."""
+    path: Path
+    choices: Choices
+    """What the source's `task.yaml` says."""
+    layout: Layout
+    confined: bool
+    """Whether nothing outside the source may be read, as its maker may not be trusted."""
+
+    @classmethod
+    def fetch(
+        cls, name: str, scratch: Path, layout: Layout | None = None, *, confined: bool = False
+    ) -> Self:
+        """Bring a source to the local disk. Downloads and unpacked archives go below `scratch`."""
+        scratch.mkdir(parents=True, exist_ok=True)
+        folder, layout = Path(tempfile.mkdtemp(dir=scratch)), layout or Layout()
+        if name.startswith(medmnist.SCHEME):
+            path = medmnist.download(name.removeprefix(medmnist.SCHEME), folder)
+        elif s3.is_s3_uri(name):
+            path, confined = _download(name, folder, layout), True
+        elif not name or not (path := Path(name).expanduser()).exists():
+            raise MissingError(f"{name or 'An empty path'} does not exist.", anonymous=True)
+        if path.is_file() and path.name.lower().endswith(archives.SUFFIXES):
+            archives.unpack(path, unpacked := folder / "unpacked")
+            path, confined = unwrapped(unpacked), True
+        home = path.parent if path.is_file() and sheets.is_table(path) else path
+        choices = Choices.within(home, confined=confined)
+        return cls(name, path, choices, layout.over(choices), confined)
+
+    @property
+    def is_table(self) -> bool:
+        return self.path.is_file() and sheets.is_table(self.path)
+
+    @property
+    def base(self) -> str:
+        """The path or address at which the names of the source's items start."""
+        top = os.path.dirname(self.name) if self.is_table else self.name
+        if not self.layout.images or not (self.is_table or self.layout.table):
+            return top
+        return os.path.join(top, os.path.relpath(self._images(), self._folder))
+
+    def labelled(self, selection: Selection) -> Listing:
+        """List the selected part of a labelled source, whichever layout it has."""
+        classes = selection.classes or tuple(map(str, self.choices.classes))
+        selection, account = replace(selection, classes=classes), Account()
+        if self.path.suffix.lower() == ".npz":
+            return medmnist.listing(self.path, selection)
+        if self.is_table or self.layout.table not in (None, NO_TABLE):
+            return selection.of(self._named_table().items(account), account)
+        if not self.path.is_dir():
+            raise UsageError(
+                f"{self.path.name} is not a task. Pass a folder of class folders, a label table, a "
+                "MedMNIST .npz, or a .zip or .tar.gz archive.",
+                anonymous=True,
+            )
+        tree = Tree(self.path, self.confined)
+        if not self.layout.table and (found := discovery.tables(tree)):
+            return selection.of(self._found_tables(tree, found, account), account)
+        if self.layout.images or any(self.layout.columns.values()):
+            raise UsageError(
+                "--columns and --images are for a label table, and the source has none.",
+                anonymous=True,
+            )
+        by_case = "patient" not in self.layout.columns
+        return selection.of(class_folders.items(tree, classes, account, by_case=by_case), account)
+
+    def unlabelled(self) -> Listing:
+        """List everything that could be predicted. The item of a single file has no name."""
+        if self.is_table or (self.path.is_dir() and self.layout.table not in (None, NO_TABLE)):
+            items = self._named_table().items(Account(), needs_labels=False)
+            return Listing.of(items, Account())
+        if self.path.is_dir():
+            return Tree(self.path, self.confined).listing()
+        if self.path.suffix.lower() == ".npz":
+            return medmnist.listing(self.path, Selection())
+        return Listing([Item("", [], partial(media.read_file, self.path))], 1)
+
+    @property
+    def _folder(self) -> Path:
+        return self.path.parent if self.is_table else self.path
+
+    def _named_table(self) -> tables.Tables:
+        return self._tables({self.path.name if self.is_table else str(self.layout.table): ""})
+
+    def _found_tables(self, tree: Tree, found: dict[str, str], account: Account) -> list[Item]:
+        """Read the tables that a folder happens to hold, if they are plainly its labels."""
+        if posixpath.splitext(min(found))[0].lower() == discovery.USUAL_STEM:
+            return self._tables(found, tree).items(account)
+        try:
+            items = self._tables(found, tree).items(account)
+        except DataError as error:
+            raise DataError(
+                f"{error} {discovery.WAYS_OUT}",
+                anonymous=f"A table in the source cannot be read. {discovery.WAYS_OUT}",
+            ) from error
+        if sum(map(formats.has_image_suffix, account.passed_over)) > 2 * len(items):
+            raise discovery.refusal(list(found), "A table names few of the source's images")
+        return items
+
+    def _tables(self, splits: dict[str, str], tree: Tree | None = None) -> tables.Tables:
+        tree = tree or Tree(self._folder, self.confined)
+        for name in (name for name in splits if not tree.holds(tree.root / name)):
+            raise DataError(f"{name} {folders.OUTSIDE}.", anonymous=f"A table {folders.OUTSIDE}.")
+        return tables.Tables(
+            {tree.root / name: split for name, split in splits.items()},
+            Tree(self._images(), self.confined) if self.layout.images else tree,
+            self.layout.columns,
+            is_whole_tree=bool(self.layout.images) or not self.is_table,
+        )
+
+    def _images(self) -> Path:
+        """Find the folder of `--images`: within the source, or else from the working folder."""
+        given = Path(str(self.layout.images)).expanduser()
+        source = Tree(self._folder, self.confined)
+        for folder in (self._folder / given, given):
+            if folder.is_dir() and source.holds(folder):
+                return folder
+        raise DataError(f"The source has no folder of images '{given}'.", anonymous=True)
+
+
+def class_keys(source: str, classes: Iterable[str | int]) -> list[str]:
+    """Return the spelling keys of the classes that a user named or numbered."""
+    numbers = medmnist.class_names(source)
+    return [spelling.key(numbers.get(str(name).strip(), str(name))) for name in classes]
+
+
+def _download(name: str, folder: Path, layout: Layout) -> Path:
+    """Download a prefix or an object. With a table come the files that its rows may name."""
+    address = s3.Address.parse(name)
+    file = s3.download_object(address, folder)
+    if file is None and not s3.download(address, folder, list(s3.objects(address))):
+        raise MissingError(f"{name} does not exist.", anonymous=True)
+    if file and sheets.is_table(file):
+        beside = s3.Address(address.bucket, address.key.rpartition("/")[0])
+        s3.download_object(s3.Address(beside.bucket, beside.prefix + TASK_FILE), folder)
+        layout = layout.over(Choices.within(folder, confined=True))
+        objects = {each["Name"]: each for each in s3.objects(beside)}
+        below = f"{posixpath.normpath(layout.images)}/" if layout.images else ""
+        index = FileIndex(n.removeprefix(below) for n in objects if n.startswith(below))
+        rows = tables.read(file, layout.columns, Account(), needs_labels=False)
+        cells = {posixpath.normpath(cell) for cell, _ in rows}
+        wanted = {below + each for cell in cells for each in [cell, *index.find(cell)]}
+        s3.download(beside, folder, [objects[each] for each in sorted(wanted & objects.keys())])
+    return file or folder
