@@ -127,4 +127,4 @@ def test_a_landed_folder_makes_its_choices_and_replaces_only_what_it_still_holds
 def test_a_wrong_task_file_is_a_fault_of_the_data(text, fault):
     Path("task.yaml").write_text(text)
     with pytest.raises(DataError, match=fault):
-        Choices.within(Path())
+        Choices.within(Path(), confined=True)

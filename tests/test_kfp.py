@@ -36,16 +36,16 @@ def test_a_message_stays_out_of_a_steps_log_unless_it_is_declared_safe(kind):
 
 
 def test_a_tree_of_patients_with_classes_keeps_their_ids_out_of_a_steps_log():
-    for patient in ("MRN001", "MRN002", "MRN003"):
+    for patient in ("MRN Roe", "MRN Doe"):
         synthetic.write_task(Path("tree", patient), ("dots", "mesh"), 1)
-    request = LearnRequest("tree", "t", classes=("dots", "mesh"), error_file="error.json")
+    request = LearnRequest("tree", "t", error_file="error.json")
     with (
         pytest.raises(SystemExit) as log,
         failure.reported(LearnRequest, request.to_json()) as asked,
     ):
         ingest(asked, Workspace("work"))
-    assert "'dots'" in str(log.value) and "MRN" not in str(log.value)
-    assert "MRN001" in str(failure.recover("error.json"))
+    assert "--classes" in str(log.value) and "MRN" not in str(log.value)
+    assert "MRN Roe" in str(failure.recover("error.json"))
 
 
 def test_the_documented_requests_are_understood():

@@ -125,7 +125,8 @@ def test_a_costly_request_is_refused_before_any_of_it_is_decoded(model, monkeypa
         limit
     ]
     monkeypatch.setattr(limits, limit, needed)
-    assert len(model.predict(request := pd.DataFrame({"image": [clip, clip]}))) == 8
+    request = pd.DataFrame({"image": [clip, clip]})
+    assert len(model.predict(request)) == 8
     monkeypatch.setattr(limits, limit, needed - 1)
     monkeypatch.delattr("expertbank.data.decoding.media.read")
     with pytest.raises(MlflowException, match=f"may hold {needed - 1:,}"):

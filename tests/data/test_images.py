@@ -161,6 +161,24 @@ FORMS = {
         COLOUR,
         0,
     ),
+    "colour jpeg 2000 that states 12 bits": (
+        encoded(imagecodecs.jpeg2k_encode, DEEP_COLOUR, "a.jp2", bitspersample=12),
+        COLOUR,
+        0,
+    ),
+    "12-bit colour ppm": (
+        encoded(lambda v: b"P6 40 32 65535\n" + v.astype(">u2").tobytes(), DEEP_COLOUR, "a.ppm"),
+        COLOUR,
+        0,
+    ),
+    "tiff, soft alpha": (image(np.dstack([GREY * 0 + 255, GREY]), "a.tif"), GREY, 0),
+    "dicom, low dose": (
+        dicom(
+            GREY, ImageType=["ORIGINAL", "PRIMARY", "LOW_DOSE"], RescaleSlope=0, RescaleIntercept=0
+        ),
+        GREY,
+        0,
+    ),
     "12-bit grey and alpha": (
         encoded(imagecodecs.png_encode, np.dstack([TWELVE_BITS, TWELVE_BITS * 0 + 65535]), "a.png"),
         GREY,

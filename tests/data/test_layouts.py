@@ -44,6 +44,7 @@ def found(field, **options):
         ([["fold_0", "fold_1"], CLASSES], {""}, 2),
         ([["site_A", "site_B"], CLASSES], {""}, 0),
         ([CLASSES, ["left", "right"]], {""}, 0),
+        ([CLASSES, ["2021", "2022"]], {""}, 0),
         ([CLASSES, ["40X", "100X"]], {""}, 0),
         ([CLASSES, list(map(str, range(12)))], {""}, 24),
     ],
@@ -61,6 +62,11 @@ def test_levels_of_folders(levels, splits, cases):
         ("valid", "invalid"),
         ("mask", "no_mask"),
         ("0", "1"),
+        ("pT1", "pT2"),
+        ("p16_positive", "p16_negative"),
+        ("normal_scans", "anterior_seg"),
+        ("dev_dysplasia", "normal", "stress_test"),
+        ("left", "right"),
         ("C500", "C501"),
     ],
 )
@@ -74,8 +80,16 @@ def test_one_class_of_several_patients_is_no_wrapper():
     assert (found("label"), found("case")) == ({"benign"}, set(PATIENTS))
 
 
-def test_sites_that_share_no_folder_may_be_the_classes():
-    tree(names=["site1/benign/a.png", "site2/malignant/a.png"])
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["site1/benign", "site2/malignant"],
+        ["10012/benign", "10013/malignant"],
+        ["10012/OD", "10013/OS"],
+    ],
+)
+def test_sites_and_ids_are_not_taken_for_the_classes(folders):
+    tree(folders)
     with pytest.raises(DataError, match="could each be the classes"):
         listed()
 
@@ -96,7 +110,7 @@ def test_two_levels_that_could_be_the_classes_are_refused_until_the_user_chooses
     ("images", "masks"),
     [(["x/a (1).png"], ["x/a (1)_mask.png", "x/a (1)_mask_1.png"]), (["x/images/a.png"], ["x/masks/a.png"]),
      (["x/a_image.png"], ["x/a_segmentation.png"]), (["images/x/a.png"], ["ground_truth/x/a.png"]),
-     (["x/a.nii.gz"], ["x/a_seg.nii.gz"]), (["x/img/a.png"], ["x/mask/a.png"]), (["x/with_mask_1.png"], [])],
+     (["x/Case_7_flair.nii.gz"], ["x/Case_7_seg.nii.gz"]), (["x/img/a.png"], ["x/mask/a.png"]), (["x/with_mask_1.png"], [])],
 )  # fmt: skip
 def test_masks_are_passed_over_and_listed(images, masks):
     tree(names=[*images, *masks, images[0].replace("x/", "y/")])
@@ -126,8 +140,33 @@ def test_a_list_of_the_images_in_another_format_is_not_passed_over():
     tree(CLASSES, names=(names := [f"{n}.png" for n in range(10)]))
     Path("task/md5sums.txt").write_text("\n".join(names))
     assert found("label") > set(CLASSES)
-    Path("task/md5sums.txt").rename("task/test_list.txt")
-    with pytest.raises(DataError, match=r"test_list\.txt"):
+    Path("task/train.txt").write_text("\n".join(f"benign/{name} 3" for name in names))
+    with pytest.raises(DataError, match=r"train\.txt"):
+        listed()
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_lists_of_files_give_the_splits(has_table):
+    tree(CLASSES, names=(names := [f"{n}.png" for n in range(10)]))
+    Path("task/test_list.txt").write_text("\n".join(f"benign/{name}" for name in names))
+    if has_table:
+        Path("task/labels.csv").write_text("path,label\nbenign/0.png,x\nmalignant/0.png,y")
+    splits = {(item.name.split("/")[0], item.annotations[0].split) for item in listed().items}
+    assert splits == {("benign", "test"), ("malignant", "")}
+    assert found("split", columns={"split": ""}) == {""}
+
+
+def test_folders_give_the_splits_and_patients_that_a_table_does_not():
+    tree(names=(names := ["train/patient1/a.png", "test/patient2/a.png"]))
+    Path("task/metadata.csv").write_text("file_name,label\n" + "".join(f"{n},x\n" for n in names))
+    assert (found("split"), found("case")) == ({"train", "test"}, {"patient1", "patient2"})
+    assert found("split", columns={"split": ""}) == {""}
+
+
+def test_a_task_file_below_the_top_is_not_passed_over():
+    tree(["wrapper"], CLASSES)
+    Path("task/wrapper/task.yaml").write_text("classes: [benign]")
+    with pytest.raises(DataError, match="only at the top"):
         listed()
 
 
@@ -147,7 +186,7 @@ def located(*cells, **layout):
 
 @pytest.mark.parametrize(
     "cell",
-    ["007", "7", "7.0", "007.png", "PART 1/007.png", "export/part 1/007.PNG", "C:\\scans\\007.png",
+    ["007", "7", "7.0", "007.png", "PART 1/007.png", "export/part 1/007.PNG", "C:\\scans\\part 1\\007.png",
      "/data/upload/3/0a1b2c3d-007.png", "/data/local-files/?d=part%201/007.png"],
 )  # fmt: skip
 def test_an_id_or_another_computers_path_finds_its_one_file(cell):
@@ -162,12 +201,13 @@ def test_a_cell_never_gets_another_images_file():
     ]
     assert located("a", images="two") == located("a", images="task/two") == ["a.png"]
     assert located("two/b.png") == located("b.jpg") == ["is missing, though one/b.png is there"]
-    assert all("several different" in each for each in located("/x/b.png", "/y/b.png"))
+    assert "--images" in located("/elsewhere/two/b.png")[0]
+    assert all("several different" in each for each in located("x/b.png", "y/b.png", images="one"))
 
 
 def test_repeated_rows_count_once_and_other_columns_are_kept():
     files.scans("task/a.png", "task/b.png", "task/c.png")
-    Path("task/labels.csv").write_text("path,label,site\na.png,x,Ulm\na,x,Ulm\nb.png,y,Bonn\n")
+    Path("task/labels.csv").write_text("path,label,site\na.png,x,Ulm\na,X,Ulm\nb.png,y,Bonn\n")
     dataset = files.ingest("task")
     assert dict(zip(dataset.images.file, dataset.attributes.site, strict=True)) == {
         "a.png": "Ulm",
@@ -206,3 +246,13 @@ def test_predict_takes_a_table_without_labels(cli, learned_home, monkeypatch):
         "predict", "task/test.csv", "--columns", "path=Bild", "--images", "elsewhere", "--json"
     )
     assert Path(result.json["path"]).samefile("elsewhere/b.png")
+
+
+def test_a_table_for_each_split_finds_its_ids_in_that_splits_folder():
+    tree(["train_images", "test_images"])
+    for split in ("train", "test"):
+        Path(f"task/{split}.csv").write_text("id,label\na,x\n")
+    assert [(i.name[:4], i.annotations[0].split) for i in listed().items] == [
+        ("test", "test"),
+        ("trai", "train"),
+    ]

@@ -129,6 +129,7 @@ PUBLISHED = {
     "label studio": ("annotation_id,annotator,choice,id,image\n1,1,CNV,7,/data/a.png", ("/data/a.png", "CNV", "", "", "")),
     "subject and set": ("file,class,Subject ID,set\na,x,S1,Test Set", ("a", "x", "S1", "", "test")),
     "splits under any name": ("file,class,usage\na,x,dev\nb,x,Training", ("a", "x", "", "", "val")),
+    "splits with longer names": ("file,class,Usage\na,x,PublicTest\nb,x,Training", ("a", "x", "", "", "test")),
     "a flag": ("name,label,is_valid\na,x,True", ("a", "x", "", "", "val")),
     "a status is no split, nor a study arm a case": ("path,label,status,group\na,x,valid,control", ("a", "x", "", "", "")),
 }  # fmt: skip
@@ -157,15 +158,15 @@ def test_the_user_names_the_columns_or_says_that_there_is_none():
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "path,label\na,Mass|Edema\nb,Mass",
-        "path,x,y\na,1,1\nb,0,1\nc,1,0",
-        "path,x,y\na,0,0\nb,0,1\nc,1,0",
-    ],
-)
-def test_a_row_needs_exactly_one_label(text):
-    first, *rest = (entry.fault for _, entry in read(text))
+    ("header", "odd", "usual"),
+    [("label", "Mass|Edema", ["Mass"]), ("Finding Labels", "Mass|Edema", ["Hernia"]), ("label", "a;b", ["a", "b", "a, atypical"]),
+     *(("x,y,z", odd, ["0,1,0", "1,0,0"]) for odd in ("1,1,0", "0,0,0", "1,0,-1.0"))],
+)  # fmt: skip
+def test_a_row_needs_exactly_one_label(header, odd, usual):
+    cells = [f'"{each}"' if "," not in header else each for each in [odd, *usual * 10]]
+    first, *rest = (
+        e.fault for _, e in read(f"path,{header}\n" + "".join(f"a,{c}\n" for c in cells))
+    )
     assert "exactly one label" in first and not any(rest)
 
 

@@ -14,7 +14,9 @@ def identify(table: pd.DataFrame) -> pd.DataFrame:
     is_named, in_files = table.patient != "", table.dicom_patient
     if len(set(in_files)) == 1 and (table.case != "").all():  # An anonymiser gave all one id.
         in_files = table.patient
-    patient, case = table.patient.where(is_named, in_files), table.case.where(~is_named, "")
+    # Cases may be numbered within each patient, so they count only where some row needs them.
+    case = table.case.where(table.case.isin(table.case[~is_named]), "")
+    patient = table.patient.where(is_named, in_files)
     if len(set(table.study) - {""}) > 1:
         case = case.where((case != "") | (patient != ""), table.study)
     return table.assign(patient=patient, case=case).drop(columns=["dicom_patient", "study"])

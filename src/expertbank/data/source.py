@@ -3,7 +3,7 @@
 import os
 import posixpath
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Self
 
 from expertbank import spelling
 from expertbank.data.decoding import formats, media
-from expertbank.data.layouts import class_folders, discovery, medmnist, sheets, tables
+from expertbank.data.layouts import class_folders, discovery, given_splits, medmnist, sheets, tables
 from expertbank.data.layouts.listing import Account, Item, Listing, Selection
-from expertbank.data.layouts.lookup import FileIndex
+from expertbank.data.layouts.lookup import SERVED, FileIndex
 from expertbank.data.layouts.tree import Tree, unwrapped
 from expertbank.data.sources import archives, folders, s3
 from expertbank.data.sources.choices import NO_TABLE, TASK_FILE, Choices, Layout
@@ -69,24 +69,25 @@ class Source:
         selection, account = replace(selection, classes=classes), Account()
         if self.path.suffix.lower() == ".npz":
             return medmnist.listing(self.path, selection)
-        if self.is_table or self.layout.table not in (None, NO_TABLE):
-            return selection.of(self._named_table().items(account), account)
-        if not self.path.is_dir():
+        if not self.is_table and not self.path.is_dir():
             raise UsageError(
                 f"{self.path.name} is not a task. Pass a folder of class folders, a label table, a "
                 "MedMNIST .npz, or a .zip or .tar.gz archive.",
                 anonymous=True,
             )
-        tree = Tree(self.path, self.confined)
-        if not self.layout.table and (found := discovery.tables(tree)):
-            return selection.of(self._found_tables(tree, found, account), account)
-        if self.layout.images or any(self.layout.columns.values()):
-            raise UsageError(
-                "--columns and --images are for a label table, and the source has none.",
-                anonymous=True,
-            )
-        by_case = "patient" not in self.layout.columns
-        return selection.of(class_folders.items(tree, classes, account, by_case=by_case), account)
+        tree = Tree(self._folder, self.confined)
+        if self.is_table or self.layout.table not in (None, NO_TABLE):
+            items = self._named_table().items(account)
+        else:
+            discovery.require_no_inner_task(tree)
+            found = {} if self.layout.table else discovery.tables(tree)
+            if found:
+                items = self._found_tables(tree, found, account)
+            else:
+                items = self._class_folders(tree, classes, account)
+        if "split" not in self.layout.columns:
+            items = given_splits.from_lists(items, tree, account)
+        return selection.of(items, account)
 
     def unlabelled(self) -> Listing:
         """List everything that could be predicted. The item of a single file has no name."""
@@ -102,6 +103,17 @@ class Source:
     @property
     def _folder(self) -> Path:
         return self.path.parent if self.is_table else self.path
+
+    def _class_folders(self, tree: Tree, classes: Sequence[str], account: Account) -> list[Item]:
+        if self.layout.images or any(self.layout.columns.values()):
+            raise UsageError(
+                "--columns and --images are for a label table, and the source has none.",
+                anonymous=True,
+            )
+        if not self.layout.table:
+            discovery.require_no_lists(tree)
+        by_case = "patient" not in self.layout.columns
+        return class_folders.items(tree, classes, account, by_case=by_case)
 
     def _named_table(self) -> tables.Tables:
         return self._tables({self.path.name if self.is_table else str(self.layout.table): ""})
@@ -162,7 +174,8 @@ def _download(name: str, folder: Path, layout: Layout) -> Path:
         below = f"{posixpath.normpath(layout.images)}/" if layout.images else ""
         index = FileIndex(n.removeprefix(below) for n in objects if n.startswith(below))
         rows = tables.read(file, layout.columns, Account(), needs_labels=False)
-        cells = {posixpath.normpath(cell) for cell, _ in rows}
+        cells = {cell if SERVED.match(cell) else posixpath.normpath(cell) for cell, _ in rows}
         wanted = {below + each for cell in cells for each in [cell, *index.find(cell)]}
+        wanted |= set(filter(given_splits.is_list, objects))
         s3.download(beside, folder, [objects[each] for each in sorted(wanted & objects.keys())])
     return file or folder

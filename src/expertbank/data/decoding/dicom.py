@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,6 +25,7 @@ from expertbank.data.decoding.frames import Extent, Frame, require_size
 PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 DERIVED_CLASSES = (uid.SegmentationStorage, uid.RTDoseStorage)
 DERIVED_MODALITIES = ("SEG", "RTDOSE")
+DOSE_REPORT = re.compile(r"DOSE[ _]?(INFO|REPORT|RECORD)")
 SPACINGS = ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing")
 NUMBERS = (
     *SPACINGS, "RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth",
@@ -89,7 +91,7 @@ class Dicom:
 
     def _times(self) -> list[float]:
         """Return each frame's time in seconds. A stack of slices has no times."""
-        if steps := self._dataset.get("FrameTimeVector"):
+        if np.any(steps := self._dataset.get("FrameTimeVector") or 0):
             return list(map(float, np.cumsum(steps) / 1000))
         if step := self._dataset.get("FrameTime"):
             count = min(self._count, limits.VIDEO_FRAMES)
@@ -103,7 +105,7 @@ def _require_scan(dataset: Dataset) -> None:
     kind = uid.UID(stated or "")
     if kind in DERIVED_CLASSES or dataset.get("Modality") in DERIVED_MODALITIES:
         raise DerivedObjectError(f"is a DICOM object that is not a scan ({kind.name})")
-    if "DOSE" in str(dataset.get("ImageType", "")):
+    if DOSE_REPORT.search(str(dataset.get("ImageType", ""))):
         raise DerivedObjectError("is a DICOM object that is not a scan (a dose report)")
     if not any(name in dataset for name in PIXELS):
         is_whole = kind.type == "SOP Class" or (kind.is_private and "SOPClassUID" in dataset)
@@ -123,6 +125,8 @@ def _mend_numbers(dataset: Dataset) -> None:
                 del dataset[tag]
             elif b"," in (raw.value or b""):
                 dataset[tag] = raw._replace(VR="DS", value=text, length=len(text))
+    if dataset.get("RescaleSlope") == 0:
+        del dataset.RescaleSlope
     if "VOILUTFunction" in dataset and not dataset.VOILUTFunction:
         del dataset.VOILUTFunction
 

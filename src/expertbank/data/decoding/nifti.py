@@ -22,6 +22,7 @@ from expertbank.data.decoding.frames import Extent, Frame, require_size
 
 DISPLAY_AXES = orientations.axcodes2ornt(("I", "P", "L"))
 """Down the body, from front to back, and from right to left. Any two are rows and columns."""
+SAMPLED_VOXELS, STRAY_VOXELS = 2**20, 0.0005
 LABEL_INTENTS = ("label", "neuroname")
 
 logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
@@ -67,7 +68,11 @@ class Nifti:
             if values.dtype.names:
                 shown = structured_to_unstructured(values)[..., :3]
             else:
-                shown = conversion.stretch(np.nan_to_num(values), *window) if window else values
+                shown = (
+                    conversion.stretch(np.nan_to_num(values, posinf=0, neginf=0), *window)
+                    if window
+                    else values
+                )
             picture = depth.from_array(shown, self._aspect)
             yield Frame.of(picture, index if self._count > 1 else None)
 
@@ -84,8 +89,10 @@ class Nifti:
             return black, white
         if stored.dtype.names:
             return None
-        low, high = float(np.nanmin(stored)), float(np.nanmax(stored))
-        if stored.dtype.kind in "iu" and low >= 0 and (proxy.slope, proxy.inter) == (1, 0):
+        sample = stored.ravel("K")[:: stored.size // SAMPLED_VOXELS | 1]
+        finite = sample[np.isfinite(sample)] if np.isfinite(sample).any() else [0]
+        low, high = np.quantile(finite, (STRAY_VOXELS, 1 - STRAY_VOXELS), method="nearest").tolist()
+        if stored.dtype.kind in "iu" and stored.min() >= 0 and (proxy.slope, proxy.inter) == (1, 0):
             return None
         if stored.dtype.kind == "f" and low >= 0 and high <= 1:
             return depth.FRACTIONS

@@ -1,5 +1,6 @@
 """PNG, JPEG and the other common formats. Pillow reads them, except where it would lose bits."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,11 +15,13 @@ from expertbank.data.decoding.frames import Decoder, Extent, Frame, require_size
 from expertbank.settings import LARGEST_SIDE
 
 FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "JPEG2000", "AVIF", "PPM")
+JPEG_2000_START = b"\xff\x4f\xff\x51"
 DEEP_COLOUR = {
     "PNG": re.compile(rb".{24}\x10[\x02\x04\x06]", re.DOTALL),
-    "JPEG2000": re.compile(rb".*\xff\x4f\xff\x51.{36}\x00[\x02-\x04]\x0f", re.DOTALL),
+    "JPEG2000": re.compile(rb".*\xff\x4f\xff\x51.{36}\x00[\x02-\x04][\x08-\x0f]", re.DOTALL),
+    "PPM": re.compile(rb"P6\s+(#.*\s+)*\d+\s+\d+\s+65535\s"),
 }
-"""How the files start that have 16 bits in several channels, of which Pillow keeps only 8."""
+"""How the files start that have over 8 bits in several channels, of which Pillow keeps only 8."""
 
 # A file is either read or reported as a fault, so Pillow's warnings add nothing.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -61,7 +64,7 @@ class Pages:
 
 @dataclass
 class DeepColour(Pages):
-    """A PNG or JPEG 2000 image with 16 bits in each of several channels."""
+    """A PNG, JPEG 2000 or PPM image with more than 8 bits in each of several channels."""
 
     stream: BinaryIO
 
@@ -69,17 +72,22 @@ class DeepColour(Pages):
         import imagecodecs
 
         self.stream.seek(0)
-        is_png, exif = self.image.format == "PNG", Image.Exif()
-        values = (imagecodecs.png_decode if is_png else imagecodecs.jpeg2k_decode)(
-            self.stream.read()
-        )
+        encoded, exif, is_full = self.stream.read(), Image.Exif(), True
+        if self.image.format == "PNG":
+            values = imagecodecs.png_decode(encoded)
+        elif self.image.format == "PPM":
+            shape, start = (self.image.height, self.image.width, 3), self.image.tile[0].offset
+            values = np.frombuffer(encoded, ">u2", math.prod(shape), start).reshape(shape)
+        else:
+            values = imagecodecs.jpeg2k_decode(encoded)
+            is_full = encoded[encoded.index(JPEG_2000_START) + 42] == 15  # The bits, less one
         exif.load(self.image.info.get("exif", b""))
         values, alpha = conversion.upright(values, exif.get(ExifTags.Base.Orientation, 1)), None
         if values.shape[2] in (2, 4):
             # The alpha channel may use as few of its 16 bits as the others do.
             values, opacity = values[..., :-1], values[..., -1]
             alpha = conversion.stretch(opacity, 0, float(opacity.max()))
-        yield Frame.of(depth.DeepImage(values, alpha=alpha, was_read_at_16_bits=True))
+        yield Frame.of(depth.DeepImage(values, alpha=alpha, was_read_at_16_bits=is_full))
 
 
 @dataclass

@@ -168,19 +168,20 @@ def _split_alpha(
 ) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
     """Return the samples that hold the image, and its opacity if a last sample holds that.
 
-    Writers mark a fourth channel of any kind as opacity. True opacity is mostly all or nothing.
+    tifffile marks a fourth channel of any kind as opacity. In its files, that is believed only of
+    a channel which is mostly all or nothing.
     """
     if values.shape[2] != COLOUR_SAMPLES[page.photometric] + 1 or page.samplesperpixel == 1:
         return values, None
     extra = values[..., -1]
     if extra.min() == (most := extra.max()):
         return values[..., :-1], None
-    opaque = np.count_nonzero(extra == most)
-    if not any(page.extrasamples) or 2 * opaque <= np.count_nonzero(extra):
+    is_graded = 2 * np.count_nonzero(extra == most) <= np.count_nonzero(extra)
+    if not any(page.extrasamples) or (is_graded and "tifffile" in page.software):
         return values, None
     if page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:  # The colours are darkened already.
         return values[..., :-1], None
-    return values[..., :-1], conversion.stretch(extra, 0, float(most))
+    return values[..., :-1], extra if extra.itemsize == 1 else conversion.stretch(extra, 0, most)
 
 
 def _too_many(channels: int) -> UnreadableError:

@@ -11,9 +11,8 @@ from expertbank.data.sources.choices import ROLES
 from expertbank.errors import DataError
 
 
-def _ids(*things: str) -> list[str]:
-    endings = ("id", "no", "nr", "num", "number", "uid", "code", "name")
-    return [" ".join(thing + ending for ending in endings) for thing in things]
+def _ids(things: str, endings: str) -> list[str]:
+    return [" ".join(thing + ending for ending in endings.split()) for thing in things.split()]
 
 
 NAMES = {
@@ -30,11 +29,17 @@ NAMES = {
         "dx findinglabels findinglabel finding choice labels classname category target level",
     ],
     "patient": [
-        "patient", "patientid", *_ids("patient", "subject", "participant", "person", "pat"),
+        "patient",
+        "patientid",
+        *_ids("patient subject participant person pat", "id no nr num number uid code name"),
         "subject participant mrn pid",
     ],
-    "case": [*_ids("case", "lesion", "study", "exam", "slide", "series", "video", "clip"),
-             "studyinstanceuid accessionnumber", "seriesinstanceuid", "groupid", "fold kfold"],
+    "case": [
+        *_ids("case lesion slide", "id no nr number uid"),
+        *_ids("study exam series video clip group", "id uid instanceuid"),
+        "accessionnumber",
+        "fold kfold",
+    ],
     "split": ["split", "set subset partition datasplit splitname traintest"],
     "first_frame": ["firstframe"],
     "last_frame": ["lastframe"],
@@ -45,9 +50,20 @@ NAMES = {
 MAY_BE_IDS = ("case", "lesion", "study", "exam", "slide", "group")
 """A column of such a name holds ids if it has `MANY_IDS` values, and otherwise a kind."""
 MANY_IDS = 10
-FLAGS = {"isvalid": "val", "isval": "val", "istest": "test"}
+FLAGS = {
+    "isvalid": ("train", "val"),
+    "isval": ("train", "val"),
+    "istest": ("train", "test"),
+    "istrain": ("test", "train"),
+}
+"""The splits that a no and a yes stand for, in a column of such a name."""
+ONE_HOT_SHARE = 0.9
 YES, NO = {"1", "1.0", "1,0", "true"}, {"0", "0.0", "0,0", "false", ""}
 Named = Mapping[str, str | None]
+
+
+class NoLabelsError(DataError):
+    """A sheet lacks the column of the paths or that of the labels."""
 
 
 def header_score(cells: Cells, named: Named) -> int:
@@ -176,18 +192,22 @@ def _find(sheet: Sheet, role: str, free: list[int]) -> int | None:
 def _holds_splits(sheet: Sheet, at: int) -> bool:
     """Tell whether a column of any name says which images are for training, and which are not."""
     values = set(sheet.column(at))
-    return len(values) < MANY_IDS and {"train"} < set(map(words.split_named, values)) - {""}
+    return len(values) < MANY_IDS and (
+        "train" in map(words.split_named, values)
+        and len(set(map(words.split_mentioned, values - {""}))) > 1
+    )
 
 
 def _one_hot(sheet: Sheet, taken: set[int]) -> list[int]:
-    """Return the columns of zeros and ones, if most rows have a one in exactly one of them."""
+    """Return the columns of zeros and ones, if nearly all rows have a one in just one of them."""
+    marks = YES | NO | {"-1", "-1.0"}  # These say "uncertain", and are a fault of their row.
     binary = [
         at
         for at, name in enumerate(sheet.header)
-        if name and at not in taken and set(map(str.casefold, set(sheet.column(at)))) <= YES | NO
+        if name and at not in taken and set(map(str.casefold, set(sheet.column(at)))) <= marks
     ]
     ones = (sum(cells[at].casefold() in YES for at in binary) for _, cells in sheet.rows)
-    is_one_hot = len(binary) > 1 and 2 * sum(count == 1 for count in ones) > len(sheet.rows)
+    is_one_hot = len(binary) > 1 and list(ones).count(1) >= ONE_HOT_SHARE * len(sheet.rows) > 0
     return binary if is_one_hot else []
 
 
@@ -196,10 +216,10 @@ def _some(names: list[str], most: int = 30) -> str:
     return ", ".join(names[:most]) + more
 
 
-def _refusal(sheet: Sheet, fault: str, advice: str) -> DataError:
+def _refusal(sheet: Sheet, fault: str, advice: str) -> NoLabelsError:
     """A table without a header has a file's name or a patient's id there, so logs do not get it."""
     found = _some([repr(name) for name in sheet.header if name]) or "none"
-    return DataError(
+    return NoLabelsError(
         f"{sheet.name} {fault} Its columns: {found}. {advice}",
         anonymous=f"{sheet.name} {fault} {advice}",
     )

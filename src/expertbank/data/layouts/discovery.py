@@ -4,8 +4,9 @@ import posixpath
 import re
 
 from expertbank.data.decoding import formats
-from expertbank.data.layouts import sheets, words
+from expertbank.data.layouts import given_splits, sheets, words
 from expertbank.data.layouts.tree import Tree
+from expertbank.data.sources.choices import TASK_FILE
 from expertbank.errors import DataError
 from expertbank.spelling import printable
 
@@ -29,9 +30,19 @@ def tables(tree: Tree) -> dict[str, str]:
     splits = {name: _split_of(name) for name in found}
     if len(set(splits.values()) - {""}) < len(found):
         raise refusal(found, f"The source holds {len(found):,} tables")
-    if not found and (lists := [name for name in tree.files if _lists_images(tree, name)]):
-        raise refusal(lists, "A file names the source's images, in a format that is not read")
     return splits
+
+
+def require_no_lists(tree: Tree) -> None:
+    """Refuse class folders beside a file that names their images, and so may give other labels."""
+    if lists := [name for name in tree.files if _lists_images(tree, name)]:
+        raise refusal(lists, "A file names the source's images, in a format that is not read")
+
+
+def require_no_inner_task(tree: Tree) -> None:
+    if inner := [name for name in tree.files if posixpath.basename(name) == TASK_FILE]:
+        fault = f"A {TASK_FILE} counts only at the top of a source. Pass the folder that holds it"
+        raise DataError(f"{fault}: {printable(inner[0])}.", anonymous=f"{fault}.")
 
 
 def refusal(names: list[str], fault: str) -> DataError:
@@ -51,6 +62,9 @@ def _lists_images(tree: Tree, name: str) -> bool:
     if not tree.holds(file := tree.root / name) or not file.is_file():
         return False
     with file.open(encoding="utf-8", errors="replace") as stream:
-        mentioned = set(re.findall(r"[\w.-]+", stream.read(LIST_BYTES)))
+        text = stream.read(LIST_BYTES)
+    if given_splits.is_list(name) and not re.search(r"\.\w+[ \t,;]+\w", text):
+        return False  # It has nothing but the names, and gives a split.
+    mentioned = set(re.findall(r"[\w.-]+", text))
     images = {posixpath.basename(each) for each in tree.files if formats.has_image_suffix(each)}
     return len(mentioned & images) >= 10

@@ -8,52 +8,63 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from expertbank.data.decoding import formats
-from expertbank.data.layouts import masks
+from expertbank.data.layouts import masks, words
 
-FOREIGN = re.compile(r"/|[A-Za-z]:/|\w+://")
-"""How a path starts that was written on another computer, or is a URL."""
+SERVED = re.compile(r"\w+://|/data/(upload|local-files)/")
 LABEL_STUDIO_UPLOAD = re.compile(r"(/data/upload/\d+/)[0-9a-f]{8}-")
+Parts = tuple[str, ...]
 
 
 class FileIndex:
-    """The files below a folder, by their names with and without a suffix, in any letter case."""
+    """The files below a folder, by the ends of their paths, in any letter case, suffix or not."""
 
     def __init__(self, files: Iterable[str]) -> None:
-        self._files = list(files)
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for file in self._files:
-            name = posixpath.basename(file)
-            for key in {_key(name), _key(formats.stem(name))}:
-                self._by_name[key].append(file)
-        self._masks = masks.among(self._files)
+        self._by_end: dict[Parts, list[str]] = defaultdict(list)
+        self._by_path: dict[Parts, list[str]] = defaultdict(list)
+        for file in (files := list(files)):
+            *folders, name = file.split("/")
+            for parts in {_keys([*folders, each]) for each in (name, formats.stem(name))}:
+                self._by_path[parts].append(file)
+                for start in range(len(parts)):
+                    self._by_end[parts[start:]].append(file)
+        self._masks = masks.among(files)
 
-    def find(self, cell: str, near: str = "") -> list[str]:
-        """Return the files that fit a cell best. Those below the folder `near` come first."""
-        if is_foreign := bool(FOREIGN.match(cell)):
-            cell = unquote(cell).replace("?d=", "")
-        *folders, name = cell.split("/")
-        found = self._by_name.get(_key(name), [])
-        if not found and LABEL_STUDIO_UPLOAD.match(cell):
-            return self.find(LABEL_STUDIO_UPLOAD.sub(r"\1", cell), near)
+    def find(self, cell: str, near: str = "", split: str = "") -> list[str]:
+        """Return the files that fit a cell best: in the folder `near`, or in one of the `split`."""
+        name, found = posixpath.basename(cell), self._fitting(cell)
+        if len(found) < 2:
+            return found
 
-        def agreement(file: str) -> int:
-            """Count the folders in common, from the file upwards. Return -1 if any differs."""
-            pairs = list(zip(folders[::-1], file.split("/")[-2::-1], strict=False))
-            differing = (at for at, (a, b) in enumerate(pairs) if _key(a) != _key(b))
-            common = next(differing, len(pairs))
-            return common if is_foreign or common == len(pairs) else -1
-
-        def rank(file: str) -> tuple[int, bool, bool, bool]:
-            own = posixpath.basename(file)
+        def rank(file: str) -> tuple[bool, ...]:
+            *folders, own = file.split("/")
+            is_in_split = bool(split) and split in map(words.split_mentioned, folders)
             is_exact = name in (own, formats.stem(own))
-            return agreement(file), file not in self._masks, file.startswith(near), is_exact
+            return file not in self._masks, file.startswith(near), is_in_split, is_exact
 
-        ranks = {file: rank(file) for file in found if agreement(file) >= 0}
-        return [file for file in ranks if ranks[file] == max(ranks.values())]
+        best = max(map(rank, found))
+        return [file for file in found if rank(file) == best]
 
     def nearly(self, cell: str) -> list[str]:
         """Return the files of the cell's name that have another suffix, or lie elsewhere."""
-        return self._by_name.get(_key(formats.stem(posixpath.basename(cell))), [])
+        return self._by_end.get(_keys([formats.stem(posixpath.basename(cell))]), [])
+
+    def _fitting(self, cell: str) -> list[str]:
+        """Return the files whose paths end in the cell, or with whose whole path the cell ends.
+
+        The folders of a URL or of an upload say nothing, so there the longest common end counts.
+        """
+        is_served = SERVED.match(cell) is not None
+        parts = _keys((unquote(cell).replace("?d=", "") if is_served else cell).split("/"))
+        for start in range(len(parts)):
+            index = self._by_end if start == 0 or is_served else self._by_path
+            if found := index.get(parts[start:]):
+                return found
+        is_upload = LABEL_STUDIO_UPLOAD.match(cell)
+        return self._fitting(LABEL_STUDIO_UPLOAD.sub(r"\1", cell)) if is_upload else []
+
+
+def _keys(parts: Iterable[str]) -> Parts:
+    return tuple(map(_key, parts))
 
 
 def _key(name: str) -> str:

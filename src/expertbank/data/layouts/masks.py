@@ -2,62 +2,87 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
+from expertbank import spelling
 from expertbank.data.decoding import formats
 from expertbank.data.layouts import words
 
 KIND = "masks or annotations"
 MAY_BE_CLASSES = {("mask",), ("label",), ("seg",), ("gt",)}
+Words = tuple[str, ...]
 
 
-def among(names: Collection[str]) -> set[str]:
-    """Return the files in a folder such as `masks/`, and each `X_mask.png` beside an `X.png`."""
-    by_folder = defaultdict(list)
+def among(names: Collection[str], classes: Iterable[str] = ()) -> set[str]:
+    """Return the files in a folder such as `masks/`, and each `X_mask.png` beside an `X.png`.
+
+    No folder that the user named as one of the `classes` holds masks.
+    """
+    by_folder, named = defaultdict(list), set(map(spelling.key, classes))
     for name in names:
         by_folder[posixpath.dirname(name)].append(name)
+    tops = {top for top in _mask_folders(by_folder) if spelling.key(top[-1]) not in named}
     found = set()
     for folder, files in by_folder.items():
-        found |= set(files) if _holds_masks(folder, by_folder) else _beside_their_images(files)
+        found |= set(files) if tops.intersection(_upwards(folder)) else _beside_their_images(files)
     return found if len(found) < len(names) else set()
 
 
-def _holds_masks(folder: str, others: Collection[str]) -> bool:
-    parts = folder.split("/")
-    for depth, part in enumerate(parts):
-        if not words.MASKS.intersection(found := words.of(part)):
-            continue
-        # `with_mask` and `mask` may be classes, unless a folder of the images lies beside them.
-        is_plain = set(found) <= words.MASKS and found not in MAY_BE_CLASSES
-        is_within_class = set(found) <= words.MASKS and "/".join(parts[:depth]) in others and depth
-        beside = (each.split("/") for each in others)
-        if (is_plain or is_within_class) or any(
-            each[:depth] == parts[:depth] and _holds_images(each[depth])
-            for each in beside
-            if len(each) > depth
+def with_their_images(names: Collection[str]) -> set[str]:
+    """Of files that a table labels, return only the masks whose images it labels too."""
+    found = among(names)
+    images = {start for name in names if found and name not in found for start in _starts(name)}
+    return {name for name in found if _subjects(name) & images}
+
+
+def _mask_folders(with_files: Collection[str]) -> Iterator[Words]:
+    """`mask` may be a class, and is none where images lie beside it, or in a folder beside it."""
+    folders = {each for folder in with_files for each in _upwards(folder)}
+    of_images = {
+        (*parents, _without_kind(found))
+        for *parents, name in folders
+        if words.IMAGES.intersection(found := words.of(name))
+    }
+    for *parents, name in folders:
+        if words.MASKS.intersection(found := words.of(name)) and (
+            (*parents, _without_kind(found)) in of_images
+            or (not _without_kind(found) and found not in MAY_BE_CLASSES)
+            or (not _without_kind(found) and parents and "/".join(parents) in with_files)
         ):
-            return True
-    return False
+            yield *parents, name
 
 
-def _holds_images(folder: str) -> bool:
-    found = set(words.of(folder))
-    return bool(found & {*words.IMAGES, "input"}) and not found & words.MASKS
+def _upwards(folder: str) -> list[Words]:
+    parts = tuple(folder.split("/"))
+    return [parts[:depth] for depth in range(1, len(parts) + 1)]
 
 
 def _beside_their_images(files: list[str]) -> set[str]:
-    if not any(word in "/".join(files).casefold() for word in words.MASKS):
+    text = "/".join(map(posixpath.basename, files)).casefold()
+    if not any(word in text for word in words.MASKS):
         return set()
-    stems = {name: words.of(formats.stem(posixpath.basename(name))) for name in files}
-    marked = {name for name, stem in stems.items() if words.MASKS.intersection(stem)}
-    images = {_without_kind(stem) for name, stem in stems.items() if name not in marked}
-
-    def has_image(stem: tuple[str, ...]) -> bool:
-        before = next(stem[:at] for at, word in enumerate(stem) if word in words.MASKS)
-        return bool({_without_kind(stem), _without_kind(before)} & images)
-
-    return {name for name in marked if has_image(stems[name])}
+    marked = {name for name in files if words.MASKS.intersection(_stem(name))}
+    images = {start for name in files if name not in marked for start in _starts(name)}
+    return {name for name in marked if _subjects(name) & images}
 
 
-def _without_kind(stem: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(word for word in stem if word not in words.MASKS and word not in words.IMAGES)
+def _subjects(mask: str) -> set[Words]:
+    """Return what a mask's image may be called: `X` or `X_1`, for `X_mask_1`."""
+    stem = _stem(mask)
+    before = next((stem[:at] for at, word in enumerate(stem) if word in words.MASKS), ())
+    return {_without_kind(stem), _without_kind(before) or _without_kind(stem)}
+
+
+def _starts(image: str) -> list[Words]:
+    """Return an image's name, and its starts that hold a number, as `Case_7` of `Case_7_flair`."""
+    stem = _without_kind(_stem(image))
+    numbered = next((at for at, word in enumerate(stem) if word.isdecimal()), len(stem) - 1)
+    return [stem[:end] for end in range(numbered + 1, len(stem) + 1)]
+
+
+def _stem(name: str) -> Words:
+    return words.of(formats.stem(posixpath.basename(name)))
+
+
+def _without_kind(name: Words) -> Words:
+    return tuple(word for word in name if word not in words.MASKS and word not in words.IMAGES)

@@ -10,9 +10,9 @@ from expertbank.data.layouts import words
 from expertbank.data.layouts.columns import FLAGS, NO, YES, Columns, plain
 from expertbank.data.layouts.listing import Annotation, Interval
 from expertbank.data.layouts.sheets import Cells
-from expertbank.spelling import tidy
+from expertbank.spelling import key, tidy
 
-SEVERAL, NO_CLASS = "|", "none of the classes"
+SEVERAL, NO_SURE_CLASS = "|", "no 1, or another value than 0 and 1"
 NOT_ONE_LABEL = "and an image needs exactly one label. --classes A,B leaves such rows out"
 
 
@@ -20,13 +20,14 @@ def annotations(columns: Columns, split: str = "") -> Iterator[tuple[str, Annota
     """Yield each row's path and annotation. `split` is that of the rows that give none."""
     places, others = columns.places, columns.others
     labels = [_label(cells, columns) for _, cells in columns.sheet.rows]
-    known = set(labels)
+    known, header = set(labels), columns.sheet.header
+    lists_labels = bool(columns.one_hot) or plain(header[places.get("label", 0)]).endswith("labels")
     for (row, cells), label in zip(columns.sheet.rows, labels, strict=True):
         values = {role: cells[at] for role, at in places.items()}
         patient, case = tidy(values.get("patient", "")), tidy(values.get("case", ""))
         try:
             _require_shape(cells, columns)
-            _require_one_label(label, known, is_one_hot=bool(columns.one_hot))
+            _require_one_label(label, known, lists_labels=lists_labels)
             kept = json.dumps({name: cells[at] for name, at in others.items()}) if others else ""
             given = _split(values.get("split", ""), columns) or split
             annotation = Annotation(row, label, given, patient, _interval(values), "", case, kept)
@@ -38,25 +39,24 @@ def annotations(columns: Columns, split: str = "") -> Iterator[tuple[str, Annota
 def _label(cells: Cells, columns: Columns) -> str:
     if not columns.one_hot:
         return tidy(cells[columns.places["label"]]) if "label" in columns.places else ""
-    marked = (at for at in columns.one_hot if cells[at].casefold() not in NO)
-    header = columns.sheet.header
-    return (
-        SEVERAL.join(
-            tidy(header[at])
-            if cells[at].casefold() in YES
-            else f"{header[at]}={cells[at]}{SEVERAL}"
-            for at in marked
-        )
-        or NO_CLASS
-    )
+    marks = {tidy(columns.sheet.header[at]): cells[at].casefold() for at in columns.one_hot}
+    classes = [name for name, mark in marks.items() if mark not in NO]
+    is_sure = set(marks.values()) <= YES | NO
+    return SEVERAL.join(classes) if classes and is_sure else NO_SURE_CLASS
 
 
-def _require_one_label(label: str, known: set[str], *, is_one_hot: bool) -> None:
-    """A bar joins several labels where one of them is a label by itself, too."""
-    parts = [part.strip() for part in label.split(SEVERAL)]
-    has_several = len(parts) > 1 and (is_one_hot or bool(known.intersection(parts)))
-    if has_several or label.startswith('{"choices"') or (is_one_hot and label == NO_CLASS):
+def _require_one_label(label: str, known: set[str], *, lists_labels: bool) -> None:
+    """A bar, a comma or a semicolon joins several labels where those are labels by themselves."""
+    parts = set(re.split(r"\s*[|,;]\s*", label))
+    is_list = SEVERAL in label and (lists_labels or bool(parts & known))
+    if (
+        is_list
+        or (len(parts) > 1 and parts <= known and key(label) not in parts)
+        or label.startswith('{"choices"')
+    ):
         raise ValueError(f"has {label!r}, {NOT_ONE_LABEL}")
+    if label == NO_SURE_CLASS:
+        raise ValueError(f"has {label}, {NOT_ONE_LABEL}")
 
 
 def _require_shape(cells: Cells, columns: Columns) -> None:
@@ -80,8 +80,8 @@ def _split(text: str, columns: Columns) -> str:
         return ""
     flagged = FLAGS.get(plain(columns.sheet.header[columns.places["split"]]))
     if flagged and text.casefold() in YES | NO:
-        return flagged if text.casefold() in YES else "train"
-    if split := words.split_named(text):
+        return flagged[text.casefold() in YES]
+    if split := words.split_mentioned(text):
         return split
     raise ValueError(
         f"has the split {text!r}, which is none of train, val and test. If that column holds "

@@ -4,13 +4,14 @@ import csv
 import io
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from expertbank.data import limits
 from expertbank.errors import DataError
+from expertbank.spelling import printable
 
 TEXT, WORKBOOKS, RECORDS = (
     (".csv", ".tsv"),
@@ -31,6 +32,8 @@ class Sheet:
     rows: list[tuple[int, Cells]]
     """The rows that hold anything, each with the number that a spreadsheet shows for it."""
     delimiter: str = ","
+    title: str = ""
+    """The name of a workbook's sheet. It may be a patient's, so `name` has only its number."""
 
     def column(self, at: int) -> Iterator[str]:
         return (cells[at] for _, cells in self.rows)
@@ -45,16 +48,20 @@ def read(file: Path, score: HeaderScore) -> list[Sheet]:
     if not file.is_file():
         raise DataError(f"The table {file.name} is missing.", anonymous=True)
     _require(file, file.stat().st_size, limits.TABLE_BYTES, "bytes")
-    if file.suffix.lower() in TEXT:
+    if file.suffix.lower() not in (*WORKBOOKS, *RECORDS):
         return [_from_text(file, score)]
     try:
-        grids = _workbook(file) if file.suffix.lower() in WORKBOOKS else {file.name: _records(file)}
+        grids = _workbook(file) if file.suffix.lower() in WORKBOOKS else {"": _records(file)}
     except DataError:
         raise
     except Exception as error:  # Each format's library has errors of its own.
         message = f"{file.name} cannot be read. Is it damaged, or protected by a password?"
         raise DataError(f"{message} ({error})", anonymous=message) from error
-    return [_sheet(name, grid, _header_row(grid, score)[1]) for name, grid in grids.items()]
+    found = []
+    for number, (title, grid) in enumerate(grids.items(), start=1):
+        name = f"{file.name}, sheet {number}" if len(grids) > 1 else file.name
+        found.append(replace(_sheet(name, grid, _header_row(grid, score)[1]), title=title))
+    return found
 
 
 def _from_text(file: Path, score: HeaderScore) -> Sheet:
@@ -100,7 +107,7 @@ def _sheet(name: str, rows: Iterable[Cells], header_row: int, delimiter: str = "
         for row, cells in trimmed
         if any(cells) and cells != header
     ]
-    return Sheet(name, header, kept, delimiter)
+    return Sheet(printable(name), header, kept, delimiter)
 
 
 def _workbook(file: Path) -> dict[str, list[Cells]]:
@@ -124,9 +131,7 @@ def _workbook(file: Path) -> dict[str, list[Cells]]:
                 row[column] = grid[merged.min_row - 1][column]
         if any(map(any, grid)):
             grids[sheet.title] = grid
-    if len(grids) < 2:
-        return {file.name: next(iter(grids.values()), [])}
-    return {f"{file.name}, sheet {title}": grid for title, grid in grids.items()}
+    return grids or {"": []}
 
 
 def _records(file: Path) -> list[Cells]:

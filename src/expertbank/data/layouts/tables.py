@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from expertbank.data.layouts import masks, rows, sheets, words
-from expertbank.data.layouts.columns import Columns, Named, header_score
+from expertbank.data.layouts import given_splits, masks, rows, sheets, words
+from expertbank.data.layouts.columns import Columns, Named, NoLabelsError, header_score
 from expertbank.data.layouts.listing import Account, Annotation, Item, refuse
-from expertbank.data.layouts.lookup import FOREIGN, FileIndex
+from expertbank.data.layouts.lookup import SERVED, FileIndex
 from expertbank.data.layouts.tree import Tree, pass_over_unnamed
 from expertbank.data.sources import folders
 from expertbank.data.sources.choices import TASK_FILE
 from expertbank.errors import DataError
-from expertbank.spelling import printable
+from expertbank.spelling import key, printable
 
 OUTSIDE = f"{folders.OUTSIDE}: name the folder of the images with --images"
 
@@ -30,12 +30,12 @@ def read(
     for sheet in sheets.read(table, partial(header_score, named=named)):
         try:
             found.append(Columns.of(sheet, named, needs_labels=needs_labels))
-        except DataError as error:
+        except NoLabelsError as error:
             refusals.append(error)
             account.notes.append(f"{sheet.name} holds no labels, and was not read.")
     if not found:
         raise refusals[0]
-    splits = [words.split_mentioned(each.sheet.name.removeprefix(table.name)) for each in found]
+    splits = [words.split_mentioned(each.sheet.title) for each in found]
     if len(found) > 1 and len(set(splits) - {""}) < len(found):
         raise DataError(
             f"{table.name} has {len(found)} sheets of labels. Keep one, or name them as splits.",
@@ -60,29 +60,30 @@ class Tables:
     def items(self, account: Account, *, needs_labels: bool = True) -> list[Item]:
         """Return one item for each file, with every row that names it. Repeats count once."""
         by_file: dict[str, dict[Annotation, Annotation]] = defaultdict(dict)
-        faults, cells, count, looked_up = {}, defaultdict(set), 0, 0
+        faults, cells, count = {}, defaultdict(set), 0
         for table, split in self.splits.items():
-            near = self._folder_of(table)
+            near, hint = self._folder_of(table), words.split_mentioned(table.stem)
             for cell, each in read(table, self.columns, account, split, needs_labels=needs_labels):
-                file, fault = self._locate(cell, near)
-                faults[file] = fault
-                by_file[file].setdefault(
-                    each if each.fault or not cell else replace(each, row=0), each
-                )
-                cells[file].add(posixpath.dirname(posixpath.normpath(cell)).casefold())
-                count, looked_up = count + 1, looked_up + (file != self._joined(cell, near))
+                file, fault = self._locate(cell, near, each.split or hint)
+                faults[file], count = fault, count + 1
+                by_file[file].setdefault(_meaning(each) if cell else each, each)
+                if file != self._joined(cell, near):
+                    cells[file].add(posixpath.dirname(cell).casefold())
         for file in (file for file in cells if len(cells[file] - {""}) > 1):
-            if any(map(FOREIGN.match, cells[file])):
-                faults[file] = "is the only file that fits the paths of several different images"
+            faults[file] = "is the only file that fits the paths of several different images"
 
-        if looked_up:
-            account.notes.append(f"Files that were found by their names or ids: {looked_up:,}.")
+        if cells:
+            account.notes.append(f"Files that were found by their names or ids: {len(cells):,}.")
         if repeats := count - sum(map(len, by_file.values())):
             account.notes.append(f"Repeated rows, which count once: {repeats:,}.")
         pass_over_unnamed(self._beside(by_file.keys() - set(filter(faults.get, faults))), account)
-        found = masks.among([file for file in by_file if not faults[file]]) if needs_labels else ()
+        found = (
+            masks.with_their_images([file for file in by_file if not faults[file]])
+            if needs_labels
+            else ()
+        )
         account.pass_over(found, masks.KIND)
-        return [
+        items = [
             Item(
                 printable(file),
                 list(annotations.values()),
@@ -91,6 +92,7 @@ class Tables:
             for file, annotations in by_file.items()
             if file not in found
         ]
+        return given_splits.from_folders(items, self.columns, account) if needs_labels else items
 
     @cached_property
     def _index(self) -> FileIndex:
@@ -108,7 +110,7 @@ class Tables:
         below = (os.path.relpath(cell, root) for root in roots if Path(cell).is_relative_to(root))
         return next(below, cell)
 
-    def _locate(self, cell: str, near: str) -> tuple[str, str]:
+    def _locate(self, cell: str, near: str, split: str) -> tuple[str, str]:
         """Return the file that a cell names, and what is wrong with the cell, if anything."""
         root, name = self.tree.root, self._joined(cell, near)
         if not name:
@@ -116,8 +118,8 @@ class Tables:
         is_outside = os.path.isabs(name) or name.split("/")[0] == ".."
         if not is_outside and os.path.lexists(root / name) and not os.path.isdir(root / name):
             return name, ""
-        bare = posixpath.normpath(cell) if not FOREIGN.match(cell) else cell
-        first, *rest = self._index.find(bare.replace("../", ""), near) or [""]
+        bare = cell if SERVED.match(cell) else posixpath.normpath(cell).replace("../", "")
+        first, *rest = self._index.find(bare, near, split) or [""]
         if not first:
             nearly = (
                 f", though {printable(n[0])} is there" if (n := self._index.nearly(cell)) else ""
@@ -144,6 +146,13 @@ class Tables:
             ]
         own = {self._folder_of(table) + table.name for table in self.splits}
         return [file for file in files if file not in named and file not in own | {TASK_FILE}]
+
+
+def _meaning(annotation: Annotation) -> Annotation:
+    """Return what the rows share that repeat each other. A row with a fault repeats none."""
+    if annotation.fault:
+        return annotation
+    return replace(annotation, row=0, label=key(annotation.label), patient=key(annotation.patient))
 
 
 def _are_equal(first: Path, second: Path) -> bool:

@@ -4,11 +4,11 @@ import re
 from functools import lru_cache
 
 SPLITS = {
-    "train": "train", "training": "train", "trainval": "train",
+    "train": "train", "training": "train", "trainval": "train", "development": "train",
     "val": "val", "valid": "val", "validation": "val", "validate": "val", "dev": "val",
     "test": "test", "testing": "test", "holdout": "test", "heldout": "test",
 }  # fmt: skip
-FILLERS = {"set", "data", "dataset", "split", "images", "imgs"}
+FILLERS = {"set", "data", "dataset", "split", "images", "imgs", "list", "ids", "files"}
 PATIENTS = {"patient", "pat", "pt", "p", "pid", "subject", "subj", "sub", "participant"}
 CASES = {"case", "lesion", "study", "exam", "series", "slide", "scan", "clip", "video", "fold"}
 ASPECTS = {
@@ -21,7 +21,18 @@ MASKS = {
     "mask", "masks", "seg", "segs", "segmentation", "segmentations", "gt", "groundtruth", "anno",
     "annotation", "annotations", "label", "labels", "superpixels",
 }  # fmt: skip
-IMAGES = {"image", "images", "img", "imgs", "frames", "scans", "original", "originals", "raw"}
+IMAGES = {
+    "image",
+    "images",
+    "img",
+    "imgs",
+    "frames",
+    "scans",
+    "original",
+    "originals",
+    "raw",
+    "input",
+}
 
 
 @lru_cache(maxsize=2**12)
@@ -52,4 +63,8 @@ def starts_with(name: str, vocabulary: set[str]) -> bool:
 def is_id(name: str, vocabulary: set[str]) -> bool:
     """Tell whether a name is one of these words and then an id, as `patient017` or `case-B`."""
     first, *rest = of(name) or [""]
-    return first in vocabulary and any(word.isdecimal() or len(word) == 1 for word in rest)
+    if first not in vocabulary or not rest:
+        return False
+    if len(first) < 3:  # `P01` is a patient, and `p16_positive` and `pT1` are classes.
+        return all(map(str.isdecimal, rest))
+    return any(word.isdecimal() or len(word) == 1 for word in rest)
