@@ -43,8 +43,7 @@ def measure(file: Path) -> None:
     times = []
     while len(times) < 3 or sum(times) < SECONDS:
         start = time.perf_counter()
-        for frame in media.read_file(file):
-            frame.pixels()
+        assert [frame.pixels() for frame in media.read_file(file)]
         times.append(time.perf_counter() - start)
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     print(1000 * min(times), int(peak) / 1000)

@@ -20,9 +20,9 @@ from expertbank.settings import Policy
 def other_kind(folder, images=40, seed=9, **names):
     """Dark, grey textures, which are nothing like the usual ones."""
     for file in renamed(folder, images, seed, **names).rglob("*.png"):
-        ImageOps.autocontrast(Image.open(file).convert("L")).point(lambda v: v**3 // 255**2).save(
-            file
-        )
+        ImageOps.autocontrast(Image.open(file).convert("L")).point(
+            lambda v: v**3 // 255**2 // 2
+        ).save(file)
     return folder
 
 

@@ -23,7 +23,7 @@ from expertbank.bank.prediction import BATCH, Prediction, predict
 from expertbank.data import packs
 from expertbank.data.decoding.depth import Display
 from expertbank.data.decoding.faults import NotAnImageError, UnreadableError
-from expertbank.data.decoding.frames import Frame
+from expertbank.data.decoding.frames import Frame, with_pixels
 from expertbank.data.layouts.listing import Item
 from expertbank.errors import UsageError
 from expertbank.parallel import batches, map_ahead
@@ -222,4 +222,4 @@ def _frames(
         raise opened
     if opened is not None:
         return [(Frame.of(opened), opened)]
-    return map_ahead(lambda frame: (frame, frame.pixels(display)), item.frames())
+    return with_pixels(item.frames(), display)

@@ -11,12 +11,14 @@ import numpy as np
 import pydicom
 import pytest
 import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.pixels import convert_color_space
 
 import expertbank
-from expertbank.data.decoding import media
+from expertbank.data.decoding import conversion, media
 from expertbank.data.decoding.faults import NotAnImageError, UnreadableError
 
 COLOUR = files.frames("dots", 1, side=40)[0][:32]
@@ -264,11 +266,11 @@ def test_each_form_gets_its_twins_prediction(learned_home):
     found = expertbank.predict(
         [f"{kind}-{n}" for kind in ("form", "twin") for n in range(len(FORMS))], home=learned_home
     )
-    for (*_, tolerance), given, clean in zip(
+    for (*_, tolerance), form, clean in zip(
         FORMS.values(), found, found[len(FORMS) :], strict=False
     ):
-        assert (given.label, given.nearest) == (clean.label, clean.nearest)
-        assert given.confidence == pytest.approx(clean.confidence, abs=0.05 if tolerance else 1e-5)
+        assert (form.label, form.nearest) == (clean.label, clean.nearest)
+        assert form.confidence == pytest.approx(clean.confidence, abs=0.05 if tolerance else 1e-5)
     assert len(found) == 2 * len(FORMS)
 
 
@@ -346,3 +348,16 @@ def test_a_dicom_report_is_not_an_image():
     del report[0x00280000:]
     with pytest.raises(NotAnImageError, match="Basic Text SR"):
         files.read(files.save(report, "report.dcm"))
+
+
+@given(
+    st.integers(200, 1500),
+    st.integers(200, 1500),
+    st.sampled_from([1, 2, 3, 4]),
+    st.sampled_from([0.3, 1, 2]),
+)
+@settings(max_examples=15)
+def test_an_array_is_reduced_exactly_as_an_image_is(height, width, channels, aspect):
+    values = np.random.default_rng(0).integers(0, 256, (height, width, channels), np.uint8)
+    expected = conversion.from_image(Image.fromarray(values.squeeze()), aspect)
+    assert np.array_equal(conversion.from_bytes(values, aspect), expected)

@@ -9,9 +9,9 @@ from typing import Self
 from expertbank.data import grouping
 from expertbank.data.dataset import Dataset
 from expertbank.data.decoding.depth import Display
+from expertbank.data.decoding.frames import with_pixels
 from expertbank.data.layouts.listing import Item, Selection
 from expertbank.data.source import Source
-from expertbank.parallel import map_ahead
 from expertbank.pixels import Pixels
 from expertbank.settings import Settings
 
@@ -34,10 +34,8 @@ class LabelledVideo:
 
     def frames(self) -> Iterator[tuple[Pixels, str]]:
         """Yield every frame with its label, which is empty outside the labelled intervals."""
-        annotations, display = self.item.annotations, self.display
-        for frame, pixels in map_ahead(
-            lambda each: (each, each.pixels(display)), self.item.frames()
-        ):
+        annotations = self.item.annotations
+        for frame, pixels in with_pixels(self.item.frames(), self.display):
             yield pixels, next((e.label for e in annotations if e.interval.holds(frame)), "")
 
 

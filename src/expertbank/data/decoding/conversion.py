@@ -1,5 +1,6 @@
 """Converts decoded images to 8-bit grey or RGB, with no side over `LARGEST_SIDE`."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,40 +10,49 @@ from PIL import Image
 from expertbank.pixels import Pixels
 from expertbank.settings import LARGEST_SIDE
 
-BLOCK_VALUES = 2**18  # This many are scaled at a time, so that no large copy is made.
+BAND_PIXELS = 2**17  # A large array is converted this much at a time, and so is never copied whole.
+REDUCING_GAP = 2
+"""Whole blocks of pixels are averaged first, down to this many times the final size."""
+Bytes = NDArray[np.uint8]
 
 
 def from_image(image: Image.Image, pixel_aspect: float = 1.0) -> Pixels:
     """Convert and reduce an 8-bit image. `pixel_aspect` is a pixel's width over its height."""
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-    if image.mode not in ("L", "RGB"):
-        image = image.convert("RGB")
-
-    shown = (image.width * max(pixel_aspect, 1), image.height * max(1 / pixel_aspect, 1))
-    width, height = (min(round(side), LARGEST_SIDE) for side in shown)
-    if (width, height) != image.size:
-        image = image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
-    pixels = np.asarray(image).reshape(height, width, -1)
-    return pixels[..., :1].copy() if _is_grey_in_colour(pixels) else pixels
+    size = _final_size(*image.size, pixel_aspect)
+    image = _opaque(image)
+    if size != image.size:
+        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=REDUCING_GAP)
+    return _as_pixels(image)
 
 
-def from_bytes(values: NDArray[np.uint8], pixel_aspect: float = 1.0) -> Pixels:
+def from_bytes(values: Bytes, pixel_aspect: float = 1.0) -> Pixels:
     """Convert and reduce an array of shape (height, width), or with channels as a third axis."""
-    grey = values[..., 0] if values.shape[2:] == (1,) else values
-    return from_image(Image.fromarray(grey), pixel_aspect)
+    return from_bands(values.__getitem__, values.shape, pixel_aspect)
 
 
-def stretch(values: NDArray[Any], black: float, white: float) -> NDArray[np.uint8]:
+def from_bands(band: Callable[[slice], Bytes], shape: Sequence[int], pixel_aspect: float) -> Pixels:
+    """Give the very pixels that `from_image` would, from a function that returns some rows."""
+    height, width = shape[:2]
+    if height * width <= BAND_PIXELS:
+        return from_image(_as_image(band(slice(None))), pixel_aspect)
+    size = _final_size(width, height, pixel_aspect)
+    across, down = (
+        max(a // b // REDUCING_GAP, 1) for a, b in ((width, size[0]), (height, size[1]))
+    )
+    rows = down * max(BAND_PIXELS // (down * width), 1)
+    bands = (_opaque(_as_image(band(slice(top, top + rows)))) for top in range(0, height, rows))
+    reduced = Image.fromarray(np.concatenate([each.reduce((across, down)) for each in bands]))
+    box = (0, 0, width / across, height / down)
+    return _as_pixels(reduced.resize(size, Image.Resampling.BICUBIC, box))
+
+
+def stretch(values: NDArray[Any], black: float, white: float) -> Bytes:
     """Scale so that `black` becomes 0 and `white` 255. Values beyond them are clipped."""
-    stretched = np.empty(values.shape, np.uint8)
-    rows = max(BLOCK_VALUES * len(values) // values.size, 1)
-    for top in range(0, len(values), rows):
-        block = values[top : top + rows].astype(np.float32)
-        block -= black
-        block *= 255 / (white - black) if white != black else 0
-        stretched[top : top + rows] = block.round(out=block).clip(0, 255, out=block)
-    return stretched
+    scaled = values.astype(np.float32)
+    if black:
+        scaled -= black
+    scaled *= 255 / (white - black) if white != black else 0
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
 
 
 def upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
@@ -53,6 +63,23 @@ def upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
     return turned[::down, ::across]
 
 
-def _is_grey_in_colour(pixels: Pixels) -> bool:
+def _final_size(width: int, height: int, pixel_aspect: float) -> tuple[int, int]:
+    across, down = width * max(pixel_aspect, 1), height * max(1 / pixel_aspect, 1)
+    return min(round(across), LARGEST_SIDE), min(round(down), LARGEST_SIDE)
+
+
+def _as_image(values: Bytes) -> Image.Image:
+    return Image.fromarray(values[..., 0] if values.shape[2:] == (1,) else values)
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _as_pixels(image: Image.Image) -> Pixels:
+    """Grey that was saved as colour gets one channel, as its grey twin has."""
+    pixels = np.asarray(image).reshape(image.height, image.width, -1)
     red, *others = (pixels[..., channel].tobytes() for channel in range(pixels.shape[2]))
-    return others == [red, red]
+    return pixels[..., :1].copy() if others == [red, red] else pixels

@@ -7,6 +7,7 @@ come out as bright as any other. So all images of a task share one display range
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class DeepImage:
         strays = max(STRAY_PIXELS * self.values.size, self.values[0, 0].size)
         whites = [2**depth - 1 for depth in DEPTHS]
         for white, lower in zip(whites[:0:-1], whites[-2::-1], strict=True):
-            if self._extremes.white > lower and np.count_nonzero(self.values > lower) > strays:
+            if self._extremes.white > lower and self._has_more_above(lower, strays):
                 return DisplayRange(0, white)
         return DisplayRange(0, whites[0])
 
@@ -60,9 +61,18 @@ class DeepImage:
         return self._range_without_depth or DisplayRange(0, next(whites))
 
     def shown(self, within: DisplayRange) -> Pixels:
-        levels = conversion.stretch(self.values, *(within[::-1] if self.is_negative else within))
-        with_alpha = levels if self.alpha is None else np.dstack([levels, self.alpha])
-        return conversion.from_bytes(with_alpha, self.pixel_aspect)
+        black, white = within[::-1] if self.is_negative else within
+
+        def band(rows: slice) -> NDArray[np.uint8]:
+            levels = conversion.stretch(self.values[rows], black, white)
+            return levels if self.alpha is None else np.dstack([levels, self.alpha[rows]])
+
+        return conversion.from_bands(band, self.values.shape, self.pixel_aspect)
+
+    def _has_more_above(self, level: int, most: float) -> bool:
+        """Count band by band, as the first is usually enough."""
+        bands = np.array_split(self.values, self.values.size // conversion.BAND_PIXELS + 1)
+        return any(n > most for n in accumulate(np.count_nonzero(each > level) for each in bands))
 
     @cached_property
     def _extremes(self) -> DisplayRange:

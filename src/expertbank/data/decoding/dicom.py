@@ -18,9 +18,9 @@ from pydicom.pixels import get_decoder, iter_pixels
 from pydicom.tag import Tag
 
 from expertbank.data import limits
-from expertbank.data.decoding import depth, dicom_codecs, dicom_display, video
+from expertbank.data.decoding import depth, dicom_codecs, dicom_display
 from expertbank.data.decoding.faults import DerivedObjectError, UnreadableError, damaged, not_read
-from expertbank.data.decoding.frames import Extent, Frame, require_size
+from expertbank.data.decoding.frames import Decoder, Extent, Frame, require_size
 
 PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 DERIVED_CLASSES = (uid.SegmentationStorage, uid.RTDoseStorage)
@@ -83,7 +83,9 @@ class Dicom:
             time = times[index] if index < len(times) else None
             yield replace(Frame.of(shown, index), time=time) if self._count > 1 else Frame.of(shown)
 
-    def _video(self) -> video.Video:
+    def _video(self) -> Decoder:
+        from expertbank.data.decoding import video
+
         parse_basic_offsets(fragments := io.BytesIO(self._dataset.PixelData))
         if recording := video.recognise(io.BytesIO(b"".join(generate_fragments(fragments)))):
             return recording

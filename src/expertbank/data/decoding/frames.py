@@ -1,12 +1,13 @@
 """What every decoder offers: the extent of a file, and its frames."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
 from expertbank.data import limits
 from expertbank.data.decoding.depth import Display, Picture
 from expertbank.data.decoding.faults import UnreadableError
+from expertbank.parallel import map_ahead
 from expertbank.pixels import Pixels
 
 
@@ -40,6 +41,15 @@ class Decoder(Protocol):
     def extent(self) -> Extent: ...
 
     def frames(self) -> Iterator[Frame]: ...
+
+
+def with_pixels(frames: Iterable[Frame], display: Display) -> Iterator[tuple[Frame, Pixels]]:
+    """Convert a video's frames on all cores. A stack's may be large, and are reduced at once."""
+    waiting = (
+        replace(frame, picture=frame.pixels(display).view) if frame.time is None else frame
+        for frame in frames
+    )
+    return map_ahead(lambda frame: (frame, frame.pixels(display)), waiting)
 
 
 def require_size(width: int, height: int) -> None:
