@@ -121,7 +121,7 @@ def test_any_text_comes_back_unchanged(rows, order, delimiter, quoting, encoding
 
 PUBLISHED = {
     "ham10000": ("lesion_id,image_id,dx,dx_type,age,dataset\nH1,I1,nv,histo,80,vidir", ("I1", "nv", "", "H1", "")),
-    "isic 2019": ("image,MEL,NV,UNK\nI1,0.0,1.0,0.0", ("I1", "NV", "", "", "")),
+    "isic 2019": ("image,MEL,NV,UNK\nI1,0.0,1.0e+00,0", ("I1", "NV", "", "", "")),
     "isic 2020": ("image_name,patient_id,diagnosis,target\nI1,P1,nevus,0", ("I1", "nevus", "P1", "", "")),
     "aptos": ("id_code,diagnosis\n000c1,2", ("000c1", "2", "", "", "")),
     "nih": ("Image Index,Finding Labels,Follow-up #,Patient ID\na.png,No Finding,0,1", ("a.png", "No Finding", "1", "", "")),
@@ -163,7 +163,7 @@ def test_the_user_names_the_columns_or_says_that_there_is_none():
      *(("x,y,z", odd, ["0,1,0", "1,0,0"]) for odd in ("1,1,0", "0,0,0", "1,0,-1.0"))],
 )  # fmt: skip
 def test_a_row_needs_exactly_one_label(header, odd, usual):
-    cells = [f'"{each}"' if "," not in header else each for each in [odd, *usual * 10]]
+    cells = [f'"{each}"' if "," not in header else each for each in [odd, *usual * 20]]
     first, *rest = (
         e.fault for _, e in read(f"path,{header}\n" + "".join(f"a,{c}\n" for c in cells))
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from expertbank.data.decoding import conversion, depth, formats, jpeg
 from expertbank.data.decoding.frames import Decoder, Extent, Frame, require_size
@@ -45,7 +45,7 @@ def recognise(stream: BinaryIO, head: bytes) -> Decoder | None:
 class Pages:
     """A still image, or the frames of an animation."""
 
-    image: Image.Image
+    image: ImageFile.ImageFile
 
     def extent(self) -> Extent:
         is_photo = self.image.format == "MPO"  # A phone adds a second picture, as a preview.

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from expertbank.data.layouts import words
@@ -58,7 +60,6 @@ FLAGS = {
 }
 """The splits that a no and a yes stand for, in a column of such a name."""
 ONE_HOT_SHARE = 0.9
-YES, NO = {"1", "1.0", "1,0", "true"}, {"0", "0.0", "0,0", "false", ""}
 Named = Mapping[str, str | None]
 
 
@@ -76,6 +77,15 @@ def header_score(cells: Cells, named: Named) -> int:
     )
     filled = sum(bool(cell.strip()) for cell in cells)
     return 2**20 if has_path and has_label else filled + 2 * has_path * max(filled, 1)
+
+
+@lru_cache(maxsize=64)
+def mark(cell: str) -> bool | None:
+    """Return whether a cell says yes or no, as 1 and 0 do, or None if it says something else."""
+    text = {"true": "1", "false": "0", "": "0"}.get(cell.casefold(), cell)
+    with suppress(ValueError):
+        return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
+    return None
 
 
 def plain(name: str) -> str:
@@ -137,7 +147,8 @@ class Columns:
             raise _refusal(
                 sheet,
                 f"has no column that is known to hold the {' or the '.join(lacking)}.",
-                f"Say which does with --columns {option}, or with 'columns' in task.yaml.",
+                f"Say which does with --columns {option}, or with 'columns' in task.yaml."
+                + " Name columns of 0 and 1 as label=A+B+C." * (not has_labels),
             )
         names = set(map(plain, sheet.header))
         if (
@@ -200,13 +211,16 @@ def _holds_splits(sheet: Sheet, at: int) -> bool:
 
 def _one_hot(sheet: Sheet, taken: set[int]) -> list[int]:
     """Return the columns of zeros and ones, if nearly all rows have a one in just one of them."""
-    marks = YES | NO | {"-1", "-1.0"}  # These say "uncertain", and are a fault of their row.
+
+    def is_binary(at: int) -> bool:
+        """An odd cell, such as -1 for "uncertain", is a fault of its row."""
+        marks = [mark(cell) for cell in sheet.column(at) if cell]
+        return bool(marks) and marks.count(None) <= (1 - ONE_HOT_SHARE) * len(marks)
+
     binary = [
-        at
-        for at, name in enumerate(sheet.header)
-        if name and at not in taken and set(map(str.casefold, set(sheet.column(at)))) <= marks
+        at for at, name in enumerate(sheet.header) if name and at not in taken and is_binary(at)
     ]
-    ones = (sum(cells[at].casefold() in YES for at in binary) for _, cells in sheet.rows)
+    ones = (sum(mark(cells[at]) is True for at in binary) for _, cells in sheet.rows)
     is_one_hot = len(binary) > 1 and list(ones).count(1) >= ONE_HOT_SHARE * len(sheet.rows) > 0
     return binary if is_one_hot else []
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from expertbank.data.decoding import formats
 from expertbank.data.layouts import words
-from expertbank.data.layouts.columns import FLAGS, NO, YES, Columns, plain
+from expertbank.data.layouts.columns import FLAGS, Columns, mark, plain
 from expertbank.data.layouts.listing import Annotation, Interval
 from expertbank.data.layouts.sheets import Cells
 from expertbank.spelling import key, tidy
@@ -39,10 +39,9 @@ def annotations(columns: Columns, split: str = "") -> Iterator[tuple[str, Annota
 def _label(cells: Cells, columns: Columns) -> str:
     if not columns.one_hot:
         return tidy(cells[columns.places["label"]]) if "label" in columns.places else ""
-    marks = {tidy(columns.sheet.header[at]): cells[at].casefold() for at in columns.one_hot}
-    classes = [name for name, mark in marks.items() if mark not in NO]
-    is_sure = set(marks.values()) <= YES | NO
-    return SEVERAL.join(classes) if classes and is_sure else NO_SURE_CLASS
+    marks = {tidy(columns.sheet.header[at]): mark(cells[at]) for at in columns.one_hot}
+    classes = [name for name in marks if marks[name]]
+    return SEVERAL.join(classes) if classes and None not in marks.values() else NO_SURE_CLASS
 
 
 def _require_one_label(label: str, known: set[str], *, lists_labels: bool) -> None:
@@ -64,6 +63,8 @@ def _require_shape(cells: Cells, columns: Columns) -> None:
     width, path = len(columns.sheet.header), columns.places["path"]
     if any(cells[width:]):
         raise ValueError("has more cells than the header: put quotes around the cell's text")
+    if not columns.sheet.delimiter:
+        return  # Only a text has quotes.
     needed = max(path, columns.places.get("label", 0))
     for at, cell in enumerate(cells):
         for line in cell.split("\n")[1:]:
@@ -79,8 +80,8 @@ def _split(text: str, columns: Columns) -> str:
     if not text:
         return ""
     flagged = FLAGS.get(plain(columns.sheet.header[columns.places["split"]]))
-    if flagged and text.casefold() in YES | NO:
-        return flagged[text.casefold() in YES]
+    if flagged and (is_set := mark(text)) is not None:
+        return flagged[is_set]
     if split := words.split_mentioned(text):
         return split
     raise ValueError(

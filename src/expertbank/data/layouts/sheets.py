@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -31,7 +32,7 @@ class Sheet:
     header: Cells
     rows: list[tuple[int, Cells]]
     """The rows that hold anything, each with the number that a spreadsheet shows for it."""
-    delimiter: str = ","
+    delimiter: str = ""
     title: str = ""
     """The name of a workbook's sheet. It may be a patient's, so `name` has only its number."""
 
@@ -55,7 +56,7 @@ def read(file: Path, score: HeaderScore) -> list[Sheet]:
     except DataError:
         raise
     except Exception as error:  # Each format's library has errors of its own.
-        message = f"{file.name} cannot be read. Is it damaged, or protected by a password?"
+        message = f"{file.name} cannot be read as {file.suffix.lower()}."
         raise DataError(f"{message} ({error})", anonymous=message) from error
     found = []
     for number, (title, grid) in enumerate(grids.items(), start=1):
@@ -98,7 +99,7 @@ def _header_row(rows: Iterable[Cells], score: HeaderScore) -> tuple[int, int]:
     return max(scores), scores.index(max(scores))
 
 
-def _sheet(name: str, rows: Iterable[Cells], header_row: int, delimiter: str = ",") -> Sheet:
+def _sheet(name: str, rows: Iterable[Cells], header_row: int, delimiter: str = "") -> Sheet:
     numbered = islice(enumerate(rows, start=1), header_row, None)
     trimmed = ((row, [cell.strip() for cell in cells]) for row, cells in numbered)
     _, header = next(trimmed, (0, []))
@@ -150,7 +151,7 @@ def _text(value: Any) -> str:
         return "|".join(map(_text, value))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value)
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
 
 
 def _require(file: Path, amount: int, limit: int, unit: str) -> None:
