@@ -58,6 +58,12 @@ def test_the_tasks_of_format_2_see_what_they_saw(top, white):
     assert depth.DeepImage(values).range_under(FORMAT_2_RANGE) == DisplayRange(0, white)
 
 
+def test_the_tasks_of_format_2_see_the_high_byte_of_deep_colour():
+    values = np.random.default_rng(0).integers(0, 2**16, (64, 64, 3), np.uint16)
+    image = depth.DeepImage(values, was_read_at_16_bits=True)
+    assert np.array_equal(depth.Display([FORMAT_2_RANGE]).show(image), values >> 8)
+
+
 def test_sixteen_bit_video_may_hold_twelve():
     grey = files.frames("dots", 1)[0][..., 0]
     files.video("a.avi", [(grey / 255 * 4095).round().astype(np.uint16)], pixel_format="gray16le")

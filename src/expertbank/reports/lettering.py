@@ -2,25 +2,25 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
 LONGEST = 28
-DEFAULT_FONT = "DejaVu Sans"
+DEFAULT_FONT, REGULAR = "DejaVu Sans", ("normal", 400)
 PLACEHOLDER_FONT = "Last Resort"  # It draws one box for all the letters of a script.
 
 
 def labels(names: Iterable[str], longest: int = LONGEST) -> list[str]:
     """Return a label for each name. Different names get different labels."""
     names = list(names)
-    distinct = list(dict.fromkeys(names))
-    shown = {name: _shortened(name, distinct, longest) for name in distinct}
+    spelled = {name: legible(name) for name in names}
+    shown = {name: _shortened(text, spelled.values(), longest) for name, text in spelled.items()}
     counts = Counter(" ".join(each.split()) for each in shown.values())
     for number, (name, label) in enumerate(shown.items(), start=1):
-        shown[name] = legible(label) + f" ({number})" * (counts[" ".join(label.split())] > 1)
+        shown[name] = label + f" ({number})" * (counts[" ".join(label.split())] > 1)
     return [shown[name] for name in names]
 
 
@@ -35,7 +35,7 @@ def fonts_for(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([DEFAULT_FONT, *filter(None, found)]))
 
 
-def _shortened(name: str, others: Sequence[str], longest: int) -> str:
+def _shortened(name: str, others: Iterable[str], longest: int) -> str:
     """Keep a long name's start, and the place at which it parts from the name most like it."""
     if len(name) <= longest:
         return name
@@ -56,15 +56,12 @@ def _shared_start(first: str, second: str) -> int:
 def _font_for(character: str) -> str | None:
     if unicodedata.category(character) in ("Cc", "Cs", "Cn"):
         return None
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    names = (name for name in sorted(installed) if not name.startswith(PLACEHOLDER_FONT))
-    return next((name for name in (DEFAULT_FONT, *names) if _has(name, character)), None)
-
-
-def _has(font: str, character: str) -> bool:
-    return bool(_opened(font).get_char_index(ord(character)))
+    regular = (f for f in font_manager.fontManager.ttflist if (f.style, f.weight) == REGULAR)
+    fonts = sorted(regular, key=lambda font: (font.name != DEFAULT_FONT, font.name))
+    having = (font.name for font in fonts if _opened(font.fname).get_char_index(ord(character)))
+    return next((name for name in having if not name.startswith(PLACEHOLDER_FONT)), None)
 
 
 @cache
-def _opened(font: str) -> FT2Font:
-    return FT2Font(font_manager.findfont(font_manager.FontProperties(family=[font])))
+def _opened(file: str) -> FT2Font:
+    return FT2Font(file)

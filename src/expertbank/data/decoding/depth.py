@@ -21,6 +21,8 @@ from expertbank.pixels import FORMAT_2_RANGE, OWN_RANGE, DisplayRange, Pixels, S
 DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 DEPTHS, FORMAT_2_DEPTHS = (8, 10, 12, 14, 16), (8, 12, 16)
 FRACTIONS, SIXTEEN_BITS = DisplayRange(0, 1), DisplayRange(0, 2**16 - 1)
+HIGH_BYTE = DisplayRange(127.5, 127.5 + 255 * 256)
+"""Within this range, each value is rounded to its high byte."""
 STRAY_PIXELS = 0.001
 """This share of an image's pixels, and at least one, has no say in its depth."""
 STRAY_IMAGES = 0.02
@@ -56,7 +58,7 @@ class DeepImage:
         if scaling == OWN_RANGE:
             return self.own_range
         if self.was_read_at_16_bits:
-            return SIXTEEN_BITS
+            return HIGH_BYTE
         whites = (2**depth - 1 for depth in FORMAT_2_DEPTHS if self._extremes.white < 2**depth)
         return self._range_without_depth or DisplayRange(0, next(whites))
 
