@@ -18,6 +18,7 @@ stages:
         - src/expertbank/bank
         - src/expertbank/data
         - src/expertbank/settings.py
+        - src/expertbank/spelling.py
         - src/expertbank/steps
       params:
         - tasks.${key}

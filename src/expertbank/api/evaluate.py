@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from expertbank import progress
 from expertbank.data.layouts.listing import Selection
 from expertbank.data.source import Source
 from expertbank.data.sources.choices import Columns, Layout
@@ -49,6 +50,9 @@ def evaluate(
         selection = Selection(tuple(map(str, classes)), splits=("test",))
         fetched = Source.fetch(str(source), folder, Layout.given(table, columns, images))
         held_out = HeldOut.read(fetched, selection, loaded, folder / "dataset")
+        account = held_out.dataset.origin.account
+        for note in (*account.notes, *account.passed_over_notes()):
+            progress.announce(f"  {note}")
         score, overlapping, *_ = held_out.score(loaded, seed)
     warnings = [OVERLAP_WARNING.format(task=task) for task in overlapping]
     left_out = len(held_out.dataset.table) - len(held_out.dataset.images)

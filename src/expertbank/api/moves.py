@@ -90,10 +90,9 @@ def retire(
     home: Path | str | None = None,
 ) -> Change:
     """Register the champion without one task's expert, as the new champion."""
-    task = tidy(task)
     with _begin(bank, home) as transaction:
         champion = transaction.registry.get()
-        if task not in champion.tasks:
+        if task not in champion.tasks and (task := tidy(task)) not in champion.tasks:
             raise UsageError(
                 f"The bank has no task {task!r}. It holds: {', '.join(champion.tasks)}."
             )

@@ -91,6 +91,8 @@ def predict(
     with scratch() as folder:
         sources = [Source.fetch(n, folder, Layout.given(table, columns, images)) for n in names]
         listings = [(printable(source.base), source.unlabelled()) for source in sources]
+        for note in (note for _, listing in listings for note in listing.account.notes):
+            progress.announce(note)
         loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
         inputs = chain.from_iterable(_inputs(*each, continuum) for each in listings)
         total = sum(listing.count for _, listing in listings)
