@@ -48,6 +48,14 @@ def test_a_tree_of_patients_with_classes_keeps_their_ids_out_of_a_steps_log():
     assert "MRN Roe" in str(failure.recover("error.json"))
 
 
+def test_a_table_without_labels_is_refused_across_steps_with_its_columns():
+    Path("t.csv").write_text("Bild,Befund\na.png,x\n")
+    with pytest.raises(SystemExit), failure.reported_to("error.json"):
+        ingest(LearnRequest("t.csv", "t"), Workspace("work"))
+    error = failure.recover("error.json")
+    assert isinstance(error, DataError) and "Befund" in str(error)
+
+
 def test_the_documented_requests_are_understood():
     task = '"source": "s3://bucket/retina", "task": "retina"'
     video = f'{{{task}, "adaptation": {{"auxiliaries": ["head"]}}}}'

@@ -60,6 +60,10 @@ class DataError(ExpertbankError):
     exit_code = 2
 
 
+class NoLabelsError(DataError):
+    """A table lacks the column of the paths or that of the labels."""
+
+
 class NoRoomError(DataError):
     """The data does not fit in scratch space. It may fit later, or on another disk."""
 

@@ -243,7 +243,13 @@ def test_predict_takes_a_table_without_labels(cli, learned_home, monkeypatch):
     Path("task").mkdir()
     Path("task/test.csv").write_text("Bild\nb\n")
     result = cli(
-        "predict", "task/test.csv", "--columns", "path=Bild", "--images", "elsewhere", "--json"
+        "predict",
+        "task/test.csv",
+        "--columns",
+        "path=Bild,label=dx",
+        "--images",
+        "elsewhere",
+        "--json",
     )
     assert Path(result.json["path"]).samefile("elsewhere/b.png")
 

@@ -93,6 +93,12 @@ def test_masks_under_any_name_are_pointed_out_and_many_are_refused(task):
         assert (outcome, len(cases)) == (refuses, count)
 
 
+def test_scans_that_are_nearly_all_background_are_no_masks(task):
+    for n, image in enumerate(files.frames("clouds", 50)):
+        Image.fromarray(np.pad(image[:8, :8, 0], 14)).save(task / f"mesh/{n}.png")
+    assert not [title for title in found(task) if "masks" in title]
+
+
 def test_intervals_that_overlap_or_leave_the_video(task):
     for name in "abc":
         files.video(task / f"{name}.mkv", files.frames("mesh", 10, ord(name)), rate=10)

@@ -124,9 +124,13 @@ def _appearance(pixels: Pixels) -> tuple[float, float, float]:
 
 
 def _flatness(pixels: Pixels) -> float:
-    """Return the share of the pixels that have one of the commonest few levels, as a mask's do."""
-    sample = pixels[::2, ::2, 0].ravel()
-    return float(np.sort(np.bincount(sample))[-MASK_LEVELS:].sum() / len(sample))
+    """Return the share of the pixels that have one of the commonest few levels, as a mask's do.
+
+    A scan may be nearly all background, so it is 0 unless most of the other pixels have them too.
+    """
+    counts = np.sort(np.bincount(pixels[::2, ::2, 0].ravel()))
+    total, common, background = counts.sum(), counts[-MASK_LEVELS:].sum(), counts[-1]
+    return float(common / total) if 2 * (common - background) >= total - background else 0.0
 
 
 def _range_fault(interval: Interval, before: Frame, last: Frame) -> str:

@@ -31,6 +31,8 @@ def reported_to(error_file: str | None) -> Iterator[None]:
         yield
     except ExpertbankError as error:
         _exit(error, error_file)
+    except MemoryError:
+        _exit(ExpertbankError(errors.NO_MEMORY, anonymous=True), error_file)
     except Exception as error:
         message = str(error) if isinstance(error, OSError) else f"A step failed: {error!r}"
         _exit(ExpertbankError(message, anonymous=errors.for_log(error)), error_file)

@@ -43,7 +43,10 @@ class Video:
         require_size(self._track.width, self._track.height)
 
     def extent(self) -> Extent:
-        """Count the packets, as a header's number of frames is often missing or wrong."""
+        """Count the packets, as a header's number of frames is often missing or wrong.
+
+        The count stops once it is over what one request may hold.
+        """
         with self._container:
             packets = (packet for packet in self._container.demux(self._track) if packet.size)
             count = sum(1 for _ in islice(packets, limits.REQUEST_IMAGES + 1))

@@ -10,7 +10,7 @@ from typing import Self
 from expertbank.data.layouts import words
 from expertbank.data.layouts.sheets import Cells, Sheet
 from expertbank.data.sources.choices import ROLES
-from expertbank.errors import DataError
+from expertbank.errors import DataError, NoLabelsError
 
 
 def _ids(things: str, endings: str) -> list[str]:
@@ -63,10 +63,6 @@ ONE_HOT_SHARE = 0.9
 Named = Mapping[str, str | None]
 
 
-class NoLabelsError(DataError):
-    """A sheet lacks the column of the paths or that of the labels."""
-
-
 def header_score(cells: Cells, named: Named) -> int:
     """Score a row as the header: best with a path and a label, and otherwise by its cells."""
     names = set(map(plain, cells))
@@ -104,12 +100,16 @@ class Columns:
     @classmethod
     def of(cls, sheet: Sheet, named: Named, *, needs_labels: bool) -> Self:
         places, one_hot = {}, []
+        if not needs_labels:  # Only the paths are read, and the other columns need not be there.
+            named = dict.fromkeys(NAMES.keys() - {"path"}) | {
+                r: named[r] for r in named if r == "path"
+            }
         for role, name in named.items():
             if name and len(found := _named(sheet, name, several=role == "label")) > 1:
                 one_hot = found
             elif name:
                 places[role] = found[0]
-        settled = {*named, *["case"] * ("patient" in named), *["label"] * (not needs_labels)}
+        settled = {*named, *["case"] * ("patient" in named)}
         for role in (role for role in NAMES if role not in settled):
             free = [at for at in range(len(sheet.header)) if at not in [*places.values(), *one_hot]]
             if (place := _find(sheet, role, free)) is not None:
@@ -152,7 +152,8 @@ class Columns:
             )
         names = set(map(plain, sheet.header))
         if (
-            not self.places.keys() & {"first_frame", "start_s"}
+            needs_labels
+            and not self.places.keys() & {"first_frame", "start_s"}
             and {"startframe", "endframe"} & names
         ):
             raise DataError(

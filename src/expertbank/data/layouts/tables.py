@@ -10,13 +10,13 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from expertbank.data.layouts import given_splits, masks, rows, sheets, words
-from expertbank.data.layouts.columns import Columns, Named, NoLabelsError, header_score
+from expertbank.data.layouts.columns import Columns, Named, header_score
 from expertbank.data.layouts.listing import Account, Annotation, Item, refuse
 from expertbank.data.layouts.lookup import SERVED, FileIndex
 from expertbank.data.layouts.tree import Tree, pass_over_unnamed
 from expertbank.data.sources import folders
 from expertbank.data.sources.choices import TASK_FILE
-from expertbank.errors import DataError
+from expertbank.errors import DataError, NoLabelsError
 from expertbank.spelling import key, printable
 
 OUTSIDE = f"{folders.OUTSIDE}: name the folder of the images with --images"
