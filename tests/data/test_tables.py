@@ -130,6 +130,7 @@ PUBLISHED = {
     "subject and set": ("file,class,Subject ID,set\na,x,S1,Test Set", ("a", "x", "S1", "", "test")),
     "splits under any name": ("file,class,usage\na,x,dev\nb,x,Training", ("a", "x", "", "", "val")),
     "splits with longer names": ("file,class,Usage\na,x,PublicTest\nb,x,Training", ("a", "x", "", "", "test")),
+    "an empty column hides no other": ("file,class,patient,subject\na,x,,S1", ("a", "x", "S1", "", "")),
     "a flag": ("name,label,is_valid\na,x,True", ("a", "x", "", "", "val")),
     "a status is no split, nor a study arm a case": ("path,label,status,group\na,x,valid,control", ("a", "x", "", "", "")),
 }  # fmt: skip

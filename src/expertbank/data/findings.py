@@ -91,5 +91,6 @@ class Validation:
     def refusal(self) -> str:
         lines = [line for finding in self.findings if finding.refuses for line in finding.lines()]
         where = [f"Every finding is in {self.report}"] if self.report else []
-        read = ["It was read in this way:", *(f"  {each}" for each in self.reading)]
-        return "\n".join(["The data was refused.", *lines, *read * bool(self.reading), *where])
+        if self.reading:
+            lines += ["It was read in this way:", *(f"  {each}" for each in self.reading)]
+        return "\n".join(["The data was refused.", *lines, *where])

@@ -101,15 +101,14 @@ class Columns:
     def of(cls, sheet: Sheet, named: Named, *, needs_labels: bool) -> Self:
         places, one_hot = {}, []
         if not needs_labels:  # Only the paths are read, and the other columns need not be there.
-            named = dict.fromkeys(NAMES.keys() - {"path"}) | {
-                r: named[r] for r in named if r == "path"
-            }
+            path = {"path": named["path"]} if "path" in named else {}
+            named = dict.fromkeys(NAMES.keys() - {"path"}) | path
         for role, name in named.items():
             if name and len(found := _named(sheet, name, several=role == "label")) > 1:
                 one_hot = found
             elif name:
                 places[role] = found[0]
-        settled = {*named, *["case"] * ("patient" in named)}
+        settled = {*named, "case"} if "patient" in named else set(named)
         for role in (role for role in NAMES if role not in settled):
             free = [at for at in range(len(sheet.header)) if at not in [*places.values(), *one_hot]]
             if (place := _find(sheet, role, free)) is not None:
@@ -133,23 +132,20 @@ class Columns:
         roles = {role: header[at] for role, at in self.places.items()}
         if self.one_hot:
             roles["label"] = "+".join(header[at] for at in self.one_hot)
-        told = ", ".join(f"{role}={roles[role]}" for role in (*ROLES, "case") if role in roles)
-        others = f" Its other columns are only kept: {_some(list(self.others))}." * bool(
-            self.others
-        )
-        return f"The table is {self.sheet.name}, with the columns {told}.{others}"
+        told = ", ".join(f"{role}={roles[role]}" for role in ROLES if role in roles)
+        note = f"The table is {self.sheet.name}, with the columns {told}."
+        return f"{note} Its others are only kept: {_some([*self.others])}." if self.others else note
 
     def _check(self, needs_labels: bool) -> None:
-        sheet, has_labels = self.sheet, "label" in self.places or self.one_hot or not needs_labels
-        lacking = ["path"] * ("path" not in self.places) + ["label"] * (not has_labels)
-        if lacking:
+        sheet, needed = self.sheet, ["path", "label"] if needs_labels else ["path"]
+        found = {*self.places, "label"} if self.one_hot else set(self.places)
+        if lacking := [role for role in needed if role not in found]:
             option = ",".join(f"{role}=NAME" for role in lacking)
-            raise _refusal(
-                sheet,
-                f"has no column that is known to hold the {' or the '.join(lacking)}.",
-                f"Say which does with --columns {option}, or with 'columns' in task.yaml."
-                + " Name columns of 0 and 1 as label=A+B+C." * (not has_labels),
-            )
+            advice = f"Say which does with --columns {option}, or with 'columns' in task.yaml."
+            if "label" in lacking:
+                advice += " Name columns of 0 and 1 as label=A+B+C."
+            fault = f"has no column that is known to hold the {' or the '.join(lacking)}."
+            raise _refusal(sheet, fault, advice)
         names = set(map(plain, sheet.header))
         if (
             needs_labels
@@ -185,13 +181,12 @@ def _find(sheet: Sheet, role: str, free: list[int]) -> int | None:
         found = [at for at in free if names[at] in line.split()]
         if len(found) > 1:
             first, second = (sheet.header[at] for at in found[:2])
-            option = "patient" if role == "case" else role
             raise DataError(
                 f"{sheet.name} has the columns {first!r} and {second!r}, and either could be the "
-                f"{role}. Choose one with --columns {option}=NAME.",
+                f"{role}. Choose one with --columns {role}=NAME.",
                 anonymous=True,
             )
-        if found and (role != "case" or any(sheet.column(found[0]))):
+        if found and (role not in ("patient", "case", "split") or any(sheet.column(found[0]))):
             return found[0]
     if role == "case":
         bare = (at for name in MAY_BE_IDS for at in free if names[at] == name)

@@ -12,7 +12,17 @@ from expertbank.settings import require_name
 TASK_FILE = "task.yaml"
 NO_TABLE = "none"
 Columns = Mapping[str, str | None]
-ROLES = ("path", "label", "patient", "split", "first_frame", "last_frame", "start_s", "end_s")
+ROLES = (
+    "path",
+    "label",
+    "patient",
+    "case",
+    "split",
+    "first_frame",
+    "last_frame",
+    "start_s",
+    "end_s",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from expertbank.data.dataset import Dataset
 
-MAY_RUN_HIGH = "so one patient's images may lie in several splits, and figures may run high."
+MAY_RUN_HIGH = (
+    "so one patient's images may lie in several splits, and figures may run high. "
+    "A table's patient column, or a folder for each patient, prevents that."
+)
 
 
 def lines(dataset: Dataset, known: Mapping[str, str]) -> list[str]:
@@ -35,12 +38,9 @@ def _groups(dataset: Dataset) -> Iterator[str]:
         "sets of near-duplicates": images.group[is_linked].nunique(),
     }
     found = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items() if count)
-    made = f"Splits that were made: {', '.join(dataset.made_splits) or 'none'}."
-    yield (
-        f"{made} Groups: {images.group.nunique():,}"
-        + f", keeping together {found}" * bool(found)
-        + "."
-    )
+    kept = f", keeping together {found}" if found else ""
+    made = ", ".join(dataset.made_splits) or "none"
+    yield f"Splits that were made: {made}. Groups: {images.group.nunique():,}{kept}."
     if not is_named.any():
         yield f"No patient is named, {MAY_RUN_HIGH}"
     elif not is_named.all():
