@@ -75,6 +75,16 @@ def test_classes_with_names_that_could_mean_something_else(classes):
     assert found("label") == set(classes)
 
 
+def test_a_few_folders_are_cases_if_each_has_a_number_of_its_own():
+    tree(["benign/S1", "benign/S2", "malignant/S3", "malignant/S4"])
+    assert len(found("case")) == 4
+
+
+def test_a_splits_folder_within_itself():
+    tree(["seg_train/seg_train", "seg_test/seg_test"], CLASSES)
+    assert (found("label"), found("split")) == (set(CLASSES), {"train", "test"})
+
+
 def test_one_class_of_several_patients_is_no_wrapper():
     tree(["benign"], PATIENTS)
     assert (found("label"), found("case")) == ({"benign"}, set(PATIENTS))

@@ -43,7 +43,8 @@ def test_previews_and_pyramid_levels_are_no_frames():
 
 @pytest.mark.parametrize(
     ("shape", "options", "channels"),
-    [((32, 40, 4), {}, 4), ((32, 40, 7), {}, 7), ((5, 32, 40), {"planarconfig": "separate", "photometric": "minisblack"}, 5),
+    [((32, 40, 4), {}, 4), ((32, 40, 7), {}, 7), ((32, 40, 6), {"metadata": {"axes": "YXC"}}, 6),
+     ((5, 32, 40), {"planarconfig": "separate", "photometric": "minisblack"}, 5),
      ((4, 32, 40), {"imagej": True, "metadata": {"axes": "CYX"}}, 4)],
 )  # fmt: skip
 def test_too_many_channels_are_refused_by_number(shape, options, channels):

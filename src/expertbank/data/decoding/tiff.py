@@ -93,7 +93,8 @@ class _Stack:
         # Given an array with its channels last, tifffile writes each of its rows as a page.
         self.has_rows_as_pages = (
             series.kind == "shaped"
-            and series.axes == "QYX"
+            and series.axes in ("QYX", "YXC")
+            and self.page.shape == series.shape[1:]
             and series.shape[2] <= MOST_SAMPLES < series.shape[0]
         )
         channels, after = 1, 1

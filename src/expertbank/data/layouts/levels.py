@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 from expertbank import spelling
@@ -22,7 +23,14 @@ Names = list[set[str]]
 
 
 def folders_of(file: str) -> Folders:
-    return tuple(name for name in file.split("/")[:-1] if name.lower() not in PASSED_THROUGH)
+    """Return a file's folders, without those that say nothing: `images`, or `train` again."""
+    folders = file.split("/")[:-1]
+    return tuple(
+        name
+        for above, name in pairwise(["", *folders])
+        if name.lower() not in PASSED_THROUGH
+        and not (name == above and words.split_mentioned(name))
+    )
 
 
 @dataclass(frozen=True)
@@ -148,7 +156,8 @@ def _are_cases(paths: list[Folders], names: Names, level: int, label: int | None
     for path in (path for path in paths if len(path) > max(level, label or 0)):
         by_class[path[label or 0]].add(path[level])
     counts = sorted(map(len, by_class.values()))
-    return counts[0] > 1 and counts[-1] >= FEWEST_CASES if counts else False
+    are_ids = sum(counts) == len(names[level]) and all(re.search(r"\d", n) for n in names[level])
+    return bool(counts) and counts[0] > 1 and (are_ids or counts[-1] >= FEWEST_CASES)
 
 
 def _are_aspects(names: Collection[str]) -> bool:
