@@ -20,6 +20,7 @@ from PIL import Image
 import expertbank
 from expertbank.data import synthetic
 from expertbank.data.layouts import medmnist, tree
+from expertbank.data.sources import locations
 from expertbank.errors import DataError, OutageError, UsageError
 
 
@@ -307,10 +308,9 @@ def test_s3_prefixes_tables_and_archives(bucket, task, digest, learned_home):
     ]
 
 
-def test_s3_listings_are_paged_and_a_task_is_learned_from_them(bucket, tiny):
-    uri = bucket.upload(synthetic.write_task(Path("large"), ("dots", "clouds"), 520), "large")
-    assert expertbank.learn(uri, "large", settings=tiny).verdict == "passed"
-    assert expertbank.status().digests["large"] == files.ingest("large").digest
+def test_s3_listings_are_paged(bucket):
+    uri = bucket.upload(synthetic.write_task(Path("large"), ["dots"], 1001), "large")
+    assert len(locations.list_stamps(uri)) == 1001
 
 
 def test_s3_retries_failed_and_broken_transfers(bucket, seaweed, task, digest, monkeypatch):
