@@ -96,6 +96,13 @@ def meta_without_preamble():
     return file
 
 
+def big_endian_without_preamble():
+    dataset = files.dicom(TWELVE_BITS, bits=12, PixelData=TWELVE_BITS.astype(">u2").tobytes())
+    del dataset.file_meta
+    dataset.save_as("IM0003", implicit_vr=False, little_endian=False)
+    return "IM0003"
+
+
 def without_preamble():
     dataset = files.dicom(GREY)
     del dataset.file_meta
@@ -219,6 +226,7 @@ FORMS = {
         0,
     ),
     "tiff, two channels": (tiff(COLOUR[..., :2]), COLOUR * np.uint8([1, 1, 0]), 0),
+    "dicom, big-endian without preamble": (big_endian_without_preamble, GREY, 0),
     "dicom, meta without preamble": (meta_without_preamble, GREY, 0),
     "exif jpeg": (turned("a.jpg"), COLOUR, 1),
     "exif png": (turned("a.png"), COLOUR, 0),

@@ -51,9 +51,10 @@ class Dicom:
         self._dataset = dataset = pydicom.dcmread(stream, force=True)
         _require_scan(dataset)
         require_size(dataset.Columns, dataset.Rows)
-        dataset.file_meta.TransferSyntaxUID = self._syntax = (
-            dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
-        )
+        is_big_endian = dataset.original_encoding[1] is False
+        guessed = uid.ExplicitVRBigEndian if is_big_endian else uid.ImplicitVRLittleEndian
+        self._syntax = dataset.file_meta.get("TransferSyntaxUID") or guessed
+        dataset.file_meta.TransferSyntaxUID = self._syntax
         self._count = int(dataset.get("NumberOfFrames") or 1)
 
     def extent(self) -> Extent:
@@ -114,6 +115,8 @@ def _require_scan(dataset: Dataset) -> None:
         if kind and is_whole and "Image" not in kind.name:
             raise DerivedObjectError(f"is a DICOM file without an image ({kind.name})")
         raise damaged("it ends before its pixels")
+    if not dataset.get("Rows") or not dataset.get("Columns"):
+        raise damaged("it does not state its size")
 
 
 def _mend_numbers(dataset: Dataset) -> None:

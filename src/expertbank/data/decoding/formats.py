@@ -18,7 +18,9 @@ class Format(NamedTuple):
 
 # Older scanners write no preamble, and some no file meta information either.
 DICOM = Format(
-    "DICOM", (".dcm", ".dicom", ".ima"), rb".{128}DICM|DICM|\x08\x00|\x02\x00[\x00-\x10]\x00[OU]"
+    "DICOM",
+    (".dcm", ".dicom", ".ima"),
+    rb".{128}DICM|DICM|\x08\x00|\x00\x08\x00.[A-Z]{2}|\x02\x00[\x00-\x10]\x00[OU]",
 )
 TIFF = Format("TIFF", (".tif", ".tiff", ".btf", ".lsm", ".svs", ".ndpi"), rb"II[*+]\0|MM\0[*+]")
 NIFTI = Format("NIfTI", (".nii", ".nii.gz"), rb".{344}n\+1\0|.{4}n\+2\0")
