@@ -48,6 +48,7 @@ def test_a_task_keeps_its_name_and_takes_the_spelling_of_the_domain_that_it_join
     scored = expertbank.evaluate(source)
     assert (scored.images, scored.unlearned_classes) == (36, [])
     assert name in Path(expertbank.report(browser=False)).read_text()
+    assert cli("predict", source, "--task", unicodedata.normalize("NFD", name)).code == 0
     assert cli("retire", unicodedata.normalize("NFD", name)).code == 0
 
 

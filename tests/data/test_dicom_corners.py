@@ -14,7 +14,7 @@ from pydicom.encaps import encapsulate
 from pydicom.tag import Tag
 
 from expertbank.data.decoding import media
-from expertbank.data.decoding.faults import DerivedObjectError
+from expertbank.data.decoding.faults import DerivedObjectError, UnreadableError
 
 RAMP = np.tile(np.linspace(0, 4095, 64).astype(np.uint16), (16, 1))
 ORANGE = np.full((16, 64, 3), (200, 60, 30), np.uint8)
@@ -146,6 +146,8 @@ def test_a_video_within_dicom():
     assert np.abs(pixels - ORANGE).max() <= 4
     frames = [(each.time, each.patient) for each in media.read_file(Path("a.dcm"))]
     assert frames == [(n / 25, "P1") for n in range(5)]
+    with pytest.raises(UnreadableError, match="5 of its 50 frames"):
+        shown(files.dicom(ORANGE, "RGB", NumberOfFrames=50), uid.MPEG4HP41, clip)
 
 
 @pytest.mark.parametrize("kind", [uid.SegmentationStorage, uid.RTDoseStorage])

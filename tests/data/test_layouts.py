@@ -45,6 +45,7 @@ def found(field, **options):
         ([["site_A", "site_B"], CLASSES], {""}, 0),
         ([CLASSES, ["left", "right"]], {""}, 0),
         ([CLASSES, ["2021", "2022"]], {""}, 0),
+        ([CLASSES, ["256px", "512px"]], {""}, 0),
         ([CLASSES, ["40X", "100X"]], {""}, 0),
         ([CLASSES, list(map(str, range(12)))], {""}, 24),
     ],
@@ -96,6 +97,7 @@ def test_one_class_of_several_patients_is_no_wrapper():
         ["site1/benign", "site2/malignant"],
         ["10012/benign", "10013/malignant"],
         ["10012/OD", "10013/OS"],
+        ["benign", "malignant", "Ulm/benign", "Ulm/malignant"],
     ],
 )
 def test_sites_and_ids_are_not_taken_for_the_classes(folders):
@@ -166,6 +168,25 @@ def test_lists_of_files_give_the_splits(has_table):
     assert found("split", columns={"split": ""}) == {""}
 
 
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [("benign/0.jpg", "line 1"), ("0.png", "line 1"), ("P1\nP2\nP3\nP4\nP5", "none of the images")],
+)
+def test_a_list_that_does_not_plainly_name_its_images_is_refused(lines, fault):
+    tree(CLASSES, names=["0.png"])
+    Path("task/sets/main").mkdir(parents=True)
+    Path("task/sets/main/test.txt").write_text(lines)
+    with pytest.raises(DataError, match=fault):
+        listed()
+
+
+def test_a_list_beside_an_archives_top_folder_counts():
+    tree(["data"], CLASSES)
+    Path("task/test.txt").write_text("data/benign/a.png")
+    Path("task/train_val_list.txt").write_text("data/malignant/a.png")
+    assert found("split", source=shutil.make_archive("packed", "zip", "task")) == {"test", ""}
+
+
 def test_folders_give_the_splits_and_patients_that_a_table_does_not():
     tree(names=(names := ["train/patient1/a.png", "test/patient2/a.png"]))
     Path("task/metadata.csv").write_text("file_name,label\n" + "".join(f"{n},x\n" for n in names))
@@ -197,7 +218,7 @@ def located(*cells, **layout):
 @pytest.mark.parametrize(
     "cell",
     ["007", "7", "7.0", "007.png", "PART 1/007.png", "export/part 1/007.PNG", "C:\\scans\\part 1\\007.png",
-     "/data/upload/3/0a1b2c3d-007.png", "/data/local-files/?d=part%201/007.png"],
+     "https://pacs.example/7/007.png?signature=a/b", "/data/upload/3/0a1b2c3d-007.png", "/data/local-files/?d=part%201/007.png"],
 )  # fmt: skip
 def test_an_id_or_another_computers_path_finds_its_one_file(cell):
     files.scans("task/part 1/007.PNG", "task/masks/007.png", "task/part 1/070.png")
@@ -205,12 +226,17 @@ def test_an_id_or_another_computers_path_finds_its_one_file(cell):
 
 
 def test_a_cell_never_gets_another_images_file():
-    files.scans("task/one/a.png", "task/two/a.png", "task/one/b.png")
+    files.scans("task/one/a.png", "task/two/a.png", "task/one/b.png", "task/masks/c.png")
+    assert located("c")[0].startswith("is missing")
     assert located("a") == [
         "could be one/a.png or two/a.png: name the folder of the images with --images"
     ]
     assert located("a", images="two") == located("a", images="task/two") == ["a.png"]
-    assert located("two/b.png") == located("b.jpg") == ["is missing, though one/b.png is there"]
+    assert (
+        located("two/b.png")
+        == located("b.jpg")
+        == ["is missing, though one/b.png is there (see --images)"]
+    )
     assert "--images" in located("/elsewhere/two/b.png")[0]
     assert all("several different" in each for each in located("x/b.png", "y/b.png", images="one"))
 

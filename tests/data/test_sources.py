@@ -368,5 +368,9 @@ def test_links_are_followed_only_in_a_source_that_the_user_named(task, digest):
     assert set(files.ingest(task, confined=True).table.fault) == {tree.LINK_OUTSIDE}
     with pytest.raises(DataError, match="no folder of images"):
         files.ingest(task, confined=True, images="../cache")
+    Path("landing").mkdir()
+    Path("landing/task").symlink_to(task.resolve())
+    with pytest.raises(DataError, match="out of the landing zone"):
+        files.ingest("landing/task", confined=True)
     os.remove("cache/0")
     assert "dvc pull" in files.ingest(task).table.fault.max()

@@ -75,6 +75,12 @@ def test_a_volume_gives_the_same_slices_however_it_is_stored(axes, name):
     assert media.extent(io.BytesIO(Path(name).read_bytes())) == (4, 32 * 40)
 
 
+def test_a_single_slice_without_thickness():
+    (image := nibabel.Nifti1Image(SLICES[0].T, None)).header.set_sform(np.diag([-1, -1, 0, 1]), 1)
+    nibabel.save(image, "a.nii")
+    assert np.array_equal(files.read("a.nii")[0][..., 0], SLICES[0])
+
+
 def test_the_slices_of_a_volume_share_its_range():
     units = np.stack([np.full((8, 8), value, np.int16) for value in (-1000, 0, 1550)], axis=2)
     nibabel.save(nibabel.Nifti1Image(units, np.eye(4)), "a.nii")

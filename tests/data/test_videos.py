@@ -131,7 +131,7 @@ def test_a_real_frame_is_found_again_after_resizing_and_compression(real_data):
     )
 
 
-@pytest.mark.parametrize("suffix", ["mpg", "ts"])
+@pytest.mark.parametrize("suffix", ["mpg", "ts", "mxf"])
 def test_recordings_that_were_joined_end_to_end(suffix):
     part = files.video(
         f"a.{suffix}", files.frames("dots", 25), "mpeg2video", "yuv420p"

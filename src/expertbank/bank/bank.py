@@ -73,9 +73,10 @@ class Bank:
 
     def of_task(self, task: str) -> Self:
         """Return the part that answers for a known task: its expert, and those of its batches."""
+        task = self.expert(task).task.name  # The user may have typed its accents in another way.
         domain, classes = self.domain_of(task), set(self.expert(task).task.classes)
         batches = [e for e in domain.committee_of(task).experts if set(e.task.classes) <= classes]
-        batches.sort(key=lambda expert: expert is not self.expert(task))
+        batches.sort(key=lambda expert: expert.task.name != task)
         return type(self)(self.trunk, [Domain.of(domain.name, batches)], self.tasks)
 
     def of_expert(self, task: str) -> Self:

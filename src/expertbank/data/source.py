@@ -44,6 +44,8 @@ class Source:
             path, confined = _download(name, folder, layout), True
         elif not name or not (path := Path(name).expanduser()).exists():
             raise MissingError(f"{name or 'An empty path'} does not exist.", anonymous=True)
+        if confined and not Tree(path.parent, confined).holds(path):
+            raise DataError("The task's folder is a link out of the landing zone.", anonymous=True)
         if path.is_file() and path.name.lower().endswith(archives.SUFFIXES):
             archives.unpack(path, unpacked := folder / "unpacked")
             path, confined = unwrapped(unpacked), True
@@ -86,7 +88,7 @@ class Source:
             else:
                 items = self._class_folders(tree, classes, account)
         if "split" not in self.layout.columns:
-            items = given_splits.from_lists(items, tree, account)
+            items = given_splits.from_lists(items, tree, self._texts(tree), account)
         return selection.of(items, account)
 
     def unlabelled(self) -> Listing:
@@ -103,6 +105,13 @@ class Source:
     @property
     def _folder(self) -> Path:
         return self.path.parent if self.is_table else self.path
+
+    def _texts(self, tree: Tree) -> list[str]:
+        """Return the files that may list a split. A lone table's folder is not walked."""
+        if not self.is_table:
+            return tree.files
+        near = (file for pattern in ("*.txt", "*/*.txt") for file in tree.root.glob(pattern))
+        return sorted(file.relative_to(tree.root).as_posix() for file in near)
 
     def _class_folders(self, tree: Tree, classes: Sequence[str], account: Account) -> list[Item]:
         if self.layout.images or any(self.layout.columns.values()):

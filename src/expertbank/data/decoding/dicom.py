@@ -26,6 +26,8 @@ PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 DERIVED_CLASSES = (uid.SegmentationStorage, uid.RTDoseStorage)
 DERIVED_MODALITIES = ("SEG", "RTDOSE")
 DOSE_REPORT = re.compile(r"DOSE[ _]?(INFO|REPORT|RECORD)")
+FEWEST_FRAMES = 0.9
+"""A video has at least this share of the frames that its file states, which is often a guess."""
 SPACINGS = ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing")
 NUMBERS = (
     *SPACINGS, "RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth",
@@ -67,8 +69,12 @@ class Dicom:
             str(self._dataset.get(name) or "") for name in ("PatientID", "StudyInstanceUID")
         )
         is_video = self._syntax in uid.MPEGTransferSyntaxes
+        count = 0
         for frame in self._video().frames() if is_video else self._pictures():
+            count += 1
             yield replace(frame, patient=patient, study=study)
+        if is_video and count < FEWEST_FRAMES * self._count:
+            raise damaged(f"it has {count:,} of its {self._count:,} frames")
 
     def _pictures(self) -> Iterator[Frame]:
         dataset, plugin = self._dataset, dicom_codecs.PLUGINS.get(self._syntax, "")

@@ -46,6 +46,8 @@ class Nifti:
             raise UnreadableError(f"is a volume over the limit of {limits.VOLUME_BYTES:,} bytes")
 
         stored = orientations.io_orientation(self._image.affine)
+        for axis in np.flatnonzero(np.isnan(stored[:, 0])):  # A single slice may have no thickness.
+            stored[axis] = min({0, 1, 2} - set(stored[:, 0])), 1
         self._turn = orientations.ornt_transform(stored, DISPLAY_AXES)
         order = self._turn[:, 0].argsort()
         sizes, spacings = [shape[at] for at in order], [header["pixdim"][1 + at] for at in order]

@@ -109,10 +109,12 @@ class _Clock:
     _time: float | None = None
     _offset: float = 0.0
     _first_stamp: float | None = None
+    _last_stamp: float | None = None
 
     def tell(self, stamp: float | None) -> float:
         last = -self.step if self._time is None else self._time
-        if stamp is None:
+        is_stuck, self._last_stamp = stamp == self._last_stamp, stamp
+        if stamp is None or is_stuck:
             self._time = last + self.step
             return round(self._time, 6)
         has_fallen = stamp + self._offset < last - JITTER_FRAMES * self.step

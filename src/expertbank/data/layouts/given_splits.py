@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from expertbank.data.layouts import words
 from expertbank.data.layouts.columns import Named
@@ -14,40 +15,55 @@ from expertbank.data.layouts.tree import Tree
 from expertbank.errors import DataError
 from expertbank.spelling import printable
 
+FEWEST_LINES = 5
+"""A text of this many lines that is named after a split is meant to give that split."""
+
 
 def is_list(name: str) -> bool:
     stem, suffix = posixpath.splitext(posixpath.basename(name))
-    return suffix == ".txt" and bool(words.split_named(stem))
+    return suffix == ".txt" and set() < set(words.of(stem)) - words.FILLERS <= words.SPLITS.keys()
 
 
-def from_lists(items: list[Item], tree: Tree, account: Account) -> list[Item]:
-    """Apply files such as `test_list.txt`, which name one image on each line."""
-    lists = sorted(
-        file
-        for pattern in ("*.txt", "*/*.txt")
-        for file in tree.root.glob(pattern)
-        if is_list(file.name) and tree.holds(file)
-    )
+def from_lists(items: list[Item], tree: Tree, files: list[str], account: Account) -> list[Item]:
+    """Apply those of the `files` that are like `test_list.txt`, with one image on each line."""
+    lists = [name for name in files if is_list(name) and tree.holds(tree.root / name)]
     if not lists or _any(items, lambda each: each.split):
         return items
     index, split_of = FileIndex(item.name for item in items), dict[str, str]()
-    used = set()
-    for file in lists:
-        split, lines = words.split_named(file.stem), file.read_text("utf-8-sig", "replace")
-        cells = (line.strip().replace("\\", "/").removeprefix("./") for line in lines.splitlines())
-        named = {name for cell in cells if cell for name in index.find(cell)}
-        if any(split_of.setdefault(name, split) != split for name in named):
-            raise DataError(
-                f"{file.name} names images that the list of another split names too. "
-                "To use no list, pass --columns split=",
-                anonymous=True,
-            )
-        if named:
-            account.notes.append(f"{file.name} gives the split of {len(named):,} files.")
-            used.add(name := printable(file.relative_to(tree.root).as_posix()))
-            account.passed_over.pop(name, None)
-    items = [item for item in items if item.name not in used]
+    for name in lists:
+        file = tree.root / name
+        # A list of the training and validation images together says no more than the others do.
+        if "trainval" in "".join(words.of(file.stem)) or not (
+            split := words.split_named(file.stem)
+        ):
+            continue
+        named, unmatched = _named_in(file, index)
+        if any(split_of.setdefault(each, split) != split for each in named):
+            raise _refusal(file, "names images that the list of another split names too")
+        others = f" Its lines that name no image: {unmatched:,}." if unmatched else ""
+        account.notes.append(f"{file.name} gives the split of {len(named):,} files.{others}")
+    for name in lists:
+        account.passed_over.pop(printable(name), None)
+    items = [item for item in items if item.name not in lists]
     return _changed(items, lambda name, each: replace(each, split=split_of.get(name, "")))
+
+
+def _named_in(file: Path, index: FileIndex) -> tuple[set[str], int]:
+    """Return the images that a list names, and how many of its lines name none."""
+    named, unmatched = set[str](), 0
+    for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), start=1):
+        if cell := line.strip().replace("\\", "/").removeprefix("./"):
+            if len(found := index.find(cell)) > 1 or (not found and index.nearly(cell)):
+                raise _refusal(file, f"does not plainly name one image in line {number}")
+            named.update(found)
+            unmatched += not found
+    if not named and unmatched >= FEWEST_LINES:
+        raise _refusal(file, "names none of the images. Write one image's path on each line")
+    return named, unmatched
+
+
+def _refusal(file: Path, fault: str) -> DataError:
+    return DataError(f"{file.name} {fault}. To use no list, pass --columns split=", anonymous=True)
 
 
 def from_folders(items: list[Item], columns: Named, account: Account) -> list[Item]:

@@ -72,8 +72,15 @@ class Levels:
         """Find the splits and the patients of images whose table gives only their labels."""
         levels = list(enumerate(_names(paths)))
         splits = (n for n, each in levels if by_split and _are_several_splits(each))
-        cases = (n for n, each in levels if by_case and _are_ids(each, words.PATIENTS))
-        return cls(None, next(splits, None), next(cases, None), (), has_shared_ids=True)
+        cases = (
+            n
+            for n, each in levels
+            if _are_ids(each, words.PATIENTS | words.CASES)
+            or (_have_long_numbers(each) and len(each) >= MANY_FOLDERS)
+        )
+        case = next(cases, None) if by_case else None
+        has_shared_ids = case is not None and not _are_ids(levels[case][1], words.CASES)
+        return cls(None, next(splits, None), case, (), has_shared_ids)
 
     def annotate(self, path: Folders) -> dict[str, Any]:
         """Return the fields of the annotation of a file in these folders."""
@@ -135,6 +142,7 @@ def _class_level(paths: list[Folders], names: Names, free: list[int]) -> int | N
         first, *later = likely
         rivals = [n for n in possible if n < first and not _repeat_in(paths, first, n)]
         rivals += [n for n in later[:1] if _repeat_in(paths, n, first)]
+        rivals += [n for n in later if len(names[n] & names[first]) > 1 and names[first] - names[n]]
     elif possible:  # The classes may be called `left` and `right`, or have codes for names.
         first, *rivals = possible
         rivals += single[-1:] if _are_numbered(names, first) else []
@@ -150,7 +158,10 @@ def _class_level(paths: list[Folders], names: Names, free: list[int]) -> int | N
 def _are_cases(paths: list[Folders], names: Names, level: int, label: int | None) -> bool:
     if _are_aspects(names[level]):
         return False
-    if _are_ids(names[level], words.PATIENTS | words.CASES) or _are_numbered(names, level):
+    are_many = len(names[level]) >= FEWEST_CASES or level < (label or 0)
+    if _are_ids(names[level], words.PATIENTS | words.CASES) or (
+        are_many and _are_numbered(names, level)
+    ):
         return True
     by_class = defaultdict(set)
     for path in (path for path in paths if len(path) > max(level, label or 0)):

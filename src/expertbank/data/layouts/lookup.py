@@ -32,6 +32,8 @@ class FileIndex:
     def find(self, cell: str, near: str = "", split: str = "") -> list[str]:
         """Return the files that fit a cell best: in the folder `near`, or in one of the `split`."""
         name, found = posixpath.basename(cell), self._fitting(cell)
+        if not words.MASKS.intersection(words.of(cell)):  # No mask stands in for a missing image.
+            found = [file for file in found if file not in self._masks]
         if len(found) < 2:
             return found
 
@@ -39,7 +41,7 @@ class FileIndex:
             *folders, own = file.split("/")
             is_in_split = bool(split) and split in map(words.split_mentioned, folders)
             is_exact = name in (own, formats.stem(own))
-            return file not in self._masks, file.startswith(near), is_in_split, is_exact
+            return file.startswith(near), is_in_split, is_exact
 
         best = max(map(rank, found))
         return [file for file in found if rank(file) == best]
@@ -54,7 +56,8 @@ class FileIndex:
         The folders of a URL or of an upload say nothing, so there the longest common end counts.
         """
         is_served = SERVED.match(cell) is not None
-        parts = _keys((unquote(cell).replace("?d=", "") if is_served else cell).split("/"))
+        path = unquote(cell.replace("?d=", "").partition("?")[0]) if is_served else cell
+        parts = _keys(path.split("/"))
         for start in range(len(parts)):
             index = self._by_end if start == 0 or is_served else self._by_path
             if found := index.get(parts[start:]):

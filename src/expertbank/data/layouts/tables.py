@@ -121,10 +121,9 @@ class Tables:
         bare = cell if SERVED.match(cell) else posixpath.normpath(cell).replace("../", "")
         first, *rest = self._index.find(bare, near, split) or [""]
         if not first:
-            nearly = (
-                f", though {printable(n[0])} is there" if (n := self._index.nearly(cell)) else ""
-            )
-            return name, OUTSIDE if is_outside else f"is missing{nearly}"
+            nearly = self._index.nearly(cell)
+            hint = f", though {printable(nearly[0])} is there (see --images)" if nearly else ""
+            return name, OUTSIDE if is_outside else f"is missing{hint}"
         if is_outside and not self.tree.confined and os.path.isfile(root / name):
             rest.append(name)  # The file below the table may be another than the one that is meant.
         for other in rest:

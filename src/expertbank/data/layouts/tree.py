@@ -2,6 +2,7 @@
 
 import mimetypes
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,6 +17,7 @@ from expertbank.data.sources import archives, folders
 from expertbank.data.sources.choices import TASK_FILE
 from expertbank.spelling import printable
 
+ABOUT = re.compile(r"readme|licen[cs]e|citation", re.IGNORECASE)
 LINK_OUTSIDE = f"is a link that {folders.OUTSIDE}: put the file itself there"
 
 
@@ -88,7 +90,9 @@ def unwrapped(folder: Path) -> Path:
 
 
 def _is_data(name: str) -> bool:
-    return formats.has_image_suffix(name) or sheets.is_table(name)
+    """A text or a JSON file may hold labels or a split."""
+    is_text = name.lower().endswith((".txt", ".json")) and not ABOUT.match(name)
+    return is_text or formats.has_image_suffix(name) or sheets.is_table(name)
 
 
 def _is_known(suffix: str) -> bool:

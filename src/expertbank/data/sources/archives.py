@@ -19,6 +19,7 @@ from expertbank.spelling import printable
 
 SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar")
 UTF8_FLAG = 0x800
+LONGEST_NAME = 255
 NOT_UTF8 = (
     "has a name that is not UTF-8, and would be garbled. Unpack the archive on the computer that "
     "made it and pass the folder, or pack it again with UTF-8 names"
@@ -52,6 +53,8 @@ def destination(folder: Path, name: str, origin: str) -> Path | None:
         raise refusal(origin, name, folders.OUTSIDE)
     if not path.parts or name.endswith(("/", "\\")) or any(map(folders.is_clutter, path.parts)):
         return None
+    if max(len(os.fsencode(part)) for part in path.parts) > LONGEST_NAME:
+        raise refusal(origin, printable(name), f"has a name of over {LONGEST_NAME} bytes")
     if printable(name) != name:
         raise refusal(origin, printable(name), NOT_UTF8)
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
