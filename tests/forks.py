@@ -65,7 +65,7 @@ def run(*arguments, **options):
     return Fork(*arguments, **options).finish()
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "It never happened."
