@@ -71,7 +71,7 @@ def main(seed: int, folder: Path) -> None:
     costs = learn(PATHMNIST, PATHMNIST_TASKS, seed, home.parent)
     figures.add("One PathMNIST task, peak memory, GB", max(c.gigabytes for c in costs), most=2)
 
-    bank = load_model("champion", "expertbank", home, folder)
+    bank = load_model("champion", "expertbank", home, folder).bank
     score = expertbank.evaluate(PATHMNIST, home=home)
     report(figures, "PathMNIST", score, least=(91.3, 96.9))
     for router, size in product(("density", "noise-region"), CONTINUUM_SIZES):

@@ -72,7 +72,7 @@ class GrowingBank:
 
     def champion(self) -> Bank:
         with tempfile.TemporaryDirectory() as scratch:
-            return load_model("champion", "expertbank", self.home, Path(scratch))
+            return load_model("champion", "expertbank", self.home, Path(scratch)).bank
 
 
 class CleanTestSet(TestSet):

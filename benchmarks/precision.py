@@ -32,7 +32,7 @@ def compare(bank: Bank, source: Path, folder: Path) -> list[float]:
 
 
 def main(home: Path, sources: list[Path], folder: Path) -> None:
-    bank = load_model("champion", "expertbank", home, folder)
+    bank = load_model("champion", "expertbank", home, folder).bank
     figures = [compare(bank, source, folder / source.stem) for source in sources]
     rows = [[source.stem, *row] for source, row in zip(sources, figures, strict=True)]
     header = ["Set", "Same label", "Right in int8", "Right in float32"]

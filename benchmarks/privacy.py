@@ -45,7 +45,7 @@ def pathmnist_of_one_centre(file: Path) -> Path:
 
 
 def main(suite: Path, folder: Path) -> None:
-    bank = load_model("champion", "expertbank", suite / "home", folder)
+    bank = load_model("champion", "expertbank", suite / "home", folder).bank
     rows = [aucs(bank, task, suite / task.rpartition("-")[0], folder) for task in bank.tasks]
     for task, source, classes in (
         ("lungs", harness.data_folder() / "lung-ultrasound", ()),
@@ -53,7 +53,9 @@ def main(suite: Path, folder: Path) -> None:
     ):
         home = folder / f"{task}-home"
         expertbank.learn(source, task, classes=classes, home=home, report=folder / "data.html")
-        rows.append(aucs(load_model("champion", "expertbank", home, folder), task, source, folder))
+        rows.append(
+            aucs(load_model("champion", "expertbank", home, folder).bank, task, source, folder)
+        )
     print(tabulate(rows, ["Task", "By the statistics", "By the network"], "github", ".2f"))
 
 

@@ -23,7 +23,7 @@ from expertbank.registry.references import load_model
 def measure(name: str, settings: list[object], folder: Path) -> tuple[Answers, Answers]:
     learn_set(name, folder, "--recipe", "finetune", *settings)
     test = TestSet(name)
-    bank = load_model("champion", "expertbank", folder / "home", folder)
+    bank = load_model("champion", "expertbank", folder / "home", folder).bank
     (domain,) = bank.domains
     for expert in bank.experts:
         domain = domain.with_swapped(replace(expert, backbone=None))

@@ -146,7 +146,7 @@ def show_methods(methods: dict[str, Answers]) -> None:
 def main(options: argparse.Namespace, folder: Path) -> None:
     settings = ["--settings", options.settings.resolve()] if options.settings else []
     seconds = sum(learn_set(name, folder, "--seed", options.seed, *settings) for name in TASKS)
-    bank = load_model("champion", "expertbank", folder / "home", folder)
+    bank = load_model("champion", "expertbank", folder / "home", folder).bank
     sets = list(map(TestSet, TASKS))
     ours = show_sets(bank, sets)
     print(f"\nLearning took {seconds:.0f} seconds.")

@@ -46,7 +46,7 @@ def literal_loop(frames: int = 60) -> float:
 
 def calibration_error(home: Path) -> tuple[float, float]:
     """On the frames that are sampled from the test clips."""
-    bank = load_model("champion", "expertbank", home, home)
+    bank = load_model("champion", "expertbank", home, home).bank
     data = Dataset.ingest(str(LUNGS), Selection(splits=("test",)), Settings(), home / "test")
     given = predict(bank, data.pixels(data.images)).by_image(bank)
     right = (data.images.label == [each.nearest for each in given]).tolist()

@@ -6,25 +6,23 @@ from pathlib import Path
 import clusters
 import pytest
 import torch
-from torch import tensor
 
 import expertbank
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data import synthetic
 from expertbank.errors import DataError
-from expertbank.evaluation import recall
 from expertbank.registry.references import load_model
 
 
 def champion(home):
-    return load_model("champion", "expertbank", Path(home), Path(f"{home}-download"))
+    return load_model("champion", "expertbank", Path(home), Path(f"{home}-download")).bank
 
 
 def test_the_expert_learns_from_training_and_validation_but_never_from_the_test_split(tiny):
     for seed, (split, count) in enumerate({"train": 30, "val": 10, "test": 10}.items()):
         synthetic.write_task(Path("task", split), ["mesh", "rings"], count, seed)
     outcome = expertbank.learn("task", "t", settings=tiny, home="first")
-    assert [each.images for each in outcome.recalls] == [40, 40]
+    assert [each.images for each in outcome.figures["task"]["val"].classes] == [40, 40]
 
     shutil.rmtree("task/test")
     synthetic.write_task(Path("task/test"), ["mesh", "rings"], 20, seed=9)
@@ -63,19 +61,3 @@ def test_a_rare_class_is_found_as_often_as_a_common_one():
     predicted = clusters.calibrated(made, uneven(1)).probabilities(test.features).argmax(dim=1)
     common, rare = (predicted == test.targets).view(2, -1).double().mean(dim=1).tolist()
     assert rare == pytest.approx(common, abs=0.08) and rare > 0.8
-
-
-def test_wilsons_interval():
-    assert recall.wilson_interval(0.8, 10) == pytest.approx((0.490, 0.943), abs=1e-3)
-    assert recall.wilson_interval(1, 15) == pytest.approx((0.796, 1), abs=1e-3)
-
-
-def test_frames_that_are_right_or_wrong_together_count_as_one_video():
-    right, targets = tensor([True] * 80 + [False] * 20), torch.zeros(100).long()
-    stills, videos = (
-        recall.recalls("t", ["a"], targets, right, groups)[0]
-        for groups in (torch.arange(100), torch.arange(100) // 10)
-    )
-    assert (stills.value, stills.groups, videos.groups) == (0.8, 100, 10)
-    assert (stills.low, stills.high) == pytest.approx(recall.wilson_interval(0.8, 100))
-    assert (videos.low, videos.high) == pytest.approx(recall.wilson_interval(0.8, 10))

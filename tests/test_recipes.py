@@ -20,7 +20,7 @@ from expertbank.settings import Policy
 
 
 def champion():
-    return load_model("champion", "expertbank", None, Path())
+    return load_model("champion", "expertbank", None, Path()).bank
 
 
 @pytest.fixture(scope="module")

@@ -58,7 +58,7 @@ def changes(predictions):
 
 
 def choice(task="first"):
-    return load_model("champion", "expertbank", None, Path()).expert(task).smoother
+    return load_model("champion", "expertbank", None, Path()).bank.expert(task).smoother
 
 
 def edited(videos, change):

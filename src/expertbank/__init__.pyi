@@ -13,6 +13,7 @@ from .api.moves import rollback as rollback
 from .api.predict import predict as predict
 from .api.reproduce import reproduce as reproduce
 from .api.stream import stream as stream
+from .api.tune import tune as tune
 from .api.versions import history as history
 from .api.versions import report as report
 from .api.versions import status as status

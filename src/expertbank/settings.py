@@ -198,7 +198,8 @@ class Policy(Section):
     regression_set: str | None = None
     max_regression_loss: float = 0.1
     max_batch_loss: float = 0.0
-    manual_approval: bool = False
+    manual_approval: bool | None = None
+    """None keeps what the bank's policy says, so that approval ends only where someone ends it."""
 
     def __post_init__(self) -> None:
         for share in (
@@ -215,9 +216,22 @@ class Policy(Section):
         return replace(self, regression_set=_resolve(folder, self.regression_set))
 
     @classmethod
-    def in_force(cls, given: Self | Path | str | None, fallback: Self | None = None) -> Self:
-        """Return the policy that was given, or else `EXPERTBANK_POLICY`'s, or else `fallback`."""
-        return cls.of(given or os.environ.get("EXPERTBANK_POLICY") or fallback)
+    def asked_for(cls, given: Self | Path | str | None) -> Self | None:
+        """Return the given policy, or else `EXPERTBANK_POLICY`'s. None keeps the bank's own."""
+        if given:
+            return cls.of(given).relative_to(Path.cwd())
+        file = os.environ.get("EXPERTBANK_POLICY")
+        return cls.read(Path(file).absolute()).as_standing() if file else None
+
+    def as_standing(self) -> Self:
+        """Return a policy for many runs, which may be stale by then, and so cannot end approval."""
+        return replace(self, manual_approval=self.manual_approval or None)
+
+    def changed_by(self, asked: Self | None) -> Self:
+        """Return what this policy becomes when a command asks for another."""
+        asked = asked or self
+        approval = self.manual_approval if asked.manual_approval is None else asked.manual_approval
+        return replace(asked, manual_approval=bool(approval))
 
 
 def _resolve(folder: Path, path: str | None) -> str | None:

@@ -39,6 +39,6 @@ def test_the_champion_moves_while_a_smoother_is_chosen(home, tasks, tiny, meanwh
     paused = forks.Fork(*command, stop_at="expertbank.registry.transaction:locked").stopped()
     expertbank.learn(tasks[meanwhile], meanwhile, settings=tiny, seed=1)
     assert paused.resume().finish().code == code
-    champion = load_model("champion", "expertbank", None, Path())
+    champion = load_model("champion", "expertbank", None, Path()).bank
     assert meanwhile in champion.tasks
     assert (champion.expert("first").smoother is None) == bool(code)

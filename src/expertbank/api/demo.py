@@ -5,12 +5,13 @@ from pathlib import Path
 
 from expertbank import progress
 from expertbank.api.adaptify import Adapted, adaptify
-from expertbank.api.evaluate import SourceEvaluation, evaluate
+from expertbank.api.evaluate import evaluate
 from expertbank.api.learn import Outcome, learn
 from expertbank.api.options import Options
 from expertbank.api.predict import Predictions, predict
 from expertbank.api.versions import report
 from expertbank.data import synthetic
+from expertbank.reports.evaluation import SourceEvaluation
 from expertbank.settings import Policy, Settings
 
 
@@ -36,7 +37,7 @@ def demo(
     home, data = folder / "home", folder / "synthetic"
     synthetic.write_tasks(data)
     samples = synthetic.write_task(data / "samples", list(synthetic.PATTERNS), 1, seed=2)
-    options: Options = {"settings": settings, "policy": Policy(), "home": home}
+    options: Options = {"settings": settings, "policy": Policy(manual_approval=False), "home": home}
     learned = []
     for task, patterns in synthetic.TASKS.items():
         progress.announce(f"\nThe synthetic task {task!r} arrives: {', '.join(patterns)}")
@@ -51,7 +52,7 @@ def demo(
         str(home),
         str(samples),
         learned,
-        evaluate(data / "held-out", home=home),
+        evaluate(data / "held-out", report=folder / "evaluation.html", home=home),
         predict(samples, home=home),
         adapted,
         report(folder=folder, home=home),

@@ -199,9 +199,14 @@ def _in_domain(alone: "Bank", domain: str | None) -> "Bank":
 
 
 def _evaluate(params: Params) -> Path:
-    from expertbank.api.evaluate import evaluate
+    from expertbank.api.evaluate import measure
+    from expertbank.bank.storage.serialization import load_bank
+    from expertbank.data import source
+    from expertbank.registry.references import Model
 
-    result = evaluate(params.held_out, model=BANK, seed=params.settings.seed)
+    with scratch() as folder:
+        held_out = source.Source.fetch(params.held_out, folder)
+        result = measure(held_out, Model(load_bank(BANK), None), folder, params.settings.seed)
     if not result.accuracies:
         raise DataError(
             f"{params.held_out} has none of the bank's classes. Change held_out in {PARAMS}."
@@ -209,6 +214,7 @@ def _evaluate(params: Params) -> Path:
     for warning in result.warnings:
         progress.announce(f"warning: {warning}")
     metrics = {
+        "balanced_accuracy": result.balanced_accuracy.value,
         "accuracy": result.of().accuracy,
         "accuracy_5_images": result.of(images=5).accuracy,
         "unknown_rate": result.unknown_rate,

@@ -15,8 +15,10 @@ from expertbank.data.dataset import Dataset
 from expertbank.data.findings import Validation
 from expertbank.data.validation.suite import DEFAULT_SUITE
 from expertbank.errors import UsageError
-from expertbank.evaluation.recall import RECALLS, Recall
+from expertbank.evaluation.clinical.figures import ClinicalFigures
+from expertbank.evaluation.clinical.measurement import MEASUREMENTS
 from expertbank.registry.store import Registry
+from expertbank.registry.transaction import begin
 from expertbank.registry.version import Version
 from expertbank.scratch import scratch
 from expertbank.settings import REPORTS, Policy
@@ -42,8 +44,8 @@ class Outcome:
     run_id: str | None = None
     report: str | None = None
     """The data report, or after a backfill the folder of them."""
-    recalls: list[Recall] = field(default_factory=list)
-    """How often each new class was recognised in cross-validation."""
+    figures: dict[str, dict[str, ClinicalFigures]] = field(default_factory=dict)
+    """Each new task's figures in cross-validation (`val`), and on any `test` split."""
     domains: dict[str, str] = field(default_factory=dict)
     """The domain of each task of the version."""
 
@@ -128,18 +130,25 @@ def run(requests: Sequence[LearnRequest], runner: str, cluster: Cluster) -> Outc
     version = registry.made_by(first.id)
     if version is None:
         champion = registry.get()
+        if first.policy:
+            with begin(registry, first.user) as transaction:
+                transaction.set_policy(transaction.policy.changed_by(first.policy), champion)
         return Outcome(
             "skipped", champion.number, champion.tasks, report=report, domains=champion.domains
         )
     return Outcome(
         version.verdict, version.number, version.tasks, version.learned, version.reasons,
         version.warnings, registry.metrics(version), version.run_id, report,
-        list(_recalls(registry, version)), version.domains,
+        dict(_figures(registry, version)), version.domains,
     )  # fmt: skip
 
 
-def _recalls(registry: Registry, version: Version) -> Iterator[Recall]:
+def _figures(
+    registry: Registry, version: Version
+) -> Iterator[tuple[str, dict[str, ClinicalFigures]]]:
     with scratch() as folder:
         for task in version.learned:
-            name = f"{version.artifact_folder('evaluation', task)}/{RECALLS}"
-            yield from records.read(list[Recall], registry.download_artifact(version, name, folder))
+            name = f"{version.artifact_folder('evaluation', task)}/{MEASUREMENTS}"
+            file = registry.download_artifact(version, name, folder)
+            stored = records.read(dict[str, ClinicalFigures], file)
+            yield task, {split: stored[split] for split in ("val", "test") if split in stored}

@@ -1,11 +1,12 @@
 """The commands `promote`, `rollback` and `retire`. Each takes the same lock as `learn`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from expertbank.bank.storage import manifest
+from expertbank.bank.threshold import Threshold, missing
 from expertbank.errors import ExpertbankError, GateError, UsageError
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
@@ -28,7 +29,7 @@ class Change:
     still_held_by: list[int] = field(default_factory=list)
     """After `retire`, these older versions still hold an expert of that task."""
     warnings: list[str] = field(default_factory=list)
-    """What the gate noticed when a promoted expert joined a champion that had moved."""
+    """The thresholds that were lost, and what the gate noticed when an expert joined a champion."""
 
 
 def promote(
@@ -43,28 +44,18 @@ def promote(
     """Make a version the champion.
 
     If that would lose what the champion has learned since, the version's experts join the
-    champion's in a new version. The gate judges that under `policy`, or else `EXPERTBANK_POLICY`,
-    or else the version's own policy.
+    champion's in a new version, which the gate judges. `policy` becomes the bank's policy, even if
+    the version is the champion already.
     """
     if force and not (reason or "").strip():
         raise UsageError("--force needs a --reason, which is recorded with the version.")
+    asked = Policy.asked_for(policy)
     with _begin(bank, home) as transaction:
-        registry, champion = transaction.registry, transaction.champion
-        chosen = registry.get(version)
-        if champion and chosen.number == champion.number:
-            return _change(champion, chosen)
-        if chosen.verdict == "refused" and not force:
-            raise _refusal(f"The gate refused version {chosen.number}", chosen.reasons)
-        action = "forced" if force else "promoted"
-        if champion is None or _is_in_line(registry, chosen, champion):
-            return _set_champion(transaction, chosen, Move(action, reason))
-        if _champion_has_experts_of(transaction, chosen):
-            return _change(champion, champion)
-        joined = _join(transaction, chosen, Policy.in_force(policy, chosen.policy), force)
-        change = _set_champion(transaction, joined, Move(action, reason))
-        transaction.record_move(chosen, Move(f"{action} as version {joined.number}", reason))
-        registry.drop_alias(CHALLENGER, chosen)
-        return replace(change, warnings=joined.warnings)
+        chosen, new_policy = transaction.registry.get(version), transaction.policy.changed_by(asked)
+        move = Move("forced" if force else "promoted", reason)
+        change = _promote(transaction, chosen, new_policy, move, force)
+        transaction.set_policy(new_policy, transaction.registry.get(change.version), reason)
+        return change
 
 
 def rollback(
@@ -111,6 +102,28 @@ def _begin(bank: str, home: Path | str | None) -> AbstractContextManager[Transac
     return begin(registry)
 
 
+def _promote(
+    transaction: Transaction, chosen: Version, policy: Policy, move: Move, force: bool
+) -> Change:
+    registry, champion = transaction.registry, transaction.champion
+    if champion and chosen.number == champion.number:
+        return _change(champion, chosen)
+    if chosen.verdict == "refused" and not force:
+        raise _refusal(f"The gate refused version {chosen.number}", chosen.reasons)
+    if champion is None or _is_in_line(registry, chosen, champion):
+        return _set_champion(transaction, chosen, move)
+    if _champion_has_experts_of(transaction, chosen):
+        return _change(champion, champion)
+    joined = _join(transaction, chosen, policy, force)
+    change = _set_champion(transaction, joined, move)
+    transaction.record_move(
+        chosen, replace(move, action=f"{move.action} as version {joined.number}")
+    )
+    registry.drop_alias(CHALLENGER, chosen)
+    lost = _lost_thresholds([*champion.thresholds, *chosen.thresholds], joined)
+    return replace(change, warnings=[*lost, *joined.warnings])
+
+
 def _set_champion(transaction: Transaction, version: Version, move: Move) -> Change:
     manifest.verify(transaction.bank(version))
     transaction.set_champion(version, move)
@@ -121,7 +134,13 @@ def _change(previous: Version | None, version: Version) -> Change:
     number, before = (previous.number, previous.tasks) if previous else (None, [])
     added = [task for task in version.tasks if task not in before]
     removed = [task for task in before if task not in version.tasks]
-    return Change(version.number, number, version.tasks, added, removed)
+    lost = _lost_thresholds(previous.thresholds if previous else [], version)
+    return Change(version.number, number, version.tasks, added, removed, warnings=lost)
+
+
+def _lost_thresholds(before: Sequence[Threshold], version: Version) -> list[str]:
+    by_purpose = {each.purpose: each for each in missing(before, version.thresholds)}
+    return [f"It lacks {each}. 'expertbank tune' sets that again." for each in by_purpose.values()]
 
 
 def _ancestors(registry: Registry, version: Version) -> Iterator[Version]:
@@ -131,7 +150,9 @@ def _ancestors(registry: Registry, version: Version) -> Iterator[Version]:
 
 def _is_in_line(registry: Registry, chosen: Version, champion: Version) -> bool:
     """Tell whether moving the alias is enough: it is a step back, or a step forward again."""
-    if chosen.parent == champion.number or chosen in _ancestors(registry, champion):
+    if champion.number in (chosen.parent, chosen.promoted_from):
+        return True
+    if chosen in _ancestors(registry, champion):
         return True
     return chosen.verdict == "passed" and champion in _ancestors(registry, chosen)
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from expertbank import users
 from expertbank.data.sources.choices import Columns, Layout
 from expertbank.data.validation.suite import Suite
 from expertbank.sections import parse
@@ -83,7 +84,8 @@ def _shared_fields(options: Options) -> dict[str, Any]:
         "bank": options.get("bank", DEFAULT_BANK),
         "home": str(home) if home else None,
         "settings": parse(Settings, settings, "Settings"),
-        "policy": Policy.in_force(options.get("policy")),
+        "policy": Policy.asked_for(options.get("policy")),
+        "user": users.current(),
         "layout": Layout.given(options.get("table"), options.get("columns"), options.get("images")),
         "id": uuid.uuid4().hex,
     }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, groupby
 from pathlib import Path
 from statistics import fmean
@@ -13,6 +13,7 @@ from expertbank.data.source import Source
 from expertbank.data.sources import s3
 from expertbank.data.sources.choices import Columns, Layout
 from expertbank.errors import DataError, UsageError
+from expertbank.percentages import rounded_confidence
 from expertbank.registry.references import load_model
 from expertbank.reports import segments as segment_files
 from expertbank.reports.segments import PredictedSegment
@@ -23,7 +24,7 @@ from expertbank.spelling import printable
 
 @dataclass(frozen=True, slots=True)
 class FilePrediction:
-    """The prediction for one image file, or for one frame of a video."""
+    """The prediction for one image file, or for one frame of a video. See `Prediction`."""
 
     path: str
     label: str | None
@@ -33,6 +34,12 @@ class FilePrediction:
     confidence: float
     unknown: bool
     domain: str
+    probabilities: dict[str, float]
+    novelty: float
+    flagged: list[str]
+    refer: bool
+    version: int | None = field(compare=False)
+    """The version that answered. Two versions' predictions are equal if their answers are."""
     frame: int | None = None
     time: float | None = None
 
@@ -93,11 +100,11 @@ def predict(
         listings = [(printable(source.base), source.unlabelled()) for source in sources]
         for note in (note for _, listing in listings for note in listing.account.notes):
             progress.announce(note)
-        loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
+        loaded, version = load_model(model, bank, home, folder)
         inputs = chain.from_iterable(_inputs(*each, continuum) for each in listings)
         total = sum(listing.count for _, listing in listings)
         results = inference.predict_files(
-            loaded,
+            inference.restrict(loaded, router, task, domain),
             progress.track(inputs, "Labelling files", total),
             router,
             per_frame=per_frame,
@@ -106,18 +113,8 @@ def predict(
         raise DataError(f"There is no image or video in {', '.join(names)}.")
 
     predictions = Predictions(
-        FilePrediction(
-            str(at.key),
-            p.label,
-            p.nearest,
-            p.task,
-            p.confidence,
-            p.unknown,
-            p.domain,
-            at.frame,
-            at.time,
-        )
-        for at, p in results.predictions
+        FilePrediction(str(at.key), **vars(each), version=version, frame=at.frame, time=at.time)
+        for at, each in results.predictions
     )
     predictions.unreadable = results.unreadable
     predictions.passed_over_kinds = results.passed_over | {
@@ -138,7 +135,7 @@ def predict(
 
 def _segment(frames: Sequence[FilePrediction]) -> PredictedSegment:
     first, last = frames[0], frames[-1]
-    confidence = round(fmean(each.confidence for each in frames), 4) if first.label else None
+    confidence = rounded_confidence(fmean(e.confidence for e in frames)) if first.label else None
     return PredictedSegment(
         first.path, first.frame or 0, last.frame or 0, first.label, first.label and first.task,
         confidence, first.time, last.time,

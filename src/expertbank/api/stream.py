@@ -44,7 +44,8 @@ def stream(
 ) -> Stream:
     """Open a stream. Frames pushed in order get the labels that `predict` gives their video."""
     with scratch() as folder:
-        loaded = inference.restrict(load_model(model, bank, home, folder), router, task, domain)
+        loaded = load_model(model, bank, home, folder).bank
+    loaded = inference.restrict(loaded, router, task, domain)
     return Stream(VideoPredictor(loaded, router), inference.display_of(loaded))
 
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.layout import domains_by_task
+from expertbank.bank.threshold import Threshold
 from expertbank.data.sources import locations
+from expertbank.registry import approvals, policies
 from expertbank.registry.store import REPORT, Registry
 from expertbank.registry.version import Version
 from expertbank.scratch import scratch
-from expertbank.settings import CHALLENGER, CHAMPION, DEFAULT_BANK, REPORTS
+from expertbank.settings import CHALLENGER, CHAMPION, DEFAULT_BANK, REPORTS, Policy
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Status:
     digests: dict[str, str]
     challenger: int | None
     registry: str
+    policy: Policy
+    thresholds: list[Threshold]
 
 
 def history(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> list[Version]:
@@ -48,6 +52,8 @@ def status(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> Statu
         digests={task.name: task.digest for task in tasks},
         challenger=challenger.number if challenger else None,
         registry=str(registry),
+        policy=policies.stored(registry),
+        thresholds=champion.thresholds,
     )
 
 
@@ -59,21 +65,22 @@ def report(
     bank: str = DEFAULT_BANK,
     home: Path | str | None = None,
 ) -> str:
-    """Copy a version's report into `folder`, and return the file. `browser` also opens it.
+    """Write a version's model card into `folder`, with its present state, and return the file.
 
-    A version that was registered without a report gets one from what its run holds.
+    `browser` also opens it. A version without a stored card gets one from what its run holds.
     """
     registry = Registry(bank, home)
     chosen = registry.get(version)
     with scratch() as private:
+        page = b""
         if registry.has_artifact(chosen, REPORT):
             page = registry.download_artifact(chosen, REPORT, private).read_bytes()
-        else:
+        if not approvals.has_place_in(page):
             from expertbank.registry import reporting
 
             page = reporting.render(registry, chosen, registry.download(chosen, private), private)
     file = Path(folder, f"{bank}-version-{chosen.number}.html")
-    locations.write(str(file), page)
+    locations.write(str(file), approvals.added_to(page, registry, chosen))
     if browser:
         webbrowser.open(file.resolve().as_uri())
     return str(file)

@@ -14,6 +14,7 @@ from expertbank.bank.domains.placement import choose_domain
 from expertbank.bank.experts.expert import Expert
 from expertbank.bank.experts.smoother import SmootherSpec
 from expertbank.bank.routing.evidence import is_unknown
+from expertbank.bank.threshold import Threshold, missing
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.errors import UsageError
 from expertbank.pixels import Pixels, select
@@ -42,6 +43,10 @@ class Bank:
     @property
     def has_backbones(self) -> bool:
         return any(expert.backbone for expert in self.experts)
+
+    @property
+    def thresholds(self) -> list[Threshold]:
+        return [threshold for domain in self.domains for threshold in domain.thresholds]
 
     def expert(self, task: str) -> Expert:
         if task not in self.tasks and (task := spelling.tidy(task)) not in self.tasks:
@@ -77,7 +82,9 @@ class Bank:
         domain, classes = self.domain_of(task), set(self.expert(task).task.classes)
         batches = [e for e in domain.committee_of(task).experts if set(e.task.classes) <= classes]
         batches.sort(key=lambda expert: expert.task.name != task)
-        return type(self)(self.trunk, [Domain.of(domain.name, batches)], self.tasks)
+        kept = [each for each in domain.thresholds if each.label in (None, *classes)]
+        part = replace(Domain.of(domain.name, batches), thresholds=kept)
+        return type(self)(self.trunk, [part], self.tasks)
 
     def of_expert(self, task: str) -> Self:
         """Return a bank of one expert."""
@@ -141,6 +148,20 @@ class Bank:
                 kept = smoother if expert is chosen else None
                 domain = domain.with_swapped(replace(expert, smoother=kept))
         return self.with_domain(domain)
+
+    def with_thresholds(self, new: Sequence[Threshold]) -> Self:
+        """Add thresholds, in place of any that have the same purpose."""
+        every = [*missing(self.thresholds, new), *new]
+        domains = [
+            replace(domain, thresholds=[each for each in every if each.domain == domain.name])
+            for domain in self.domains
+        ]
+        return type(self)(self.trunk, domains, self.tasks)
+
+    def embeds_like(self, other: Self) -> bool:
+        """Tell whether the two banks are sure to give any image the same features."""
+        sizes = {domain.size for domain in (*self.domains, *other.domains)}
+        return len(sizes) == 1 and self.trunk.equals(other.trunk)
 
     def choose_domains(self, features: Tensor) -> Tensor:
         """Return the index (N,) of the domain in which each image is least novel."""

@@ -1,8 +1,9 @@
 """From images to predictions. `predict` is the whole path: features, domain, task and class."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Self
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.domains.classification import Classification, classify, continuum_members
-from expertbank.bank.routing.evidence import is_unknown
+from expertbank.bank.routing.evidence import UNKNOWN_ABOVE, is_unknown
 from expertbank.bank.routing.routing import seems_mixed
 from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
@@ -19,7 +20,7 @@ BATCH = 512
 """Callers that read a long stream of images hold this many in memory at a time."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Prediction:
     """What users are told about one image."""
 
@@ -31,6 +32,14 @@ class Prediction:
     """The probability that `nearest` is right, if the image is of a learned class of `domain`."""
     unknown: bool
     domain: str
+    probabilities: dict[str, float]
+    """The probability of each class of `domain`."""
+    novelty: float
+    """How unlike the domain's learned images it is. Over 1, it is unknown."""
+    flagged: list[str]
+    """The classes whose probability reaches the threshold that `tune` set for them."""
+    refer: bool
+    """Whether a person should read it, as it is unknown, or less sure than `tune` allows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +47,16 @@ class PredictionBatch(Classification):
     """All domains' answers for N images. Indices are into the bank's `tasks` and `labels`."""
 
     domain: Tensor  # (N,): indices into `Bank.domains`
+    flagged: Tensor  # (N, L)
+    uncertain: Tensor  # (N,): whether its domain's threshold for referral refers it
+
+    @property
+    def unknown(self) -> Tensor:
+        return is_unknown(self.novelty)
+
+    @property
+    def refer(self) -> Tensor:
+        return self.uncertain | self.unknown
 
     @classmethod
     def gather(cls, bank: Bank, chosen: Tensor, parts: dict[int, Classification]) -> Self:
@@ -52,6 +71,8 @@ class PredictionBatch(Classification):
             novelty=zeros(),
             disagrees=zeros(dtype=torch.bool),
             domain=chosen,
+            flagged=zeros(len(bank.labels), dtype=torch.bool),
+            uncertain=zeros(dtype=torch.bool),
         )
         for index, part in parts.items():
             domain, rows = bank.domains[index], (chosen == index).nonzero()[:, 0]
@@ -62,20 +83,51 @@ class PredictionBatch(Classification):
             whole.task_probabilities[rows[:, None], tasks] = part.task_probabilities
             whole.within_committee[rows[:, None], columns] = part.within_committee
             whole.novelty[rows], whole.disagrees[rows] = part.novelty, part.disagrees
+            whole.uncertain[rows] = part.confidence < domain.refers_below
+            for each in domain.thresholds:
+                if each.label is not None:
+                    column = columns[domain.labels.index(each.label)]
+                    whole.flagged[rows, column] = whole.probabilities[rows, column] >= each.value
         return whole
 
+    def with_decisions_of(self, alone: Self, bank: Bank) -> Self:
+        """Take flags and referrals from the answers on which thresholds are tuned.
+
+        Where referral is tuned, a label that differs from that answer's is referred too.
+        """
+        refers = torch.tensor([domain.refers_below > 0 for domain in bank.domains])[self.domain]
+        uncertain = alone.uncertain | (refers & (self.label != alone.label))
+        return replace(self, flagged=alone.flagged, uncertain=uncertain)
+
     def by_image(self, bank: Bank) -> list[Prediction]:
-        columns = (self.label, self.task, self.confidence, is_unknown(self.novelty))
-        found = []
-        for label, task, sure, unknown in zip(*(each.tolist() for each in columns), strict=True):
-            domain, name = bank.labels[label]
-            shown = None if unknown else name
-            found.append(Prediction(shown, name, bank.tasks[task], sure, unknown, domain))
-        return found
+        found = {}
+        for index, rows in rows_by_domain(self.domain):
+            domain = bank.domains[index]
+            names, columns = domain.labels, bank.label_indices(domain, domain.labels)
+            by_class = (each[rows][:, columns] for each in (self.probabilities, self.flagged))
+            alone = self.label, self.task, self.confidence, self.novelty, self.refer
+            values = (each.tolist() for each in (*by_class, *(each[rows] for each in alone)))
+            for row, probabilities, flags, label, task, confidence, novelty, refer in zip(
+                rows, *values, strict=True
+            ):
+                nearest, unknown = bank.labels[label].name, novelty > UNKNOWN_ABOVE
+                found[row] = Prediction(
+                    label=None if unknown else nearest,
+                    nearest=nearest,
+                    task=bank.tasks[task],
+                    confidence=confidence,
+                    unknown=unknown,
+                    domain=domain.name,
+                    probabilities=dict(zip(names, probabilities, strict=True)),
+                    novelty=novelty,
+                    flagged=list(compress(names, flags)),
+                    refer=refer,
+                )
+        return [found[row] for row in range(len(found))]
 
     def mixed_continua(self, continua: Sequence[Hashable | None]) -> list[Hashable]:
         """Return the names of the continua that seem to hold several tasks, or several domains."""
-        mixed, is_known = [], ~is_unknown(self.novelty)
+        mixed, is_known = [], ~self.unknown
         for name, rows in continuum_members(continua).items():
             usual = self.domain[rows].bincount(is_known[rows].double()).argmax()
             strays = (self.domain[rows] != usual) & is_known[rows]
@@ -104,7 +156,10 @@ def predict(
         own = features if len(rows) == len(features) else features[rows]
         names = [continua[row] for row in rows] if continua else ()
         parts[index] = classify(bank.domains[index], own, select(images, rows), names, router)
-    return PredictionBatch.gather(bank, chosen, parts)
+    batch = PredictionBatch.gather(bank, chosen, parts)
+    if bank.thresholds and (continua or router != "blend"):
+        return batch.with_decisions_of(predict(bank, images, features=features), bank)
+    return batch
 
 
 def rows_by_domain(chosen: Tensor) -> Iterator[tuple[int, list[int]]]:

@@ -22,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         if command == "watch":  # It may never return, so it reports as it goes.
             options["on_record"] = partial(views.show_record, as_json=as_json)
+        if options.pop("routers", False):  # The result always has them, so only the view differs.
+            return views.show("evaluate --routers", expertbank.evaluate(**options), as_json)
         options = _with_cluster(options)
         return views.show(command, getattr(expertbank, command)(**options), as_json)
     except ExpertbankError as error:

@@ -4,12 +4,11 @@ Nothing here reads the environment. The functions do, so that Python and the com
 """
 
 import argparse
-import csv
-import re
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from expertbank import __version__
+from expertbank.cli import values
 from expertbank.errors import UsageError
 from expertbank.settings import DEFAULT_BANK, RECIPE_NAMES, ROUTERS, RUNNERS
 
@@ -23,16 +22,6 @@ CLUSTER_OPTIONS = {
     "--experiment": ("experiment", "in Kubeflow (default: expertbank)"),
     "--image": ("image", "that the pods run"),
 }
-
-
-class _NamedSources(argparse.Action):
-    def __call__(
-        self, parser: argparse.ArgumentParser, into: argparse.Namespace, values: Any, *_: Any
-    ) -> None:
-        sources = dict(value.partition("=")[::2] for value in values)
-        if len(sources) < len(values) or not all(sources.values()):
-            parser.error("give each task as NAME=SOURCE, under a name of its own")
-        setattr(into, self.dest, sources)
 
 
 class Parser(argparse.ArgumentParser):
@@ -84,7 +73,7 @@ def build() -> Parser:
         "sources",
         metavar="NAME=SOURCE",
         nargs="+",
-        action=_NamedSources,
+        action=values.NamedSources,
         help="a task's name and its source",
     )
     _layout(backfill)
@@ -151,8 +140,35 @@ def build() -> Parser:
 
     evaluate = command("evaluate", "Score a version on labelled, held-out images")
     _source(evaluate)
+    evaluate.add_argument(
+        "--by", metavar="COLUMN", action="append", help="also for each site, scanner or sex in it"
+    )
+    evaluate.add_argument("--against", metavar="REF", help="another version, on the same images")
+    evaluate.add_argument(
+        "--routers", action="store_true", help="also print each router's accuracy on continua"
+    )
+    evaluate.add_argument(
+        "--report", metavar="FILE", help="the page with the curves (default: in expertbank-reports)"
+    )
     _model(evaluate)
     evaluate.add_argument("--seed", type=int, help="for drawing continua (default: 0)")
+
+    tune = command("tune", "Set thresholds for flags and referral, and register them")
+    _source(tune)
+    tune.add_argument(
+        "--sensitivity", metavar="CLASS=SHARE", action=values.Targets,
+        help="flag this class so that at least this share of it is caught; may be repeated",
+    )  # fmt: skip
+    tune.add_argument(
+        "--accuracy", metavar="SHARE", type=values.share,
+        help="refer uncertain images, so that at least this share of the others is right",
+    )  # fmt: skip
+    tune.add_argument(
+        "--confidence", metavar="SHARE", type=values.share,
+        help="that a target holds on new patients (default: 0.95)",
+    )  # fmt: skip
+    tune.add_argument("--model", metavar="VERSION", help="'champion' (default) or 'challenger'")
+    _policy(tune)
 
     command("status", "Show the champion and its tasks")
     command("history", "Show every version, with its verdict")
@@ -181,7 +197,12 @@ def build() -> Parser:
     reproduce = command("reproduce", "Run the CTP paper's experiments on a source", has_bank=False)
     reproduce.add_argument("source", metavar="SOURCE", help=SOURCE)
     reproduce.add_argument(
-        "--tasks", metavar="A,B", nargs="+", type=_names, required=True, help="each task's classes"
+        "--tasks",
+        metavar="A,B",
+        nargs="+",
+        type=values.names,
+        required=True,
+        help="each task's classes",
     )
     reproduce.add_argument("--seeds", metavar="N", type=int, help="how many (default: 3)")
     reproduce.add_argument(
@@ -202,7 +223,7 @@ def build() -> Parser:
 def _source(command: Parser) -> None:
     command.add_argument("source", metavar="SOURCE", help=SOURCE)
     command.add_argument(
-        "--classes", metavar="A,B", type=_names, help="only these, by name or MedMNIST number"
+        "--classes", metavar="A,B", type=values.names, help="only these, by name or MedMNIST number"
     )
     _layout(command)
 
@@ -210,7 +231,7 @@ def _source(command: Parser) -> None:
 def _layout(command: Parser) -> None:
     layout = command.add_argument_group("how a label table is read, where that is not plain")
     layout.add_argument(
-        "--columns", metavar="ROLE=NAME,...", type=_columns,
+        "--columns", metavar="ROLE=NAME,...", type=values.columns,
         help="such as path=image_id,label=dx,patient=lesion_id",
     )  # fmt: skip
     layout.add_argument("--images", metavar="FOLDER", help="where the table's images are")
@@ -251,7 +272,7 @@ def _running(command: Parser) -> None:
 
 def _policy(command: Parser) -> None:
     command.add_argument(
-        "--policy", metavar="FILE", help="the gate's policy, as YAML (default: $EXPERTBANK_POLICY)"
+        "--policy", metavar="FILE", help="a new policy for the bank's gate, which later runs keep"
     )
 
 
@@ -285,20 +306,3 @@ def _model(command: Parser) -> None:
         metavar="REF",
         help="a version's number, alias, models:/ URI or folder (default: champion)",
     )
-
-
-def _columns(text: str) -> dict[str, str]:
-    """Split pairs at each comma that a role follows, so that a column's name may hold commas."""
-    pairs = [pair.partition("=") for pair in re.split(r",(?=\s*\w+\s*=)", text.rstrip(", "))]
-    columns = {role.strip().lower(): name.strip() for role, is_pair, name in pairs if is_pair}
-    if len(columns) < len(pairs):
-        raise argparse.ArgumentTypeError("give each role once, as in path=image_id,label=dx")
-    return columns
-
-
-def _names(text: str) -> list[str]:
-    """Split names at commas. A name that holds a comma goes in double quotes."""
-    names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
-    if not any(names):
-        raise argparse.ArgumentTypeError("name at least one class")
-    return list(filter(None, names))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from expertbank.cli.terminal import say, table
+from expertbank.percentages import percent
 
 if TYPE_CHECKING:
     from expertbank.api.learn import Outcome
@@ -12,13 +13,7 @@ if TYPE_CHECKING:
     from expertbank.api.versions import Status
     from expertbank.registry.version import Version
 
-FIGURES = {
-    "Accuracy": "accuracy",
-    "With 5 images": "accuracy_blend_5",
-    "Unknown": "unknown_rate",
-    "Calibration error": "calibration_error",
-}
-BASES = {"estimated": "estimated from the new images", "regression": "regression set"}
+LOSSES = {"estimated": "estimated from the new images", "regression": "regression set"}
 VERDICTS = {
     "passed": "is the champion.",
     "skipped": "is the champion, and has learned this already, with the same settings.",
@@ -28,27 +23,8 @@ VERDICTS = {
 
 
 def learned(outcome: Outcome) -> None:
-    rows = [
-        [
-            task,
-            name,
-            *(f"{outcome.metrics[f'{split}_{key}/{task}']:.1%}" for key in FIGURES.values()),
-        ]
-        for task in outcome.learned
-        for split, name in (("val", "cross-validation"), ("test", "test split"))
-        if f"{split}_accuracy/{task}" in outcome.metrics
-    ]
-    if rows:
-        table(["Task", "Measured on", *FIGURES], rows, text_columns=2)
-        say()
-    if outcome.recalls:
-        header = ["Task", "Class", "Images", "Recall in cross-validation", "95% interval"]
-        recalls = (
-            [r.task, r.label, f"{r.images:,}", f"{r.value:.1%}", f"{r.low:.0%} to {r.high:.0%}"]
-            for r in outcome.recalls
-        )
-        table(header, recalls, text_columns=2)
-        say()
+    if outcome.figures:
+        _new_tasks(outcome)
     _old_tasks(outcome)
     for task in outcome.learned:
         others = [t for t, domain in outcome.domains.items() if domain == outcome.domains[task]]
@@ -63,15 +39,39 @@ def learned(outcome: Outcome) -> None:
     say(f"The version's report: expertbank report {outcome.version}")
 
 
+def _new_tasks(outcome: Outcome) -> None:
+    from expertbank.evaluation.clinical.measurement import BASES
+    from expertbank.reports.clinical import patient_cell, shown
+
+    say("In per cent, with 95% intervals:\n")
+    rows = [
+        [
+            *(task, BASES[split], f"{each.images:,}", patient_cell(each.patients)),
+            *(shown(each.balanced_accuracy), shown(each.unknown.share)),
+        ]
+        for task, splits in outcome.figures.items()
+        for split, each in splits.items()
+    ]
+    table(["Task", "Measured on", "Images", "Patients", "Balanced accuracy", "Unknown"], rows, 2)
+    say()
+    rows = [
+        [task, each.name, f"{each.images:,}", shown(each.sensitivity), shown(each.specificity)]
+        for task, splits in outcome.figures.items()
+        for each in splits["val"].classes
+    ]
+    table(["Task", "Class, in cross-validation", "Images", "Sensitivity", "Specificity"], rows, 2)
+    say()
+
+
 def _old_tasks(outcome: Outcome) -> None:
     """Print what the domain's other tasks gain or lose."""
     metrics, rows = outcome.metrics, []
     for task in outcome.tasks:
-        for kind, basis in BASES.items():
+        for kind, basis in LOSSES.items():
             if (loss := metrics.get(f"{kind}_loss/{task}")) is not None:
                 now = metrics.get(f"{kind}_accuracy/{task}")
                 rows.append(
-                    [task, basis, f"{100 * loss:z.1f}", "" if now is None else f"{now:.1%}"]
+                    [task, basis, f"{100 * loss:z.1f}", "" if now is None else percent(now)]
                 )
     if rows:
         table(["Older task", "Basis", "Points lost", "Accuracy now"], rows, text_columns=2)
@@ -82,17 +82,22 @@ def status(of: Status) -> None:
     say(f"{of.bank}, version {of.version}, is the champion in {of.registry}\n")
     rows = ([t, of.domains[t], ", ".join(of.classes[t]), of.digests[t][:12]] for t in of.tasks)
     table(["Task", "Domain", "Classes", "Data digest"], rows, text_columns=4)
+    for threshold in of.thresholds:
+        say(f"It has {threshold}.")
+    if of.policy.manual_approval:
+        say("\nThe bank's policy makes each new version wait for approval.")
     if of.challenger:
         say(f"\nVersion {of.challenger} is the challenger.")
 
 
 def history(versions: list[Version]) -> None:
-    header = ["Version", "Alias", "Made (UTC)", "By", "Parent", "Gate", "Tasks"]
+    header = ["Version", "Alias", "Made (UTC)", "User", "Command", "Parent", "Gate", "Tasks"]
     rows = (
         [
             v.number,
             " ".join(v.aliases),
             _minute(v.created),
+            v.user or "",
             v.title,
             v.parent or "",
             v.verdict,
@@ -103,7 +108,9 @@ def history(versions: list[Version]) -> None:
     table(header, rows, text_columns=len(header))
     for version in versions:
         moves = [
-            f"{_minute(m.time)} {m.action}" + (f": {m.reason}" if m.reason else "")
+            f"{_minute(m.time)} {m.action}"
+            + f", by {m.user}" * bool(m.user)
+            + (f": {m.reason}" if m.reason else "")
             for m in version.moves
         ]
         if notes := [*version.reasons, *version.warnings, *moves]:

@@ -3,6 +3,10 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from expertbank.reports.clinical import Block
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -23,7 +27,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns:
 
     cells = [[_harmless(str(cell)) for cell in row] for row in rows]
     alignment = ["left"] * text_columns + ["right"] * (len(header) - text_columns)
-    say(tabulate(cells, header, disable_numparse=True, colalign=alignment if cells else None))
+    say(
+        tabulate(
+            cells,
+            list(map(_harmless, header)),
+            disable_numparse=True,
+            colalign=alignment if cells else None,
+        )
+    )
+
+
+def blocks(shown: Iterable["Block"]) -> None:
+    """Print sentences and titled tables, with an empty line before each."""
+    for block in shown:
+        say(f"\n{block if isinstance(block, str) else block.title}")
+        if not isinstance(block, str):
+            table(block.header, block.rows, block.text_columns)
 
 
 def _harmless(text: str) -> str:

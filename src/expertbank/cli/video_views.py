@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from expertbank import percentages
 from expertbank.cli.registry_views import VERDICTS
 from expertbank.cli.terminal import say, table
 
 if TYPE_CHECKING:
     from expertbank.api.adaptify import Adapted
+    from expertbank.api.predict import FilePrediction
     from expertbank.reports.segments import PredictedSegment
     from expertbank.video.metrics import Figure
 
@@ -31,11 +35,21 @@ def segments(found: list[PredictedSegment]) -> None:
             "" if each.first_time is None else f"{each.first_time:.2f} s",
             each.label or "unknown",
             each.task or "",
-            "" if each.confidence is None else f"{each.confidence:.1%}",
+            "" if each.confidence is None else percentages.confidence(each.confidence),
         ]
         for each in found
     )
     table(["Video", "Frames", "From", "Label", "Task", "Confidence"], rows, text_columns=5)
+
+
+def flags(predictions: Sequence[FilePrediction]) -> None:
+    """Say in how many frames of each video a class was flagged, and how many were referred."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for each in (each for each in predictions if each.frame is not None):
+        marks = [*(f"flagged as {name}" for name in each.flagged), *["referred"] * each.refer]
+        counts.update((each.path, mark) for mark in marks)
+    for (path, mark), count in counts.items():
+        say(f"Frames of {path} that are {mark}: {count:,}")
 
 
 def figures(result: Adapted) -> None:

@@ -7,25 +7,23 @@ import json
 import shlex
 import sys
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from expertbank import progress
-from expertbank.cli import registry_views, video_views
+from expertbank import percentages, progress
+from expertbank.cli import clinical_views, registry_views, video_views
 from expertbank.cli.terminal import say, table, tell
 from expertbank.errors import DataError, GateError
-from expertbank.settings import CONTINUUM_SIZES, ROUTERS
 
 if TYPE_CHECKING:
     from expertbank.api.demo import Demo
-    from expertbank.api.evaluate import SourceEvaluation
     from expertbank.api.learn import Outcome
-    from expertbank.api.predict import Predictions
+    from expertbank.api.predict import FilePrediction, Predictions
     from expertbank.api.reproduce import Reproduction
+    from expertbank.api.tune import Tuned
     from expertbank.data.findings import Validation
     from expertbank.trigger.landing import Record
     from expertbank.trigger.watch import Records
-
-SIZES = [f"{size} image{'s' * (size > 1)}" for size in CONTINUUM_SIZES]
 
 
 def show(command: str, result: Any, as_json: bool) -> int:
@@ -76,67 +74,35 @@ def _validated(validation: Validation) -> None:
 
 
 def _predicted(predictions: Predictions) -> None:
-    rows = [
-        [
-            each.path,
-            each.label or f"unknown (nearest: {each.nearest})",
-            "" if each.unknown else each.domain,
-            "" if each.unknown else each.task,
-            "" if each.unknown else f"{each.confidence:.1%}",
-        ]
-        for each in predictions
-        if each.frame is None
-    ]
-    if rows:
-        table(["Path", "Label", "Domain", "Task", "Confidence"], rows, text_columns=4)
+    stills = [each for each in predictions if each.frame is None]
+    columns = {
+        "Path": [each.path for each in stills],
+        "Label": [each.label or f"unknown (nearest: {each.nearest})" for each in stills],
+        "Flagged": [", ".join(each.flagged) for each in stills],
+        "Refer": ["yes" * each.refer for each in stills],
+        "Domain": ["" if each.unknown else each.domain for each in stills],
+        "Task": ["" if each.unknown else each.task for each in stills],
+        "Confidence": ["" if e.unknown else percentages.confidence(e.confidence) for e in stills],
+        "Next likeliest": ["" if each.unknown else _runner_up(each) for each in stills],
+    }
+    for name in ("Flagged", "Refer"):
+        if not any(columns[name]):
+            del columns[name]
+    if stills:
+        table(list(columns), zip(*columns.values(), strict=True), len(columns) - 2)
     if segments := predictions.segments:
-        if rows:
+        if stills:
             say()
         video_views.segments(segments)
+        video_views.flags(predictions)
 
 
-def _evaluated(result: SourceEvaluation) -> None:
-    say(f"{result.images:,} images: {result.basis}.")
-    for warning in result.warnings:
-        say(f"Warning: {warning}")
-    if result.left_out:
-        say(f"Left out as blank frames or conflicting copies: {result.left_out:,}")
-    if result.unlearned_classes:
-        say(f"Not in the bank, and not in any accuracy: {', '.join(result.unlearned_classes)}")
-    if result.accuracies:
-        _accuracies(result)
-    labels = list(next(iter(result.confusion.values())))
-    names = [f"{number} {label}" for number, label in enumerate(labels, start=1)]
-    say("\nConfusion on single images. Columns: " + ", ".join(names))
-    rows = (
-        [label, *row.values(), f"{result.unknown_rate_by_class[label]:.1%}"]
-        for label, row in result.confusion.items()
-    )
-    table(["True class", *(str(n + 1) for n in range(len(labels))), "Unknown"], rows)
-    say(f"\nCalled unknown: {result.unknown_rate:.1%}")
-    if result.calibration_error is not None:
-        say(f"Expected calibration error: {result.calibration_error:.1%}")
-
-
-def _accuracies(result: SourceEvaluation) -> None:
-    by_router = {router: [result.of(router, n) for n in CONTINUUM_SIZES] for router in ROUTERS}
-    say("\nAccuracy over all images (in brackets: how often the task was right)")
-    table(
-        ["Router", *SIZES],
-        (
-            [r, *(f"{a.accuracy:.1%} ({a.task_accuracy:.1%})" for a in row)]
-            for r, row in by_router.items()
-        ),
-    )
-    blend = by_router["blend"]
-    for heading, columns in (
-        ("Task", [a.by_task for a in blend]),
-        ("Class", [a.by_class for a in blend]),
-    ):
-        say()
-        table(
-            [heading, *SIZES], ([name, *(f"{c[name]:.1%}" for c in columns)] for name in columns[0])
-        )
+def _runner_up(prediction: FilePrediction) -> str:
+    others = [
+        (p, name) for name, p in prediction.probabilities.items() if name != prediction.nearest
+    ]
+    probability, name = max(others, default=(0, ""))
+    return f"{name} {percentages.confidence(probability)}" if probability >= 0.001 else ""
 
 
 def _reproduced(result: Reproduction) -> None:
@@ -148,7 +114,7 @@ def _reproduced(result: Reproduction) -> None:
     rows = (
         [
             row.method,
-            *(f"{value:.1%}" for value in (*row.tasks, row.average)),
+            *(percentages.percent(value) for value in (*row.tasks, row.average)),
             "" if row.deviation is None else f"± {100 * row.deviation:.1f}",
         ]
         for row in result.table
@@ -158,8 +124,8 @@ def _reproduced(result: Reproduction) -> None:
 
 
 def _demo(demo: Demo) -> None:
-    say(f"\nA bank of {len(demo.learned)} synthetic tasks, on {demo.evaluation.images} new images")
-    _accuracies(demo.evaluation)
+    say(f"\nA bank of {len(demo.learned)} synthetic tasks, on new images")
+    clinical_views.evaluated(demo.evaluation)
     say()
     _predicted(demo.predictions)
     say()
@@ -171,7 +137,7 @@ def _demo(demo: Demo) -> None:
     say(f"To see the runs and their plots:\n  MLFLOW_DISABLE_TELEMETRY=true mlflow ui {store}")
 
 
-def _after_learn(outcome: Outcome) -> int:
+def _after_learn(outcome: Outcome | Tuned) -> int:
     return GateError.exit_code if outcome.verdict == "refused" else 0
 
 
@@ -209,7 +175,9 @@ VIEWS: dict[str, Any] = {
     "validate": _validated,
     "predict": _predicted,
     "adaptify": video_views.adapted,
-    "evaluate": _evaluated,
+    "evaluate": clinical_views.evaluated,
+    "evaluate --routers": partial(clinical_views.evaluated, with_routers=True),
+    "tune": clinical_views.tuned,
     "status": registry_views.status,
     "history": registry_views.history,
     "promote": registry_views.changed,
@@ -223,6 +191,7 @@ VIEWS: dict[str, Any] = {
 ENDINGS: dict[str, Any] = {
     "learn": _after_learn,
     "backfill": _after_learn,
+    "tune": _after_learn,
     "validate": _after_validate,
     "predict": _after_predict,
 }

@@ -22,7 +22,7 @@ class Examples(Sequence[Pixels]):
     rows: pd.DataFrame
     """The dataset's columns, `fold`, and `view`: 0 for an image, and from 1 for its views.
 
-    A view's row is otherwise a copy of its image's, so it has the same group, split and fold.
+    A view's row is otherwise a copy of its image's, with the same index, group, split and fold.
     """
     _originals: Sequence[Pixels]
     _seeds: Sequence[tuple[int, int, int]]
@@ -34,7 +34,7 @@ class Examples(Sequence[Pixels]):
         images = data.learned if images is None else images
         folds = deal_folds(images, settings.expert.folds, settings.seed)
         images = images.assign(view=0, fold=folds)
-        rows = pd.concat([images, choose_views(images, settings.views)], ignore_index=True)
+        rows = pd.concat([images, choose_views(images, settings.views)])
         pairs = zip(rows.view.tolist(), rows.fingerprint.tolist(), strict=True)
         seeds = [(view, settings.seed, int(fingerprint, 16)) for view, fingerprint in pairs]
         return cls(rows, data.pixels(rows), seeds, settings.views)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from expertbank import spelling
@@ -22,9 +24,20 @@ def identify(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(patient=patient, case=case).drop(columns=["dicom_patient", "study"])
 
 
+def patient_names(images: pd.DataFrame) -> "pd.Series[str]":
+    """Return each image's patient, or its case where no patient is named."""
+    return images.patient.where(images.patient != "", images.case)
+
+
 def patients(images: pd.DataFrame) -> set[str]:
-    """Return the spelling keys of the patients, or of the cases where no patient is named."""
-    return set(map(spelling.key, images.patient.where(images.patient != "", images.case))) - {""}
+    """Return the spelling keys of the patients."""
+    return set(map(spelling.key, patient_names(images))) - {""}
+
+
+def numbered(images: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return a number for each image's group, and one for its patient, or -1 if none is named."""
+    keys = patient_names(images).map(spelling.key)
+    return images.group.factorize()[0], keys.where(keys != "").factorize()[0]
 
 
 def source_groups(images: pd.DataFrame) -> list[str]:

@@ -13,11 +13,11 @@ from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.domains.classification import classify
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, Sample
+from expertbank.evaluation.clinical.figures import ClassFigures
 from expertbank.evaluation.estimate import Loss
 from expertbank.evaluation.mean_noise import STANDARD_ERRORS, standard_error
 from expertbank.evaluation.metrics import balanced_kappa, mean
 from expertbank.evaluation.overlap import fits_like_training
-from expertbank.evaluation.recall import Recall
 from expertbank.evaluation.separation import NearestClass, OldClasses
 
 
@@ -63,8 +63,8 @@ class Comparison:
     strays: dict[str, float] = field(default_factory=dict)
     """The share of its images that each other domain takes for its own."""
     replacement: Replacement | None = None
-    rarest: Recall | None = None
-    """The recall of the class that has the fewest patients, videos or images."""
+    rarest: ClassFigures | None = None
+    """The figures of the class that has the fewest patients, videos or images."""
     estimated_losses: dict[str, float] = field(default_factory=dict)
     """The accuracy that each old task of the domain is estimated to lose."""
     loss_on_known_classes: Loss | None = None

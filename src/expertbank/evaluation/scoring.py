@@ -13,7 +13,7 @@ from torch import Tensor
 from expertbank.bank.bank import Bank, Label
 from expertbank.bank.domains.classification import classify_evidence
 from expertbank.bank.domains.domain import Domain
-from expertbank.bank.routing.evidence import FullEvidence, is_unknown
+from expertbank.bank.routing.evidence import FullEvidence
 from expertbank.evaluation.metrics import Bin, expected_calibration_error, mean, reliability
 from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.truth import Truth
@@ -74,7 +74,7 @@ def score(bank: Bank, outputs: Outputs, truth: Truth, seed: int = 0) -> Evaluati
         ties[size] = fmean([_tie_rate(each) for each in drawn] or [0])
 
     alone, learned = outputs.predict_alone(bank), truth.is_learned
-    unknown, names = is_unknown(alone.novelty), _shown_names(bank, truth, alone.label)
+    unknown, names = alone.unknown, _shown_names(bank, truth, alone.label)
     confusion, unknown_rates = {}, {}
     for name, own in truth.rows_by_class(names).items():
         counts = alone.label[own].bincount(minlength=len(bank.labels)).tolist()

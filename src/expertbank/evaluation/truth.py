@@ -22,7 +22,13 @@ class Truth:
     def of_task(cls, bank: Bank, task: str, targets: Tensor) -> Self:
         """Take images of a known task. `targets` (N,) are indices into its classes."""
         names = [bank.expert(task).task.classes[target] for target in targets.tolist()]
-        return cls(names, bank.label_indices(bank.domain_of(task), names))
+        return cls.of_domain(bank, bank.domain_of(task).name, names)
+
+    @classmethod
+    def of_domain(cls, bank: Bank, domain: str, names: Sequence[str]) -> Self:
+        """Take images of a known domain. The bank need not have it, nor all of their classes."""
+        index = {label.name: at for at, label in enumerate(bank.labels) if label.domain == domain}
+        return cls(names, torch.tensor([index.get(name, -1) for name in names], dtype=torch.long))
 
     @classmethod
     def by_name(cls, bank: Bank, names: Sequence[str], chosen: Tensor) -> Self:

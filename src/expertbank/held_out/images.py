@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,15 +16,15 @@ from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.prediction import BATCH
 from expertbank.bank.task import Task
+from expertbank.data import grouping
 from expertbank.data.dataset import Dataset, arrange, content_digest
 from expertbank.data.decoding.depth import Display
 from expertbank.data.layouts.listing import Selection
 from expertbank.data.source import Source, class_keys
 from expertbank.errors import DataError
-from expertbank.evaluation import scoring
+from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.overlap import fits_like_training
-from expertbank.evaluation.scoring import Evaluation
 from expertbank.evaluation.truth import Truth
 from expertbank.inference import display_of
 from expertbank.parallel import batches
@@ -35,11 +36,16 @@ UNKNOWN_OVERLAP = "whose overlap with training is unknown"
 
 
 class Score(NamedTuple):
-    evaluation: Evaluation
+    """What a bank made of the held-out images."""
+
+    bank: Bank
+    outputs: Outputs
+    truth: Truth
+    answers: Answers
     overlapping: list[str]
     """The tasks that seem to have been trained on some of the images."""
-    truth: Truth
-    right: Tensor  # (N,): whether each image by itself got its true label
+    features: dict[str, Tensor]
+    """Those of the first images, by fingerprint."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +60,24 @@ class HeldOut:
     """The tasks whose data the source holds. None of `rows` was trained or validated on by them."""
 
     @classmethod
-    def read(cls, source: Source, selection: Selection, bank: Bank, folder: Path) -> Self:
-        """Take the split that the source gives, or else the one that learning made, or else all.
+    def read(
+        cls,
+        source: Source,
+        classes: Sequence[str | int],
+        bank: Bank,
+        folder: Path,
+        splits: tuple[str, ...] = ("test",),
+    ) -> Self:
+        """Take the first of `splits` that the source gives, or the one that learning made, or all.
 
         A task's data is recognised by its digest, which covers all its classes. So those are read
-        even if `selection` asks for only some of them.
+        even if `classes` asks for only some of them.
         """
-        asked, tasks = class_keys(source.name, selection.classes), [e.task for e in bank.experts]
+        asked, tasks = class_keys(source.name, classes), [e.task for e in bank.experts]
         related = (t for t in tasks if set(asked) & set(map(spelling.key, t.classes)))
-        selection = replace(selection, also_read=tuple(c for t in related for c in t.classes))
+        selection = Selection(
+            tuple(map(str, classes)), splits, tuple(c for t in related for c in t.classes)
+        )
         whole = Dataset.read(
             source, selection, tasks[-1].restored_settings(), folder, display_of(bank)
         )
@@ -73,7 +88,7 @@ class HeldOut:
         dataset.require_labelled()
 
         rows = dataset.images
-        if rows.given_split.isin(selection.splits).any():
+        if rows.given_split.isin(splits).any():
             return cls(dataset, rows, f"the source's {rows.given_split.iloc[0]} split")
 
         learned = _learned_parts(source, selection, whole, tasks)
@@ -88,23 +103,57 @@ class HeldOut:
             )
         return cls(dataset, rows, _describe(rows, tasks, list(learned)), list(learned))
 
-    def score(self, bank: Bank, seed: int = 0) -> Score:
-        """Score a bank on the images, and check them for overlap with its training."""
+    def announce(self) -> None:
+        """Say how the source was read."""
+        account = self.dataset.origin.account
+        for note in (*account.notes, *account.passed_over_notes()):
+            progress.announce(f"  {note}")
+
+    def shared_with(self, other: Self) -> tuple[Self, Self]:
+        """Keep the images that two banks both hold out of one source, in the same order."""
+        ours, theirs = (
+            pd.MultiIndex.from_frame(e.rows[["row", "file", "frame"]]) for e in (self, other)
+        )
+        if not (is_shared := ours.isin(theirs)).any():
+            raise DataError("Each image was learned by one of the versions.", anonymous=True)
+        basis = self.basis if is_shared.all() else other.basis
+        return (
+            replace(self, rows=self.rows[is_shared], basis=basis),
+            replace(other, rows=other.rows.iloc[theirs.get_indexer(ours[is_shared])]),
+        )
+
+    def score(self, bank: Bank, earlier: Score | None = None) -> Score:
+        """Run a bank on the images, and check them for overlap with its training.
+
+        Another bank's `earlier` score spares the trunk its work, if the two share that trunk.
+        """
+        known = earlier.features if earlier and bank.embeds_like(earlier.bank) else {}
         images = progress.track(self.dataset.pixels(self.rows), "Labelling images", len(self.rows))
         parts: list[Outputs] = []
         kept: list[Tensor] = []
-        for batch in batches(images, BATCH):
-            features = bank.embed(batch)
-            parts.append(Outputs.of(bank, features, batch))
+        for batch in batches(zip(images, self.rows.fingerprint, strict=True), BATCH):
+            pixels, keys = zip(*batch, strict=True)
+            is_known = all(key in known for key in keys)
+            features = torch.stack([known[key] for key in keys]) if is_known else bank.embed(pixels)
+            parts.append(Outputs.of(bank, features, pixels))
             if len(kept) * BATCH < MOST_CHECKED_IMAGES:
                 kept.append(features)
-        outputs = Outputs.join(parts)
+        outputs, features = Outputs.join(parts), torch.cat(kept)
         truth = Truth.by_name(bank, self.rows.label.tolist(), outputs.domain)
-        overlapping = list(self._overlapping_tasks(bank, torch.cat(kept), truth))
-        right = outputs.predict_alone(bank).label == truth.labels
-        return Score(scoring.score(bank, outputs, truth, seed), overlapping, truth, right)
+        return Score(
+            bank,
+            outputs,
+            truth,
+            answers_of(bank, outputs, truth, self.rows),
+            list(self._overlapping_tasks(bank, features, truth)),
+            dict(zip(self.rows.fingerprint, features, strict=False)),
+        )
 
     @property
+    def digest(self) -> str:
+        return content_digest(self.rows)
+
+    @cached_property
     def groups(self) -> Tensor:
         """A number (N,) for each image's patient or video."""
         return torch.tensor(self.rows.group.factorize()[0])
@@ -127,6 +176,11 @@ class HeldOut:
                 expert.statistics, sample, self.groups[rows]
             ):
                 yield task
+
+
+def answers_of(bank: Bank, outputs: Outputs, truth: Truth, rows: pd.DataFrame) -> Answers:
+    """Return the bank's answers for single images, which are these rows of a dataset."""
+    return Answers.of(bank, outputs.predict_alone(bank), truth, *grouping.numbered(rows))
 
 
 def _learned_parts(

@@ -5,15 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import torch
+
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.routing import calibrate_routing, needs_calibration
 from expertbank.bank.calibration.simulation import Observed, observe
 from expertbank.bank.domains.domain import Domain
-from expertbank.data.layouts.listing import Selection
+from expertbank.data import attributes
 from expertbank.data.source import Source
 from expertbank.errors import DataError, ExpertbankError, UsageError
+from expertbank.evaluation.clinical.measurement import Measurement
+from expertbank.evaluation.clinical.paired import Paired
 from expertbank.evaluation.comparison import Comparison
 from expertbank.evaluation.estimate import Loss
+from expertbank.evaluation.metrics import mean
 from expertbank.held_out.images import HeldOut
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
@@ -30,24 +35,29 @@ class Regression:
     overlapping: list[str] = field(default_factory=list)
     """The old tasks that seem to have been trained on the set's images."""
     region_is_unsearched: bool = False
+    measurement: Measurement | None = None
 
     @classmethod
     def measure(cls, policy: Policy, champion: Bank | None, grown: Bank) -> Self:
         if not policy.regression_set or champion is None:
             return cls(region_is_unsearched=_needs_old_images(grown.domains))
         with _opened(policy.regression_set, ("test",), champion) as images:
-            before, after, groups = images.score(champion), images.score(grown), images.groups
-        if not before.evaluation.accuracies:
+            before = images.score(champion)
+            after, groups = images.score(grown, before), images.groups
+            columns = attributes.publishable(images.dataset, images.rows)
+        if not before.truth.is_learned.any():
             raise ExpertbankError(
                 "The policy's regression set has none of the champion's classes.", anonymous=True
             )
-        lost = before.right.double() - after.right.double()
+        was_right, is_right = (torch.tensor(e.answers.is_right).double() for e in (before, after))
         losses = {
-            task: Loss.of(lost[own], groups[own])
+            task: Loss.of((was_right - is_right)[own], groups[own])
             for task, own in before.truth.rows_by_task(champion).items()
         }
-        accuracies = after.evaluation.of().by_task if after.evaluation.accuracies else {}
-        return cls(losses, accuracies, before.overlapping)
+        accuracies = {t: mean(is_right[own]) for t, own in after.truth.rows_by_task(grown).items()}
+        against = Paired.of(before.answers, after.answers)
+        figures = Measurement.from_answers(after.answers, columns, against)
+        return cls(losses, accuracies, before.overlapping, measurement=figures)
 
     def add_to(self, comparison: Comparison) -> Comparison:
         return replace(
@@ -82,9 +92,7 @@ def _needs_old_images(domains: Iterable[Domain]) -> bool:
 def _opened(source: str, splits: tuple[str, ...], bank: Bank) -> Iterator[HeldOut]:
     with scratch() as folder:
         try:
-            images = HeldOut.read(
-                Source.fetch(source, folder), Selection(splits=splits), bank, folder
-            )
+            images = HeldOut.read(Source.fetch(source, folder), (), bank, folder, splits)
         except (DataError, UsageError) as error:  # The policy is at fault, and not the new task.
             blame = "The policy's regression set cannot be used."
             raise ExpertbankError(

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from expertbank.bank.threshold import Threshold
 from expertbank.evaluation.comparison import Comparison, Replacement
 from expertbank.evaluation.separation import NearestClass, Separation
-from expertbank.registry.version import Verdict
+from expertbank.percentages import percent
+from expertbank.registry.version import Verdict, VerdictKind
 from expertbank.settings import Policy
 
 PILOT_GROUPS = 30
@@ -25,6 +27,21 @@ def decide(comparisons: Sequence[Comparison], policy: Policy) -> Verdict:
     if policy.manual_approval:
         doubts.append(MANUAL_APPROVAL)
     return Verdict("waiting" if doubts else "passed", doubts, warnings)
+
+
+def with_lapses(verdict: Verdict, lapsed: Sequence[Threshold]) -> Verdict:
+    """Make a version wait if it lacks some of the champion's thresholds."""
+    if not lapsed:
+        return verdict
+    outcome: VerdictKind = "refused" if verdict.outcome == "refused" else "waiting"
+    return Verdict(outcome, [*map(lapse, lapsed), *verdict.reasons], verdict.warnings)
+
+
+def lapse(threshold: Threshold) -> str:
+    return (
+        f"Its domain has changed, so {threshold}, no longer holds and is gone. Before you promote "
+        "this version, set it again with 'expertbank tune --model challenger'."
+    )
 
 
 def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
@@ -113,9 +130,9 @@ def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
         )
     if (rarest := new.rarest) and rarest.groups < PILOT_GROUPS:
         yield (
-            f"its figures are rough. {rarest.label!r} was measured on {rarest.groups} patients, "
-            f"videos or images, so its recall may be anywhere from {rarest.low:.0%} to "
-            f"{rarest.high:.0%}."
+            f"its figures are rough. {rarest.name!r} was measured on {rarest.groups} patients, "
+            f"videos or images, so its sensitivity may be anywhere from "
+            f"{percent(rarest.sensitivity.low)} to {percent(rarest.sensitivity.high)}."
         )
     for task, loss in new.estimated_losses.items():
         if loss > policy.max_regression_loss and task not in new.regression_losses:

@@ -14,7 +14,7 @@ from expertbank.bank.storage import manifest
 from expertbank.bank.storage.layout import domains_by_task
 from expertbank.registry import commits, keys
 from expertbank.registry.store import MODEL_FOLDER, REPORT, Registry
-from expertbank.registry.version import DOMAIN, Verdict, Version
+from expertbank.registry.version import DOMAIN, POLICY, THRESHOLD, Verdict, Version
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
 
@@ -28,6 +28,7 @@ class NewVersion:
     verdict: Verdict
     learned: list[str] = field(default_factory=list)
     policy: Policy | None = None
+    """The policy under which the gate judged it."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
@@ -42,8 +43,10 @@ def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Vers
     client, tasks = registry.client, manifest.tasks(new.bank)
     tags = Version.tags(new.title, tasks, new.learned, parent, new.verdict)
     tags |= {DOMAIN + task: domain for task, domain in domains_by_task(new.bank).items()}
+    for number, threshold in enumerate(manifest.thresholds(new.bank), start=1):
+        tags[f"{THRESHOLD}{number}"] = json.dumps(asdict(threshold), ensure_ascii=False)
     if new.policy:
-        tags["policy"] = json.dumps(asdict(new.policy))
+        tags[POLICY] = json.dumps(asdict(new.policy))
     tags = keys.escaped(tags | commits.tags() | dict(new.tags))
     with scratch() as folder, registry.explain_errors():
         served.save(new.bank, folder / MODEL_FOLDER)
@@ -70,6 +73,8 @@ def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Vers
         version = client.create_model_version(
             registry.name, source, run.run_id, tags, description=new.title
         )
+        number_file = f"{MODEL_FOLDER}/{manifest.VERSION_FILE}"
+        client.log_text(run.run_id, str(version.version), number_file)
         try:
             page = reporting.render(registry, Version.of(version), new.bank, folder)
         except Exception as error:  # It reads older runs, whose faults must not stop this one.

@@ -1,8 +1,10 @@
 """Loads the bank that `--model` names. MLflow is imported only if the registry must be asked."""
 
 import re
+import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.storage import manifest
@@ -15,7 +17,13 @@ ALWAYS_IN_REGISTRY = re.compile(rf"\d+|@[\w-]+|{CHAMPION}|{CHALLENGER}")
 ALIAS = re.compile(r"[\w-]+")
 
 
-def load_model(model: Path | str | int, bank: str, home: Path | str | None, scratch: Path) -> Bank:
+class Model(NamedTuple):
+    bank: Bank
+    version: int | None
+    """Its number in the registry. A bank that DVC built has none."""
+
+
+def load_model(model: Path | str | int, bank: str, home: Path | str | None, scratch: Path) -> Model:
     """Load a version by its number, an alias, a `models:/` URI, or the folder of a copy.
 
     No folder can stand in for a number, `champion`, `challenger` or `@alias`. A `Path` is always a
@@ -32,14 +40,16 @@ def load_model(model: Path | str | int, bank: str, home: Path | str | None, scra
                     f"{reference} is both a folder and an alias. "
                     f"Write ./{reference} for the folder, or @{reference} for the alias."
                 )
-            return load_bank(folder)
+            return Model(load_bank(folder), manifest.version_in(folder.parent))
         if not may_be_alias:
             raise UsageError(f"{reference} is no version, alias, models:/ URI or folder of a bank.")
 
     from expertbank.registry.store import Registry
 
     registry = Registry(bank, home)
-    return load_bank(registry.download(registry.get(reference), scratch))
+    version = registry.get(reference)
+    folder = registry.download(version, Path(tempfile.mkdtemp(dir=scratch)))
+    return Model(load_bank(folder), version.number)
 
 
 def _find_bank(folder: Path) -> Path | None:

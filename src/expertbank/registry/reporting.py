@@ -1,150 +1,175 @@
-"""Gathers a version's report from its run, and from those of the versions that it grew out of."""
+"""Gathers a version's model card from its run, and from those of the versions that it grew out of.
 
-from collections.abc import Iterator, Sequence
+The part of an older run that was purged is left out.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from expertbank import records
+from expertbank.bank.bank import Bank
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.recipes import recipe_of
-from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.bank.task import Task
+from expertbank.bank.threshold import missing
 from expertbank.data.findings import Validation
 from expertbank.errors import ExpertbankError
 from expertbank.evaluation import estimate
+from expertbank.evaluation.clinical.measurement import BASES, MEASUREMENTS, Measurement
 from expertbank.evaluation.scoring import Evaluation
-from expertbank.registry import keys
+from expertbank.registry.lineage import Lineage
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
-from expertbank.reports.plots import Point
-from expertbank.reports.version_page import Chapter, Page, TaskSummary, VideoChapter
+from expertbank.reports.model_card import (
+    Card,
+    Changes,
+    DomainChapter,
+    Study,
+    TaskChapter,
+    VideoChapter,
+)
 from expertbank.video import results
 
-MEASURED_ON = ("test", "val")
+T = TypeVar("T")
 
 
 def render(registry: Registry, version: Version, bank: Path, scratch: Path) -> bytes:
-    return _Reporter(registry, version, scratch).page(bank).render()
+    return _Reporter(registry, version, load_bank(bank), scratch).card().render()
 
 
 class _Reporter:
-    """Collects the report's parts. The part of an older run that was purged is left out."""
+    def __init__(self, registry: Registry, version: Version, bank: Bank, scratch: Path) -> None:
+        self.registry, self.version, self.bank, self.scratch = registry, version, bank, scratch
+        self.lineage = Lineage(registry, version)
+        self.line = self.lineage.line(version)
+        self.origins = {task: self.lineage.origin(version, task) for task in bank.tasks}
 
-    def __init__(self, registry: Registry, version: Version, scratch: Path) -> None:
-        self.registry, self.version, self.scratch = registry, version, scratch
-        self.earlier = {v.number: v for v in registry.versions() if v.number <= version.number}
-        self.lineage = [version]
-        while parent := self.earlier.get(self.lineage[-1].parent or 0):
-            self.lineage.append(parent)
-        runs = registry.runs(list(self.earlier.values()))
-        self.metrics = {number: keys.restored(run.metrics) for number, run in runs.items()}
-        self.parameters = {number: run.params for number, run in runs.items()}
-
-    def page(self, bank: Path) -> Page:
-        content, tasks, loaded = manifest.read(bank), manifest.tasks(bank), load_bank(bank)
-        origins = {task.name: self._origin(task.name) for task in tasks}
-        newest = max(filter(None, origins.values()), key=lambda v: v.number, default=None)
-        chapters = [
-            chapter
-            for task, origin in origins.items()
-            if origin and origin is newest
-            for chapter in self._chapter(task, origin)
+    def card(self) -> Card:
+        tasks = {expert.task.name: self._task(expert.task) for expert in self.bank.experts}
+        regression = self._regression()
+        domains = [
+            DomainChapter(
+                domain,
+                [*self._tunings(domain), *self._of_domain(regression, domain)],
+                [tasks[task] for task in self.bank.tasks if task in domain.tasks],
+            )
+            for domain in self.bank.domains
         ]
-        last = next((c for c in chapters if newest and c.task == newest.learned[-1]), None)
-        is_current = last and newest and newest.digests == self.version.digests
-        smoothed = [e["task"]["name"] for e in content["experts"] if manifest.SMOOTHER in e]
-        return Page(
+        smoothed = [expert.task.name for expert in self.bank.experts if expert.smoother]
+        return Card(
             bank=self.registry.name,
             version=self.version,
-            ancestors=self.lineage[1:],
-            trunk=f"{content['trunk']['name']}, in {manifest.precision(bank)}",
-            tasks=[
-                self._summary(task, loaded.domain_of(task.name), origins[task.name])
-                for task in tasks
-            ],
-            growth=list(self._growth(list(origins))),
-            blends=recipe_of(tasks[0]).routing.default_router == "blend",
-            routing={each.name: each.calibration for each in loaded.domains if each.calibration},
-            routing_plots=last.folder if last and is_current else None,
-            chapters=chapters,
+            ancestors=self.line[1:],
+            trunk=f"{self.bank.trunk.name}, in {self.bank.trunk.precision}",
+            changes=self._changes(tasks, regression),
+            domains=domains,
             videos=[chapter for task in smoothed for chapter in self._video(task)],
+            routing_plots=self._routing_plots(),
         )
 
-    def _origin(self, task: str) -> Version | None:
-        """Return the version whose run trained the task's expert. A promotion only copies one."""
-        origin = next((each for each in self.lineage if task in each.learned), None)
-        while origin and not self._split(origin, task):
-            origin = self._promoted_from(origin)
-        return origin
-
-    def _promoted_from(self, version: Version) -> Version | None:
-        if version.promoted_from:
-            return self.earlier.get(version.promoted_from)
-        # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
-        actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
-        older = (each for each in self.earlier.values() if each.number < version.number)
-        return next((v for v in older if actions & {move.action for move in v.moves}), None)
-
-    def _split(self, version: Version, task: str) -> str | None:
-        """Return the split on which the version's run measured the task, if it did."""
-        measured = self.metrics.get(version.number, {})
-        return next(
-            (split for split in MEASURED_ON if f"{split}_accuracy/{task}" in measured), None
+    def _changes(self, tasks: dict[str, TaskChapter], regression: Study | None) -> Changes:
+        version, parent = self.version, next(iter(self.line[1:]), None)
+        held, tuned = (parent.tasks, parent.thresholds) if parent else ([], [])
+        learned = [tasks[task] for task in version.learned]
+        studies = [each for task in learned for each in task.studies] + [regression]
+        # A promoted expert was measured against the champion of its own day, and not this parent.
+        peers = {v.number for v in self.lineage.earlier.values() if v.parent == version.parent}
+        own = {
+            version.number,
+            *(o.number for t in version.learned if (o := self.origins[t])),
+        } & peers
+        metrics = {k: v for number in own for k, v in self.lineage.metrics.get(number, {}).items()}
+        return Changes(
+            parent=version.parent,
+            added=[each for each in learned if each.task.name not in held],
+            replaced=[each for each in learned if each.task.name in held],
+            removed=[task for task in held if task not in version.tasks],
+            smoothed=self.lineage.smoothed_task(version),
+            tuned=[each for each in version.thresholds if each not in tuned],
+            lapsed=missing(tuned, version.thresholds),
+            compared=[s for s in studies if s and s.version in own and s.figures.against],
+            estimated_losses={
+                task: loss
+                for task in held
+                if (loss := metrics.get(f"estimated_loss/{task}")) is not None
+            },
         )
 
-    def _basis(self, version: Version, task: str) -> str:
-        """Say in words what the task's figures were measured on."""
-        if self._split(version, task) == "test":
-            return "test split"
-        has_folds = f"val_folds/{task}" in self.metrics[version.number]
-        return "cross-validation" if has_folds else "validation split"
-
-    def _summary(self, task: Task, domain: Domain, origin: Version | None) -> TaskSummary:
+    def _task(self, task: Task) -> TaskChapter:
+        domain, origin = self.bank.domain_of(task.name), self.origins[task.name]
         now = estimate.by_task(domain, domain.recalls).get(task.name)
-        summary = partial(TaskSummary, task, domain.name, recipe_of(task).name, now)
         if origin is None:
-            return summary(None)
-        split, measured = self._split(origin, task.name), self.metrics[origin.number]
-        figures = (
-            measured[f"{split}_{key}/{task.name}"] for key in ("accuracy", "accuracy_blend_5")
+            return TaskChapter(task, domain.name, recipe_of(task).name, now)
+        evaluation, data = (origin.artifact_folder(k, task.name) for k in ("evaluation", "data"))
+        split, is_current = self.lineage.split(origin, task.name), self._is_current(origin, domain)
+        measured = self._read(dict[str, Measurement], origin, f"{evaluation}/{MEASUREMENTS}") or {}
+        return TaskChapter(
+            task,
+            domain.name,
+            recipe_of(task).name,
+            now,
+            origin.number,
+            [
+                Study(f"{task.name}, {BASES[basis]}", origin.number, measured[basis], is_current)
+                for basis in ("test", "val")
+                if basis in measured
+            ],
+            self._read(Evaluation, origin, f"{evaluation}/{split}.json"),
+            self._read(Validation, origin, f"{data}/findings.json"),
         )
-        return summary(origin.number, self._basis(origin, task.name), *figures)
 
-    def _growth(self, tasks: Sequence[str]) -> Iterator[Point]:
-        for version in reversed(self.lineage):
-            measured = self.metrics.get(version.number, {})
-            # Release 0.1.0 had no folds. Its estimates came from drawn features, and ran far high.
-            has_estimates = any(key.startswith("val_folds/") for key in measured)
-            kinds = ("regression", *MEASURED_ON, *["estimated"] * has_estimates)
-            for task in tasks:
-                if kind := next((k for k in kinds if f"{k}_accuracy/{task}" in measured), None):
-                    accuracy = measured[f"{kind}_accuracy/{task}"]
-                    yield Point(task, version.number, accuracy, is_estimate=kind == "estimated")
+    def _tunings(self, domain: Domain) -> Iterator[Study]:
+        """Yield the images on which the domain was tuned. Thresholds last only while it stays."""
+        tuners = {(v := self.lineage.tuner(each)).number: v for each in domain.thresholds}
+        for number, version in sorted(tuners.items(), reverse=True):
+            if figures := self._measurement(version, "evaluation", "tuning"):
+                yield Study(BASES["tuning"], number, figures, is_current=True, was_tuned_on=True)
 
-    def _chapter(self, task: str, origin: Version) -> Iterator[Chapter]:
-        split = str(self._split(origin, task))
-        with suppress(ExpertbankError, OSError):
-            folders = (origin.artifact_folder(kind, task) for kind in ("evaluation", "data"))
-            plots, data = (self._fetch(origin, folder) for folder in folders)
-            evaluation = records.read(Evaluation, plots / f"{split}.json")
-            findings = records.read(Validation, data / "findings.json")
-            yield Chapter(
-                task, origin.number, self._basis(origin, task), evaluation, findings, plots
-            )
+    def _regression(self) -> Study | None:
+        """Return the newest figures on the policy's regression set."""
+        for origin in sorted(filter(None, self.origins.values()), key=lambda v: -v.number):
+            if origin.policy and origin.policy.regression_set:
+                folder = origin.artifact_folder("evaluation", origin.learned[-1])
+                figures = self._measurement(origin, folder, "regression")
+                return Study(BASES["regression"], origin.number, figures) if figures else None
+        return None
+
+    def _of_domain(self, study: Study | None, domain: Domain) -> Iterator[Study]:
+        if study and any(each.name == domain.name for each in study.figures.domains):
+            then = self.lineage.earlier[study.version]
+            yield study._replace(is_current=self._is_current(then, domain))
+
+    def _is_current(self, then: Version, domain: Domain) -> bool:
+        return self.lineage.has_same_domain(then, self.version, domain.tasks)
+
+    def _routing_plots(self) -> Path | None:
+        """Return the folder of the newest task's plots, unless its domain has changed since."""
+        newest = max(filter(None, self.origins.values()), key=lambda v: v.number, default=None)
+        if newest and (task := newest.learned[-1]) in self.origins:
+            with suppress(ExpertbankError, OSError):
+                if self._is_current(newest, self.bank.domain_of(task)):
+                    return self._fetch(newest, newest.artifact_folder("evaluation", task))
+        return None
 
     def _video(self, task: str) -> Iterator[VideoChapter]:
-        if version := next((v for v in self.lineage if self._smoothed_task(v) == task), None):
+        if version := next((v for v in self.line if self.lineage.smoothed_task(v) == task), None):
             with suppress(ExpertbankError, OSError):
                 folder = self._fetch(version, results.FOLDER)
                 found = records.read(results.Results, folder / results.RESULTS)
                 yield VideoChapter(version.number, found, folder)
 
-    def _smoothed_task(self, version: Version) -> str | None:
-        """Return the task whose smoother the version's run chose. Nobody can edit parameters."""
-        parameters = self.parameters.get(version.number, {})
-        return parameters.get("task") if "chosen" in parameters else None
+    def _measurement(self, version: Version, folder: str, basis: str) -> Measurement | None:
+        return (self._read(dict[str, Measurement], version, f"{folder}/{MEASUREMENTS}") or {}).get(
+            basis
+        )
+
+    def _read(self, kind: type[T], version: Version, name: str) -> T | None:
+        with suppress(ExpertbankError, OSError):
+            return records.read(kind, self._fetch(version, name))
+        return None
 
     def _fetch(self, version: Version, name: str) -> Path:
         return self.registry.download_artifact(version, name, self.scratch / str(version.number))

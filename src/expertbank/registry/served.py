@@ -7,7 +7,7 @@ import shutil
 import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import fields
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -18,13 +18,13 @@ import pandas as pd
 from mlflow import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.protos.databricks_pb2 import TEMPORARILY_UNAVAILABLE
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array, Map
 
 from expertbank import inference
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction
-from expertbank.bank.storage.manifest import BANK_FOLDER
+from expertbank.bank.storage.manifest import BANK_FOLDER, version_in
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.data import limits
 from expertbank.data.decoding import media
@@ -47,6 +47,11 @@ SIGNATURE = ModelSignature(
         ColSpec("double", "confidence"),
         ColSpec("boolean", "unknown"),
         ColSpec("string", "domain"),
+        ColSpec(Map(DataType.double), "probabilities"),
+        ColSpec("double", "novelty"),
+        ColSpec(Array(DataType.string), "flagged"),
+        ColSpec("boolean", "refer"),
+        ColSpec("long", "version", required=False),
         ColSpec("long", "frame", required=False),
         ColSpec("double", "time", required=False),
     ]),
@@ -75,14 +80,14 @@ def save(bank: Path, model: Path) -> None:
 
 def _load_pyfunc(model: str) -> "ServedBank":
     """MLflow calls this. Every stored version names this module, so it must not move."""
-    return ServedBank(load_bank(Path(model, BANK_FOLDER)))
+    return ServedBank(load_bank(Path(model, BANK_FOLDER)), version_in(Path(model)))
 
 
 class ServedBank:
     """The object whose `predict` MLflow calls."""
 
-    def __init__(self, bank: Bank) -> None:
-        self.bank = bank
+    def __init__(self, bank: Bank, version: int | None) -> None:
+        self.bank, self.version = bank, version
 
     def predict(self, table: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """Return a row for each image or frame. The column `row` is the request's row, from 0."""
@@ -92,16 +97,18 @@ class ServedBank:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         except MemoryError:
             raise MlflowException(NO_MEMORY, TEMPORARILY_UNAVAILABLE) from None
-        columns = ["row", *(field.name for field in fields(Prediction))]
+        columns = ["row", *(field.name for field in fields(Prediction)), "version"]
         if any(origin.frame is not None for origin, _ in results.predictions):
             columns += ["frame", "time"]
         rows = [
-            {"row": origin.key, **asdict(prediction), "frame": origin.frame, "time": origin.time}
-            for origin, prediction in results.predictions
+            dict(vars(each), row=at.key, version=self.version, frame=at.frame, time=at.time)
+            for at, each in results.predictions
         ]
         # The columns hold objects, so that a missing label or frame is null in JSON, and not NaN.
         result = pd.DataFrame(rows, columns=columns, dtype=object)
-        return result.astype({"row": int, "confidence": float, "unknown": bool})
+        return result.astype(
+            {"row": int, "confidence": float, "unknown": bool, "novelty": float, "refer": bool}
+        )
 
     def _predict(
         self,

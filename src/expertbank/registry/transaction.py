@@ -7,24 +7,28 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from expertbank import progress
+from expertbank import progress, users
+from expertbank.bank.storage import manifest
+from expertbank.bank.threshold import missing
 from expertbank.errors import OutageError
 from expertbank.leases import Confirm
-from expertbank.registry import publishing
+from expertbank.registry import policies, publishing
 from expertbank.registry.lock import locked
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
-from expertbank.registry.version import MOVE, REQUEST, Move, Version
+from expertbank.registry.version import MOVE, REQUEST, USER, Move, Version
 from expertbank.scratch import scratch
-from expertbank.settings import CHALLENGER, CHAMPION
+from expertbank.settings import CHALLENGER, CHAMPION, Policy
 
 
-@dataclass(frozen=True)
+@dataclass
 class Transaction:
-    """A locked registry, the champion that it had when the lock was taken, and scratch space."""
+    """A locked registry, the champion and the policy that it had then, and scratch space."""
 
     registry: Registry
     champion: Version | None
+    policy: Policy
+    user: str
     confirm: Confirm
     folder: Path
     _banks: dict[int, Path] = field(default_factory=dict)
@@ -45,11 +49,18 @@ class Transaction:
 
     def log(self, new: NewVersion) -> Version:
         """Write a run and a version whose parent is the champion. No alias moves."""
+        new = replace(new, tags={USER: self.user, **new.tags})
         return publishing.log_version(self.registry, new, self.champion_number)
 
     def publish(self, new: NewVersion) -> Version:
         """Log a version, and make it the champion if it passed, or else the challenger."""
+        from expertbank.registry import gate  # It imports torch, which a move does not need.
+
+        held = self.champion.thresholds if self.champion else []
+        lapsed = missing(held, manifest.thresholds(new.bank))
+        new = replace(new, verdict=gate.with_lapses(new.verdict, lapsed))
         version = self.log(new)
+        self.set_policy(new.policy or self.policy, version)
         # The alias moves last, so that whatever breaks this off leaves the champion as it was.
         if new.verdict.outcome == "passed":
             self.set_champion(version)
@@ -71,27 +82,41 @@ class Transaction:
         self.registry.set_alias(CHAMPION, version)
         self.registry.drop_alias(CHALLENGER, version)
 
+    def set_policy(self, policy: Policy, version: Version, reason: str | None = None) -> None:
+        """Make a policy the bank's. A change is recorded with the version that it came with."""
+        if changes := policies.differences(self.policy, policy):
+            self.confirm()
+            self.record_move(version, Move(f"changed the bank's policy: {changes}", reason))
+            progress.announce(f"The bank's policy changes, for later runs too: {changes}")
+        policies.store(self.registry, policy)
+        self.policy = policy
+
     def record_move(self, version: Version, move: Move) -> None:
         """Record with a version what someone decided about it."""
-        value = json.dumps(asdict(move), ensure_ascii=False)
+        value = json.dumps(asdict(replace(move, user=self.user)), ensure_ascii=False)
         self.registry.set_tag(version, f"{MOVE}{time.time_ns()}", value)
 
 
 @contextmanager
-def begin(registry: Registry) -> Iterator[Transaction]:
+def begin(registry: Registry, user: str | None = None) -> Iterator[Transaction]:
+    """Take the lock. `user` is who asked for the work, if that is not who runs this process."""
     with locked(registry) as confirm, scratch() as folder:
-        yield Transaction(registry, registry.find(), confirm, folder)
+        champion, policy = registry.find(), policies.stored(registry)
+        yield Transaction(registry, champion, policy, user or users.current(), confirm, folder)
 
 
 def register_once(
-    registry: Registry, request_id: str, prepare: Callable[[Transaction], NewVersion | None]
+    registry: Registry,
+    request_id: str,
+    user: str | None,
+    prepare: Callable[[Transaction], NewVersion | None],
 ) -> Version | None:
     """Take the lock, and publish the version that `prepare` returns, if it returns one.
 
     A step may be retried although it had finished. Then its version is only returned.
     """
     progress.announce("Registering")
-    with begin(registry) as transaction:
+    with begin(registry, user) as transaction:
         if (earlier := registry.made_by(request_id)) and earlier.aliases:
             return earlier
         if (new := prepare(transaction)) is None:

@@ -10,14 +10,15 @@ from typing import Literal, Self, get_args
 from mlflow.entities.model_registry import ModelVersion
 
 from expertbank.bank.task import Task
+from expertbank.bank.threshold import Threshold
 from expertbank.registry import keys
 from expertbank.settings import Policy
 
 VerdictKind = Literal["passed", "waiting", "refused"]
 
-DIGEST, DOMAIN, MOVE = "data_digest/", "domain/", "move/"
-"""The prefixes of the tags for each task's digest and domain, and for each move."""
-REQUEST, PROMOTED_FROM = "request", "promoted_from"
+DIGEST, DOMAIN, MOVE, THRESHOLD = "data_digest/", "domain/", "move/", "threshold/"
+"""The prefixes of the tags for each task's digest and domain, each move and each threshold."""
+REQUEST, PROMOTED_FROM, POLICY, USER = "request", "promoted_from", "policy", "mlflow.user"
 UNREADABLE_TAG = (KeyError, ValueError, TypeError, AttributeError)
 MOST_REASONS = 12  # A tag holds 8,000 characters.
 
@@ -33,11 +34,13 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Move:
-    """A promotion or a rollback."""
+    """A promotion, a rollback, a retirement or a change of the bank's policy."""
 
     action: str
     reason: str | None
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    user: str | None = None
+    """Who made it. Release 0.1.0 recorded nobody."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,12 @@ class Version:
     run_id: str
     source: str
     promoted_from: int | None
-    """The version whose expert a promotion added to the champion, to make this one."""
+    """The version whose experts this one took over, when that was promoted or tuned."""
     domains: dict[str, str]
     """Each task's domain. Release 0.1.0 recorded none."""
+    user: str | None
+    """Who asked for it."""
+    thresholds: list[Threshold]
 
     def artifact_folder(self, kind: str, task: str) -> str:
         """Return where the run keeps one task's `data` or `evaluation`."""
@@ -108,7 +114,7 @@ class Version:
         )
         parent = None if tags["parent"] == "none" else int(tags["parent"])
         promoted_from = int(tags[PROMOTED_FROM]) if PROMOTED_FROM in tags else None
-        policy = Policy.restore(json.loads(tags["policy"])) if learned or "policy" in tags else None
+        policy = Policy.restore(json.loads(tags[POLICY])) if learned or POLICY in tags else None
         if verdict not in get_args(VerdictKind) or max(parent or 0, promoted_from or 0) >= number:
             raise ValueError("A version has a verdict, and comes from earlier versions.")
         created = datetime.fromtimestamp(version.creation_timestamp / 1000, UTC)
@@ -132,6 +138,12 @@ class Version:
             source=version.source or "",
             promoted_from=promoted_from,
             domains={task: tags[DOMAIN + task] for task in tasks if DOMAIN + task in tags},
+            user=tags.get(USER),
+            thresholds=[
+                Threshold(**json.loads(tags[key]))
+                for key in sorted(tags)
+                if key.startswith(THRESHOLD)
+            ],
         )
 
 

@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from expertbank import percentages
 from expertbank.data.findings import Validation
 
 TEMPLATES = Environment(
@@ -11,6 +12,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals.update(percent=percentages.percent)
 
 
 def render(template: str, **values: object) -> bytes:

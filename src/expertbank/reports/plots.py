@@ -3,19 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from expertbank.bank.routing.noise_region import ALPHAS, BETAS, NoiseRegion
 from expertbank.evaluation.scoring import Evaluation
+from expertbank.percentages import percent
 from expertbank.reports import MARK, lettering
 from expertbank.settings import CONTINUUM_SIZES, ROUTERS
 
@@ -25,7 +23,6 @@ STYLE = {
     "axes.spines.right": False,
     "axes.titlesize": 11,
 }
-MOST_NAMED_TASKS = 10
 MOST_ANNOTATED_CELLS = 400
 
 
@@ -75,7 +72,7 @@ def confusion(evaluation: Evaluation, title: str, file: Path) -> None:
 
 def reliability(evaluation: Evaluation, title: str, file: Path) -> None:
     bins = evaluation.reliability
-    title = f"{title}\nExpected calibration error {evaluation.calibration_error:.1%}"
+    title = f"{title}\nExpected calibration error {percent(evaluation.calibration_error or 0)}"
     with plot(
         file, title, "Confidence (a dot's area is its share of the images)", "Accuracy"
     ) as axes:
@@ -123,32 +120,3 @@ def logits(
         axes.hist([own, others], 24, stacked=True, color=["tab:blue", "grey"], label=labels)
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.figure.legend(loc="outside lower center", ncols=3, frameon=False)
-
-
-class Point(NamedTuple):
-    task: str
-    version: int
-    accuracy: float
-    is_estimate: bool
-
-
-def growth(points: Sequence[Point], file: Path) -> None:
-    tasks = list(dict.fromkeys(point.task for point in points))
-    with plot(
-        file, "Accuracy as the bank grew", "Version", "Accuracy on one image", (8.5, 3.4)
-    ) as axes:
-        for index, task in enumerate(tasks):
-            # A line from a measurement to an estimate would show a gain that is not there.
-            for is_estimate, style in ((True, "o:"), (False, "o-")):
-                own = [p for p in points if (p.task, p.is_estimate) == (task, is_estimate)]
-                line = [p.version for p in own], [p.accuracy for p in own]
-                axes.plot(*line, style, color=f"C{index}", mfc="white" if is_estimate else None)
-        kinds = [
-            Line2D([], [], color="grey", marker="o", ls="", mfc=fill) for fill in ("grey", "white")
-        ]
-        named = [Patch(color=f"C{i}") for i in range(len(tasks)) if len(tasks) <= MOST_NAMED_TASKS]
-        names = [*lettering.labels(tasks[: len(named)]), "measured", "estimated"]
-        axes.figure.legend([*named, *kinds], names, loc="outside right upper", frameon=False)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set_ylim(min(0.9, *(point.accuracy - 0.02 for point in points)), 1.005)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -1,12 +1,14 @@
-"""Pins the champion that a run builds on."""
+"""Pins the champion that a run builds on, and finds its policy."""
 
 import json
 import shutil
 from pathlib import Path
 
 from expertbank.bank.storage import manifest
+from expertbank.registry import policies
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
+from expertbank.settings import Policy
 from expertbank.steps.request import Request
 
 NUMBER = "version"
@@ -24,6 +26,11 @@ def checkout(request: Request, parent: Path) -> None:
             shutil.copytree(registry.download(champion, folder), parent, dirs_exist_ok=True)
         manifest.verify(parent)
     (parent / NUMBER).write_text(json.dumps(champion.number if champion else None))
+
+
+def policy_of(request: Request) -> Policy:
+    """Return the policy by which a step measures. Approval is settled later, under the lock."""
+    return request.policy or policies.stored(Registry(request.bank, request.home))
 
 
 def version_of(parent: Path) -> int | None:

@@ -21,7 +21,10 @@ class Request(Section):
     home: str | None = None
     """The embedded store's folder. Without it, the environment names the registry."""
     settings: Settings = Settings()
-    policy: Policy = Policy()
+    policy: Policy | None = None
+    """A new policy for the bank. Without one, the bank's own is in force."""
+    user: str | None = None
+    """Who asked for the run, which a pod cannot tell by itself."""
     id: str = ""
     """A tag for the MLflow run, by which whoever asked can find it."""
     report: str | None = None

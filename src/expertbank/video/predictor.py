@@ -1,7 +1,8 @@
 """Predicts one video's frames as they come, in memory that does not grow."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from torch import Tensor
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction, PredictionBatch, predict
-from expertbank.bank.routing.evidence import is_unknown
 from expertbank.bank.task import Task
 from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
@@ -32,7 +32,8 @@ class FramePrediction(NamedTuple):
 class VideoPredictor:
     """Predicts each frame by itself, and then smooths its task, its label and "unknown".
 
-    A frame keeps its own prediction while the video is in a task that has no smoother.
+    A frame keeps its own prediction while the video is in a task that has no smoother. It always
+    keeps its own novelty and flags, so that smoothing cannot hide a finding.
     """
 
     def __init__(self, bank: Bank, router: Router = "blend") -> None:
@@ -54,7 +55,7 @@ class VideoPredictor:
         batch = predict(self.bank, images, features=features, router=self.router)
         unknown = [self._unknown.step(novelty) for novelty in batch.novelty.tolist()]
         # An unknown frame says nothing about the task, so it supports all of them equally.
-        support = batch.task_probabilities.masked_fill(is_unknown(batch.novelty)[:, None], 1)
+        support = batch.task_probabilities.masked_fill(batch.unknown[:, None], 1)
         beliefs = np.array([self._tasks.step(each) for each in support.numpy()])
 
         predictions = [FramePrediction(each, False) for each in batch.by_image(self.bank)]
@@ -63,13 +64,25 @@ class VideoPredictor:
                 rows = list(run)
                 frames = self._frames(task, rows, batch, features, images)
                 labels, learned = smoother.label(frames).tolist(), self.bank.experts[task].task
-                domain = self.bank.domain_of(learned.name).name
                 for row, main, label in zip(rows, frames.main, labels, strict=True):
+                    own, belief = predictions[row].prediction, float(beliefs[row, task])
+                    recent = dict(
+                        zip(learned.classes, self._recent.step(main).tolist(), strict=True)
+                    )
+                    domain = self.bank.domain_of(learned.name)
+                    probabilities = _over_domain(domain.labels, recent, belief, own.probabilities)
                     name = learned.classes[label]
-                    confidence = float(beliefs[row, task] * self._recent.step(main)[label])
-                    shown = None if unknown[row] else name
-                    smoothed = Prediction(
-                        shown, name, learned.name, confidence, unknown[row], domain
+                    is_doubted = domain.refers_below > 0 and name != own.nearest
+                    smoothed = replace(
+                        own,
+                        label=None if unknown[row] else name,
+                        nearest=name,
+                        task=learned.name,
+                        confidence=probabilities[name],
+                        unknown=unknown[row],
+                        domain=domain.name,
+                        probabilities=probabilities,
+                        refer=unknown[row] or is_doubted or bool(batch.uncertain[row]),
                     )
                     predictions[row] = FramePrediction(smoothed, True)
         return predictions
@@ -109,6 +122,21 @@ def _of_classes(bank: Bank, batch: PredictionBatch, task: Task) -> Tensor:
     """Return the probabilities (N, C) of a task's classes, for the images that went to it."""
     own = batch.within_committee[:, bank.label_indices(bank.domain_of(task.name), task.classes)]
     return own / own.sum(dim=1, keepdim=True)
+
+
+def _over_domain(
+    labels: Sequence[str], of_task: Mapping[str, float], belief: float, own: Mapping[str, float]
+) -> dict[str, float]:
+    """Give the task's classes the `belief` in the task, and the domain's others the rest.
+
+    Those share it as the frame's `own` probabilities do.
+    """
+    others = {name: own.get(name, 0) + 1e-300 for name in labels if name not in of_task}
+    belief, total = belief if others else 1, sum(others.values())
+    return {
+        name: belief * of_task[name] if name in of_task else (1 - belief) * others[name] / total
+        for name in labels
+    }
 
 
 class _UnknownFilter:

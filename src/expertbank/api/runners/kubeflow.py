@@ -28,6 +28,7 @@ from expertbank.pipelines.graphs import graph_for
 from expertbank.registry import lock
 from expertbank.registry.store import Registry
 from expertbank.steps import failure, links
+from expertbank.steps.checkout import policy_of
 from expertbank.steps.request import Request
 
 T = TypeVar("T")
@@ -86,7 +87,7 @@ def as_pods_see_it(requests: Sequence[Request], cluster: Cluster) -> Cluster:
         raise UsageError("--runner kfp needs --kfp-host, or KF_PIPELINES_ENDPOINT.")
     first = requests[0]
     sources = [source for request in requests for source in request.sources]
-    for source in (*sources, first.policy.regression_set, cluster.outbox):
+    for source in (*sources, policy_of(first).regression_set, cluster.outbox):
         if source and not (s3.is_s3_uri(source) or source.startswith(medmnist.SCHEME)):
             raise UsageError(f"Pods cannot reach {source}. Upload it, and name it as s3://...")
     registry = Registry(first.bank, first.home)

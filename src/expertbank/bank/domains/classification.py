@@ -1,5 +1,6 @@
 """From features to labels, within one domain. `classify` is the path, and its steps follow."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.routing.evidence import Evidence, FullEvidence, is_unknown
-from expertbank.bank.routing.routing import Routes
+from expertbank.bank.routing.routing import UNLIKELY_NATS, Routes
 from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
 
@@ -33,7 +34,7 @@ class Classification:
 
     @property
     def confidence(self) -> Tensor:
-        return self.probabilities.gather(1, self.label[:, None])[:, 0].clamp(max=1)
+        return self.probabilities.gather(1, self.label[:, None])[:, 0]
 
 
 def classify(
@@ -89,8 +90,8 @@ def run_likely_experts(
 ) -> Evidence:
     """Run each committee only on the images that might be routed to it.
 
-    The classes of a committee that was skipped get no probability. An image that the likely ones
-    find unknown goes through all the others too, so skipping never makes an image unknown.
+    An image that the likely ones find unknown goes through all the others too, so skipping never
+    makes an image unknown.
     """
     log_likelihoods = domain.log_likelihoods(features)
     novelty = log_likelihoods.new_full((len(features),), torch.inf)
@@ -152,13 +153,16 @@ def choose_labels(domain: Domain, evidence: Evidence, routes: Routes) -> Classif
     classes, rows = domain.classes, routes.image
     is_own = routes.committee[:, None] == classes.committee_of
     given = evidence.with_backbones[rows].where(is_own, evidence.probabilities[rows])
+    # A very unlikely committee may not have run. Its classes share its probability in any case.
+    is_unlikely = routes.probabilities[:, classes.committee_of] < math.exp(-UNLIKELY_NATS)
+    given = given.where(is_own | ~is_unlikely, classes.even_shares)
     joint = classes.joint(given, routes.probabilities)
     column = classes.choose(joint, routes.allowed)
     by_task = joint.new_zeros(len(rows), len(domain.tasks)).index_add_(1, domain.task_of, joint)
     return Classification(
         task=domain.task_of[column],
         label=classes.label_of[column],
-        probabilities=classes.sum_by_label(joint),
+        probabilities=classes.sum_by_label(joint).clamp(max=1),
         task_probabilities=by_task,
         within_committee=classes.sum_by_label(given * is_own),
         novelty=evidence.novelty[rows],

@@ -15,6 +15,7 @@ from expertbank.bank.routing.class_index import ClassIndex
 from expertbank.bank.routing.density import Density
 from expertbank.bank.routing.network import RoutingNetwork, logit_counts
 from expertbank.bank.routing.routing import RouterCalibration, Routing
+from expertbank.bank.threshold import Threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Domain:
     """The routers' calibration by continuum size. It is empty until they are calibrated."""
     recalls: Mapping[str, float] = field(default_factory=dict)
     """The estimate of each label's recall in this version, for the labels that have one."""
+    thresholds: Sequence[Threshold] = ()
+    """They hold for exactly these experts, so a domain that is derived again has none."""
 
     @classmethod
     def of(cls, name: str, experts: Sequence[Expert]) -> Self:
@@ -63,6 +66,11 @@ class Domain:
     def recipe(self) -> Recipe:
         """One of its experts' recipes. Those that may share a bank are all routed alike."""
         return self.committees[0].recipes[0]
+
+    @property
+    def refers_below(self) -> float:
+        """The confidence under which an image is referred. It is 0 if none was tuned."""
+        return next((each.value for each in self.thresholds if each.label is None), 0.0)
 
     @cached_property
     def classes(self) -> ClassIndex:

@@ -18,6 +18,7 @@ class ClassIndex:
         self.counts = [len(classes) for classes in classes_by_committee]
         self.labels = sorted(set(names))
         self.committee_of = torch.repeat_interleave(torch.tensor(self.counts))  # (C,)
+        self.even_shares = 1 / torch.tensor(self.counts).double()[self.committee_of]  # (C,)
         self.label_of = self.label_indices(names)  # (C,)
         self.holds = torch.zeros(len(self.counts), len(self.labels), dtype=torch.bool)  # (T, L)
         self.holds[self.committee_of, self.label_of] = True

@@ -7,10 +7,12 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+UNKNOWN_ABOVE = 1
+"""Novelty is a distance divided by an expert's threshold, so an image over 1 is unknown."""
+
 
 def is_unknown(novelty: Tensor) -> Tensor:
-    """Novelty is a distance divided by an expert's threshold, so an image over 1 is unknown."""
-    return novelty > 1
+    return novelty > UNKNOWN_ABOVE
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import Any
 
 from expertbank.bank.input_size import Scale
 from expertbank.bank.task import Task
+from expertbank.bank.threshold import Threshold
 from expertbank.errors import DamagedBankError
 from expertbank.pixels import FORMAT_2_RANGE, DisplayRange
 from expertbank.settings import Precision
@@ -16,12 +17,18 @@ FORMAT = 3
 MANIFEST = "bank.json"
 SMOOTHER = "steadying"
 """The key of an expert's smoother."""
-BANK_FOLDER = "bank"
-"""The bank's folder within an MLflow model."""
+BANK_FOLDER, VERSION_FILE = "bank", "version.json"
+"""Within an MLflow model, the bank's folder and the file that holds the version's number."""
 
 
 def holds_bank(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
+
+
+def version_in(model: Path) -> int | None:
+    """Return the number under which an MLflow model was registered, if it says."""
+    file = model / VERSION_FILE
+    return int(file.read_text()) if file.is_file() else None
 
 
 def write(folder: Path, content: dict[str, Any]) -> None:
@@ -64,6 +71,11 @@ def verify(folder: Path) -> None:
 def tasks(folder: Path) -> list[Task]:
     """Return the tasks in their order of arrival. A folder without a bank has none."""
     return [task_of(entry) for entry in read(folder)["experts"]] if holds_bank(folder) else []
+
+
+def thresholds(folder: Path) -> list[Threshold]:
+    domains = read(folder).get("domains", ())  # Format 2 has none.
+    return [Threshold(**each) for domain in domains for each in domain["thresholds"]]
 
 
 def trunk_name(folder: Path) -> str:

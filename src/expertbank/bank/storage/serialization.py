@@ -24,6 +24,7 @@ from expertbank.bank.routing.noise_region import NoiseRegion
 from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.format_2 import split_into_domains
+from expertbank.bank.threshold import Threshold
 from expertbank.bank.trunk.graph import Graph
 from expertbank.bank.trunk.trunk import Trunk
 
@@ -107,6 +108,7 @@ def _write_domain(folder: Path, domain: Domain) -> dict[str, Any]:
         "committees": [committee.tasks for committee in domain.committees],
         "routing": {str(size): asdict(each) for size, each in domain.calibration.items()},
         "recalls": dict(domain.recalls),
+        "thresholds": list(map(asdict, domain.thresholds)),
     }
     if domain.density:
         entry["density"] = _write(folder, "density", _tensors(domain.density))
@@ -123,6 +125,7 @@ def _read_domain(folder: Path, entry: dict[str, Any], experts: Mapping[str, Expe
         RoutingNetwork.from_state(_read(folder, entry["network"])) if "network" in entry else None,
         _read_calibration(entry["routing"]),
         entry["recalls"],
+        [Threshold(**each) for each in entry["thresholds"]],
     )
 
 

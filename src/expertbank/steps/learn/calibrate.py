@@ -20,6 +20,8 @@ from expertbank.data.validation.summary import respelled
 from expertbank.evaluation.estimate import estimate
 from expertbank.evaluation.metrics import mean
 from expertbank.held_out.regression import calibrate_under_policy
+from expertbank.percentages import percent
+from expertbank.steps.checkout import policy_of
 from expertbank.steps.learn.cross_validate import CrossValidation
 from expertbank.steps.learn.names import require_free_name
 from expertbank.steps.request import LearnRequest
@@ -38,8 +40,8 @@ def calibrate(
     expert = calibrate_expert(trained.expert(request.task), folds, trained.trunk.first_deep_feature)
     if expert.backbone:
         progress.announce(
-            f"  Validation accuracy within the task: {expert.calibration.accuracy:.1%} with the "
-            f"backbone, {_accuracy_without_backbone(expert, folds):.1%} without"
+            f"  Validation accuracy within the task: {percent(expert.calibration.accuracy)} with "
+            f"the backbone, {percent(_accuracy_without_backbone(expert, folds))} without"
         )
     champion = load_bank(parent) if manifest.holds_bank(parent) else Bank(trained.trunk)
     grown = champion.with_expert(expert, trained.trunk)
@@ -51,7 +53,7 @@ def calibrate(
 
     observed = observe(trials := trials_of(grown, request.task, folds))
     grown = calibrate_under_policy(
-        grown, {request.task: observed}, request.policy, request.settings.seed
+        grown, {request.task: observed}, policy_of(request), request.settings.seed
     )
     domain = grown.domain_of(request.task)
     effect = estimate(before, domain, trials, classify_evidence(domain, observed.evidence).label)

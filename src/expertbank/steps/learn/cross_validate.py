@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import torch
 
 from expertbank.bank import images
@@ -58,6 +59,11 @@ class CrossValidation:
             Fold(self.stand_in(number), sample[mask], *(column[mask] for column in columns))
             for number, mask in masks.items()
         ]
+
+    def rows(self) -> pd.DataFrame:
+        """Return the rows of the folds' images and views, in the order of `folds`."""
+        rows = self._examples.rows
+        return pd.concat([rows[rows.fold == number] for number in self.numbers()])
 
     def _folder(self, number: int) -> Path:
         return self._work.features / f"stand-in-{number}"

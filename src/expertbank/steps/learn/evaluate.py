@@ -1,6 +1,6 @@
 """Measures the new bank on the new task's held-out images, and gathers what the gate reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -13,21 +13,20 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial, trials_of
 from expertbank.bank.calibration.simulation import Observed, Simulation
 from expertbank.bank.domains.domain import Domain
-from expertbank.bank.experts.expert import Sample
 from expertbank.bank.routing import noise_region
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
-from expertbank.evaluation import estimate, recall, scoring
+from expertbank.evaluation import estimate, scoring
+from expertbank.evaluation.clinical.measurement import BASES, MEASUREMENTS, Measurement
 from expertbank.evaluation.comparison import Comparison, compare
-from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.scoring import Evaluation
-from expertbank.evaluation.truth import Truth
 from expertbank.held_out.regression import Regression
 from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
-from expertbank.steps.learn import embed
+from expertbank.steps.checkout import policy_of
 from expertbank.steps.learn.calibrate import ESTIMATE
 from expertbank.steps.learn.cross_validate import CrossValidation
+from expertbank.steps.learn.measure import Split, measure
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
 
@@ -41,6 +40,7 @@ class GateInput:
 
     metrics: dict[str, float]
     comparison: Comparison
+    regression_set: str | None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -62,26 +62,39 @@ def evaluate(
     the figures are those of the `finished` bank.
     """
     progress.announce("Evaluating")
-    grown, task = load_bank(bank), request.task
+    grown, task, policy = load_bank(bank), request.task, policy_of(request)
+    champion = load_bank(parent) if manifest.holds_bank(parent) else None
     trials = trials or trials_of(grown, task, CrossValidation(work).folds())
-    comparison, metrics = _compare_with_parent(request, parent, work, grown, trials)
+    regression = Regression.measure(policy, champion, grown)
+    comparison, metrics = _compare_with_parent(
+        champion, grown.domain_of(task), work, trials, regression
+    )
     if finished and finished != bank:
         trials = trials_of(grown := load_bank(finished), task, CrossValidation(work).folds())
-    recalls, measured = _measure(
-        grown, trials, embed.load_test(work), request.settings.seed, folder
-    )
-    comparison = replace(comparison, rarest=min(recalls, key=lambda each: each.groups))
-    records.write(GateInput(metrics | measured, comparison), folder / GATE_INPUT)
+
+    # After a backfill's first task, the parent is not the champion.
+    splits, figures = measure(grown, trials, work, None if request.earlier else champion)
+    if (on_old_images := regression.measurement) and finished in (None, bank):
+        against = None if request.earlier else on_old_images.against
+        figures["regression"] = replace(on_old_images, against=against)
+    records.write(figures, folder / MEASUREMENTS)
+    metrics |= _score_routers(grown, trials, splits, request.settings.seed, folder)
+    metrics |= _clinical({split: figures[split] for split in splits}, task)
+    comparison = replace(comparison, rarest=min(figures["val"].classes, key=lambda c: c.groups))
+    records.write(GateInput(metrics, comparison, policy.regression_set), folder / GATE_INPUT)
 
 
 def _compare_with_parent(
-    request: LearnRequest, parent: Path, work: Workspace, grown: Bank, trials: Sequence[Trial]
+    champion: Bank | None,
+    domain: Domain,
+    work: Workspace,
+    trials: Sequence[Trial],
+    regression: Regression,
 ) -> tuple[Comparison, dict[str, float]]:
     """Return what the gate reads, and the metrics that come with it."""
-    task, champion = request.task, load_bank(parent) if manifest.holds_bank(parent) else None
-    regression = Regression.measure(request.policy, champion, grown)
+    task = trials[0].task
     effect = records.read(estimate.Estimate, work.features / ESTIMATE)
-    losses = estimate.by_task(grown.domain_of(task), effect.losses)
+    losses = estimate.by_task(domain, effect.losses)
     losses.pop(task, None)
     comparison = replace(
         regression.add_to(compare(champion, trials)),
@@ -96,38 +109,27 @@ def _compare_with_parent(
     return comparison, metrics
 
 
-def _measure(
-    bank: Bank, trials: Sequence[Trial], test: Sample, seed: int, folder: Path
-) -> tuple[list[recall.Recall], dict[str, float]]:
-    """Write the trials' task's scores and plots, and return its recalls and its metrics."""
-    domain = bank.domain_of(task := trials[0].task)
-    validation = Outputs.join(
-        [Outputs.of(t.bank, t.sample.features, t.sample.images) for t in trials]
-    )
-    truth = Truth.of_task(bank, task, torch.cat([trial.sample.targets for trial in trials]))
-    scores = {"val": scoring.score(bank, validation, truth, seed)}
-    if len(test.targets):
-        tested = Outputs.of(bank, test.features, test.images)
-        scores["test"] = scoring.score(bank, tested, Truth.of_task(bank, task, test.targets), seed)
-    recalls = _recalls(bank, trials, validation.predict_alone(bank).label == truth.labels)
-    records.write(recalls, folder / recall.RECALLS)
-
-    metrics = {f"val_least_recall/{task}": min(each.value for each in recalls)}
-    metrics |= {f"val_folds/{task}": len(trials)}
+def _score_routers(
+    bank: Bank, trials: Sequence[Trial], splits: Mapping[str, Split], seed: int, folder: Path
+) -> dict[str, float]:
+    """Write the scores of each router and continuum size, and their plots. Return the metrics."""
+    domain, validation = bank.domain_of(task := trials[0].task), splits["val"].outputs
+    scores = {name: scoring.score(bank, e.outputs, e.truth, seed) for name, e in splits.items()}
+    metrics: dict[str, float] = {f"val_folds/{task}": len(trials)}
     metrics |= chain(_estimated(bank, task), _calibrated(domain))
     for split, score in scores.items():
         records.write(score, folder / f"{split}.json")
         metrics |= _measured(score, split, task)
 
     split, score = list(scores.items())[-1]
-    title = f"{task}, {'test split' if split == 'test' else 'cross-validation'}"
+    title = f"{task}, {BASES[split]}"
     plots.accuracy_by_continuum(score, title, folder / "accuracy.png")
     plots.confusion(score, title, folder / "confusion.png")
     plots.reliability(score, title, folder / "calibration.png")
     if len(domain.committees) > 1 and (index := bank.domains.index(domain)) in validation.evidence:
         labels = torch.cat([trial.labels for trial in trials])[validation.domain == index]
         _draw_noise_region(domain, task, Observed(validation.evidence[index], labels), seed, folder)
-    return recalls, metrics
+    return metrics
 
 
 def _draw_noise_region(
@@ -156,11 +158,13 @@ def _draw_noise_region(
     plots.logits(by_task, task, thresholds, region.normalisation, folder / "logits.png")
 
 
-def _recalls(bank: Bank, trials: Sequence[Trial], right: torch.Tensor) -> list[recall.Recall]:
-    task = bank.expert(trials[0].task).task
-    targets = torch.cat([trial.sample.targets for trial in trials])
-    groups = torch.cat([trial.groups for trial in trials])
-    return recall.recalls(task.name, task.classes, targets, right, groups)
+def _clinical(figures: Mapping[str, Measurement], task: str) -> Iterator[tuple[str, float]]:
+    for split, each in figures.items():
+        yield f"{split}_balanced_accuracy/{task}", each.balanced_accuracy.value or 0.0
+    yield (
+        f"val_least_recall/{task}",
+        min(c.sensitivity.value or 0.0 for c in figures["val"].classes),
+    )
 
 
 def _measured(score: Evaluation, split: str, task: str) -> Iterator[tuple[str, float]]:

@@ -13,6 +13,7 @@ from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, register_once
 from expertbank.registry.version import Version
+from expertbank.settings import Policy
 from expertbank.steps.learn.calibrate import calibrate
 from expertbank.steps.learn.evaluate import GateInput, evaluate
 from expertbank.steps.request import LearnRequest
@@ -36,6 +37,11 @@ class Candidate:
     parent: int | None
     bank: Path
     evaluations: Sequence[Path]
+
+    def is_current(self, champion: int | None, policy: Policy) -> bool:
+        """Tell whether it was built on this champion, and measured as this policy asks."""
+        measured_on = {GateInput.read(each).regression_set for each in self.evaluations}
+        return self.parent == champion and measured_on == {policy.regression_set}
 
 
 def find_trained(requests: Iterable[LearnRequest], scratch: Path | str) -> list[TrainedTask]:
@@ -73,25 +79,26 @@ def register(
     """
 
     def prepare(transaction: Transaction) -> NewVersion | None:
-        if candidate and candidate.parent == transaction.champion_number:
-            return _new_version(tasks, candidate, tags)
+        policy = transaction.policy.changed_by(request.policy)
+        if candidate and candidate.is_current(transaction.champion_number, policy):
+            return _new_version(tasks, candidate, policy, tags)
         if candidate:
-            progress.announce("The champion has moved since this run began")
+            progress.announce("The champion or the policy has changed since this run began")
         parent = transaction.champion_bank()
         held = manifest.tasks(parent)
         if not (new := [each for each in tasks if manifest.tasks(each.new_expert)[0] not in held]):
             return None
         rebuilt = build_candidate(new, parent, transaction.champion_number, transaction.folder)
-        return _new_version(new, rebuilt, tags)
+        return _new_version(new, rebuilt, policy, tags)
 
     request = tasks[0].request
-    return register_once(Registry(request.bank, request.home), request.id, prepare)
+    return register_once(Registry(request.bank, request.home), request.id, request.user, prepare)
 
 
 def _new_version(
-    tasks: Sequence[TrainedTask], candidate: Candidate, tags: Mapping[str, str]
+    tasks: Sequence[TrainedTask], candidate: Candidate, policy: Policy, tags: Mapping[str, str]
 ) -> NewVersion:
-    policy, names = tasks[0].request.policy, [each.request.task for each in tasks]
+    names = [each.request.task for each in tasks]
     inputs = list(map(GateInput.read, candidate.evaluations))
     parameters = {each.request.task: _parameters(each.new_expert) for each in tasks}
     artifacts: dict[str, Path] = {}

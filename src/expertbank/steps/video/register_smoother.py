@@ -35,15 +35,16 @@ def register_smoother(
             )
         save_bank(load_bank(champion).with_smoother(request.task, smoother), bank)
         chosen = {"task": request.task, "chosen": results.chosen, "adaptify": smoother.parameters}
+        policy = transaction.policy.changed_by(request.policy)
         return NewVersion(
             title=f"adaptify {request.task}",
             bank=bank,
-            verdict=replace(gate.decide([], request.policy), warnings=results.notes),
-            policy=request.policy,
+            verdict=replace(gate.decide([], policy), warnings=results.notes),
+            policy=policy,
             parameters=chosen,
             metrics=results.metrics(),
             tags=tags,
             artifacts={FOLDER: work.evaluation},
         )
 
-    return register_once(Registry(request.bank, request.home), request.id, prepare)
+    return register_once(Registry(request.bank, request.home), request.id, request.user, prepare)

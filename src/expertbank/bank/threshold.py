@@ -1,0 +1,40 @@
+"""The operating points that `tune` sets. Importing this module does not import torch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from expertbank import percentages
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A domain's rule for flagging one class, or for referring uncertain images to a person."""
+
+    domain: str
+    label: str | None
+    """The class to flag, or None for referral."""
+    value: float
+    """A class is flagged from this probability up. An image is referred below this confidence."""
+    target: float
+    """The sensitivity that is promised, or the accuracy on the images that are not referred."""
+    confidence: float
+    """The chance that the promise holds on new patients."""
+    digest: str
+    """That of the images on which it was tuned."""
+
+    @property
+    def purpose(self) -> tuple[str, str | None]:
+        """A bank has at most one threshold for each purpose."""
+        return self.domain, self.label
+
+    def __str__(self) -> str:
+        target = percentages.target(self.target)
+        if self.label is None:
+            return f"referral in {self.domain}, for an accuracy of {target}"
+        return f"the flag for {self.label!r} in {self.domain}, for a sensitivity of {target}"
+
+
+def missing(before: Iterable[Threshold], after: Iterable[Threshold]) -> list[Threshold]:
+    """Return those of `before` whose purpose none of `after` serves."""
+    served = {each.purpose for each in after}
+    return [each for each in before if each.purpose not in served]

@@ -1,0 +1,74 @@
+"""Compares two sets of answers for the same images, such as two versions give."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from expertbank.evaluation.clinical.answers import Answers
+from expertbank.evaluation.clinical.intervals import Mean, Measure
+
+
+@dataclass(frozen=True)
+class Difference:
+    before: Measure
+    after: Measure
+    change: Measure
+    """After minus before. Its interval is paired, so it is narrower than the other two suggest."""
+
+    @classmethod
+    def of(cls, before: Mean, after: Mean) -> Self:
+        return cls(before.measure(), after.measure(), after.minus(before))
+
+
+@dataclass(frozen=True)
+class ClassDifference:
+    name: str
+    domain: str
+    sensitivity: Difference
+    specificity: Difference
+    auc: Difference
+
+
+@dataclass(frozen=True)
+class Paired:
+    """The differences on the images whose classes both sides have learned."""
+
+    images: int
+    patients: int
+    balanced_accuracy: Difference
+    classes: list[ClassDifference]
+    now_right: int
+    now_wrong: int
+
+    @classmethod
+    def of(cls, before: Answers, after: Answers) -> Self | None:
+        """Return None if the two sides share no class that has images."""
+        if not (is_shared := (before.truth >= 0) & (after.truth >= 0)).any():
+            return None
+        before, after = before[is_shared], after[is_shared]
+        before = replace(before, groups=after.groups)
+        balanced = (Mean.balanced(a.is_right, after.groups, after.truth) for a in (before, after))
+        return cls(
+            images=len(after),
+            patients=after.patient_count(),
+            balanced_accuracy=Difference.of(*balanced),
+            classes=[_class_difference(before, after, label) for label in after.present],
+            now_right=int((after.is_right & ~before.is_right).sum()),
+            now_wrong=int((before.is_right & ~after.is_right).sum()),
+        )
+
+
+def _class_difference(before: Answers, after: Answers, label: int) -> ClassDifference:
+    """Each side numbers its labels in its own way, so the class's images link the two."""
+    new, (domain, name) = after.test_for(label), after.labels[label]
+    old = before.test_for(int(np.bincount(before.truth[new.positive]).argmax()))
+    negative = (new.negative | old.negative) & ~new.positive
+    old, new = (test._replace(positive=new.positive, negative=negative) for test in (old, new))
+    return ClassDifference(
+        name,
+        domain,
+        Difference.of(old.sensitivity(), new.sensitivity()),
+        Difference.of(old.specificity(), new.specificity()),
+        Difference.of(old.auc(), new.auc()),
+    )

@@ -1,0 +1,67 @@
+"""Traces a version's experts and thresholds back to the runs that made them."""
+
+from collections.abc import Collection
+
+from expertbank.bank.threshold import Threshold
+from expertbank.registry import keys
+from expertbank.registry.store import Registry
+from expertbank.registry.version import Version
+
+SPLITS = ("test", "val")
+
+
+class Lineage:
+    """A version, all earlier ones, and their runs' metrics and parameters, unless purged."""
+
+    def __init__(self, registry: Registry, version: Version) -> None:
+        self.earlier = {v.number: v for v in registry.versions() if v.number < version.number}
+        self.earlier[version.number] = version
+        runs = registry.runs(list(self.earlier.values()))
+        self.metrics = {number: keys.restored(run.metrics) for number, run in runs.items()}
+        self.parameters = {number: run.params for number, run in runs.items()}
+
+    def line(self, version: Version) -> list[Version]:
+        """Return a version and then its ancestors."""
+        line = [version]
+        while parent := self.earlier.get(line[-1].parent or 0):
+            line.append(parent)
+        return line
+
+    def origin(self, version: Version, task: str) -> Version | None:
+        """Return the version whose run trained a task's expert. A promotion only copies one."""
+        origin = next((each for each in self.line(version) if task in each.learned), None)
+        while origin and not self.split(origin, task):
+            origin = self._promoted_from(origin)
+        return origin
+
+    def split(self, version: Version, task: str) -> str | None:
+        """Return the split on which the version's run measured the task, if it did."""
+        measured = self.metrics.get(version.number, {})
+        return next((split for split in SPLITS if f"{split}_accuracy/{task}" in measured), None)
+
+    def tuner(self, threshold: Threshold) -> Version:
+        """Return the version whose run set a threshold."""
+        return next(each for each in self.earlier.values() if threshold in each.thresholds)
+
+    def has_same_domain(self, then: Version, now: Version, tasks: Collection[str]) -> bool:
+        """Tell whether the domain that has these tasks now had exactly the same experts then."""
+        names = {then.domains[task] for task in tasks if task in then.domains}
+        fellows = {task for task in then.tasks if then.domains.get(task) in names}
+        # Release 0.1.0 recorded no domains, so any task that has left since may have been in it.
+        left = set() if then.domains else set(then.tasks) - set(now.tasks)
+        if not set(tasks) <= set(then.tasks) or (fellows | left) - set(tasks):
+            return False
+        return all(self.origin(then, task) is self.origin(now, task) for task in tasks)
+
+    def smoothed_task(self, version: Version) -> str | None:
+        """Return the task whose smoother the version's run chose. Nobody can edit parameters."""
+        parameters = self.parameters.get(version.number, {})
+        return parameters.get("task") if "chosen" in parameters else None
+
+    def _promoted_from(self, version: Version) -> Version | None:
+        if version.promoted_from:
+            return self.earlier.get(version.promoted_from)
+        # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
+        actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
+        older = (each for each in self.earlier.values() if each.number < version.number)
+        return next((v for v in older if actions & {move.action for move in v.moves}), None)
