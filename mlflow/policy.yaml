@@ -1,5 +1,5 @@
-# The gate's policy, with every default. Pass an edited copy with --policy, or name it in
-# EXPERTBANK_POLICY. Shares are from 0 to 1.
+# The gate's policy, with every default. Pass an edited copy with --policy, and the bank keeps it
+# for later runs. Shares are from 0 to 1.
 
 # Chance-corrected accuracy (Cohen's kappa) of the new expert in cross-validation, for even classes.
 min_skill: 0.3
@@ -28,5 +28,6 @@ max_regression_loss: 0.1
 # set or on its own held-out images.
 max_batch_loss: 0
 
-# With true, a version that passes waits as the challenger for 'expertbank promote'.
-manual_approval: false
+# With true, a version that passes waits as the challenger for 'expertbank promote'. Null keeps
+# what the bank has, which at first is false.
+manual_approval: null

@@ -15,6 +15,7 @@ for name in (
     "MLFLOW_TRACKING_URI",
     "EXPERTBANK_HOME",
     "EXPERTBANK_POLICY",
+    "EXPERTBANK_USER",
     "AWS_PROFILE",
     "AWS_ENDPOINT_URL_S3",
 ):

@@ -13,6 +13,7 @@ from expertbank.data import synthetic
 from expertbank.registry.store import Registry
 
 FIELDS = ["path", "label", "nearest", "task", "confidence", "unknown", "domain"]
+FIELDS += ["probabilities", "novelty", "flagged", "refer", "version"]
 
 
 def test_the_demo_keeps_to_its_own_home(cli, tiny, monkeypatch):
@@ -29,13 +30,21 @@ def test_predict_prints_one_object_an_image(home, cli, tasks):
     assert result.code == 0
     assert [line["path"] for line in result.lines] == sorted(map(str, tasks["new"].rglob("*.png")))
     assert all(list(line) == FIELDS for line in result.lines)
-    assert f"{result.lines[0]['confidence']:.1%}" in cli("predict", tasks["new"]).out
+    for line in result.lines:
+        probabilities = line["probabilities"]
+        assert list(probabilities) == ["checks", "clouds", "dots", "spokes", "stripes"]
+        assert sum(probabilities.values()) == pytest.approx(1) and min(probabilities.values()) > 0
+        assert probabilities[line["nearest"]] == line["confidence"]
+        assert (line["flagged"], line["refer"], line["version"]) == ([], line["novelty"] > 1, 2)
+    shown = cli("predict", tasks["new"]).out
+    assert max(line["confidence"] for line in result.lines) > 0.9999
+    assert ">99.9%" in shown and "100" not in shown.replace(str(tasks["new"]), "")
 
 
 def test_another_kind_of_image_is_unknown(home, cli):
     Image.fromarray(np.random.default_rng(0).integers(0, 2, (32, 32), np.uint8) * 255).save("x.png")
     (line,) = cli("predict", "x.png", "--json").lines
-    assert (line["label"], line["unknown"]) == (None, True)
+    assert (line["label"], line["unknown"], line["refer"]) == (None, True, True)
     assert line["nearest"] in synthetic.PATTERNS
 
 
@@ -58,7 +67,8 @@ def test_a_known_task_and_an_older_version(home, cli, tasks):
     known = cli("predict", tasks["new"], "--task", "first", "--json").lines
     assert {line["task"] for line in known} == {"first"}
     for model in (1, "models:/expertbank/1"):
-        assert cli("predict", tasks["new"], "--model", model, "--json").lines == known
+        older = cli("predict", tasks["new"], "--model", model, "--json").lines
+        assert older == [line | {"version": 1} for line in known]
 
 
 def test_one_unreadable_file_does_not_stop_the_rest(home, cli, tasks):
@@ -97,7 +107,7 @@ def test_a_folder_called_champion_does_not_answer_for_the_registry(home, cli, ta
 def test_history_prints_the_fields_of_a_version_and_no_others(home, cli):
     expertbank.rollback(reason="a drill")
     (move,) = cli("history", "--json").lines[0]["moves"]
-    assert list(move) == ["action", "reason", "time"]
+    assert list(move) == ["action", "reason", "time", "user"]
 
 
 def test_a_watchers_log_names_no_file(cli):

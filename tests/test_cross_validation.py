@@ -22,7 +22,7 @@ def test_the_expert_learns_from_training_and_validation_but_never_from_the_test_
     for seed, (split, count) in enumerate({"train": 30, "val": 10, "test": 10}.items()):
         synthetic.write_task(Path("task", split), ["mesh", "rings"], count, seed)
     outcome = expertbank.learn("task", "t", settings=tiny, home="first")
-    assert [each.images for each in outcome.figures["task"]["val"].classes] == [40, 40]
+    assert [each.images for each in outcome.figures["t"]["val"].classes] == [40, 40]
 
     shutil.rmtree("task/test")
     synthetic.write_task(Path("task/test"), ["mesh", "rings"], 20, seed=9)
@@ -38,7 +38,7 @@ def test_a_pilot_is_learned_and_told_how_rough_its_figures_are(cli, tiny):
     result = cli("learn", "pilot", "--task", "pilot", "--settings", tiny)
     assert result.code == 0, result.err
     (row,) = (line.split() for line in result.out.splitlines() if "  stripes  " in line)
-    assert row[:3] == ["pilot", "stripes", "15"] and int(row[4].rstrip("%")) <= 80
+    assert row[:3] == ["pilot", "stripes", "15"] and float(row[4][1:].partition("–")[0]) <= 80
     assert "rough" in expertbank.history()[0].warnings[-1]
     assert "cross-validation" in Path(expertbank.report()).read_text(encoding="utf-8")
 

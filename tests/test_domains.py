@@ -76,7 +76,8 @@ def test_other_data_under_a_used_name_is_added_or_replaces_but_never_in_silence(
 def test_a_promotion_does_not_discard_what_took_its_name_meanwhile(home, cli, tasks, tiny):
     options = {"domain": "textures", "settings": tiny}
     expertbank.learn(tasks["third"], "third", policy=Policy(manual_approval=True), **options)
-    expertbank.learn(renamed(Path("other"), mesh="mesh", rings="rings"), "third", **options)
+    other = renamed(Path("other"), mesh="mesh", rings="rings")
+    expertbank.learn(other, "third", policy=Policy(manual_approval=False), **options)
     result = cli("promote", 3)
     assert result.code == 3 and "would be lost" in result.err
 

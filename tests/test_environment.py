@@ -1,5 +1,6 @@
 """Python reads from the environment whatever the command line does."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import expertbank
 from expertbank.cli import parser
 from expertbank.data import synthetic
 from expertbank.errors import GateError
+from expertbank.registry.store import Registry
 from expertbank.settings import Policy
 
 
@@ -22,17 +24,44 @@ def policy_in_environment(monkeypatch):
 
 
 def test_no_function_gets_past_manual_approval(home, tasks, tiny, policy_in_environment):
+    """Only the first run is told of it, and the last ones meet a stale policy without it."""
     policy_in_environment("manual_approval: true")
+    verdicts = [expertbank.learn(tasks["third"], "learned", settings=tiny).verdict]
+    del os.environ["EXPERTBANK_POLICY"]
+    verdicts.append(expertbank.backfill({"backfilled": tasks["third"]}, settings=tiny).verdict)
+
+    policy_in_environment("manual_approval: false")
     shutil.copytree(tasks["third"], "landing/watched")
     Path("landing/watched/_SUCCESS").touch()
+    verdicts.append(expertbank.watch("landing", once=True, settings=tiny)[0].state)
     videos = synthetic.write_videos(Path("videos"), ("stripes", "dots"), 2)
-    verdicts = [
-        expertbank.learn(tasks["third"], "learned", settings=tiny).verdict,
-        expertbank.backfill({"backfilled": tasks["third"]}, settings=tiny).verdict,
-        expertbank.watch("landing", once=True, settings=tiny)[0].state,
-        expertbank.adaptify(tasks["first"], "first", videos=videos).verdict,
-    ]
+    verdicts.append(expertbank.adaptify(tasks["first"], "first", videos=videos).verdict)
     assert (verdicts, expertbank.status().version) == (["waiting"] * 4, 2)
+
+
+def test_a_change_of_policy_is_recorded_and_only_a_plain_no_ends_approval(home, monkeypatch):
+    monkeypatch.setenv("EXPERTBANK_USER", "reviewer")
+    for policy, waits in (
+        (Policy(manual_approval=True), True),
+        (Policy(regression_set="kept"), True),
+        (None, True),
+        (Policy(manual_approval=False), False),
+    ):
+        expertbank.promote("champion", policy=policy, reason="the board's decision")
+        assert expertbank.status().policy.manual_approval is waits
+    moves = expertbank.history()[-1].moves
+    assert {(move.user, move.reason) for move in moves} == {("reviewer", "the board's decision")}
+    kept = f'"{Path("kept").absolute()}"'
+    assert [move.action.partition(": ")[2] for move in moves] == [
+        "manual_approval from false to true",
+        f"regression_set from null to {kept}",
+        f"regression_set from {kept} to null, manual_approval from true to false",
+    ]
+
+
+def test_a_policy_that_was_edited_into_nonsense_stops_every_change(home, cli):
+    Registry().client.set_registered_model_tag("expertbank", "policy", "manual")
+    assert (cli("rollback").code, Registry().get().number) == (2, 2)
 
 
 def test_promote_takes_the_given_policy_and_else_the_environments(

@@ -28,6 +28,7 @@ import expertbank
 from expertbank.bank.input_size import Scale
 from expertbank.bank.storage import manifest
 from expertbank.bank.task import Task
+from expertbank.registry.gate import MANUAL_APPROVAL
 from expertbank.registry.store import Registry
 from expertbank.sections import Section
 from expertbank.settings import DataSettings, Policy, Settings
@@ -80,7 +81,11 @@ def test_the_registry_entries_keep_their_lineage_policies_and_moves():
 def test_the_bank_learns_on_and_stores_its_old_experts_unchanged():
     source = renamed(Path("site"), 60, checks="checks", dots="dots")
     outcome = expertbank.learn(source, "site", policy=Policy(min_skill=0, min_separation=-5))
-    assert (outcome.verdict, outcome.tasks) == ("passed", ["lines", "grids", "rounds", "site"])
+    assert outcome.reasons == [MANUAL_APPROVAL], "The policy of version 6 is the bank's."
+    assert (expertbank.promote(7).version, outcome.tasks) == (
+        7,
+        ["lines", "grids", "rounds", "site"],
+    )
     assert stored_experts(7)[:3] == stored_experts(6)
     assert {each.task for each in expertbank.predict(FRAMES, task="grids")} == {"grids"}
 
@@ -106,9 +111,17 @@ def fresh_report():
     return re.sub(r"base64,[^\"]+", "", Path(expertbank.report()).read_text(encoding="utf-8"))
 
 
+def test_a_released_report_gives_way_to_a_card_with_the_present_state():
+    page = Path(expertbank.report(3)).read_text(encoding="utf-8")
+    assert "promoted as version 6" in page and "Waiting for approval" not in page
+
+
 def test_edits_in_mlflows_pages_break_no_version():
     before, versions = fresh_report(), expertbank.history()
-    assert all(part in before for part in ("task “rounds”", "“lines” on video", "“grids” on video"))
+    assert all(
+        part in before
+        for part in ("held-out images right", "approved", "“lines” on video", "“grids” on video")
+    )
     registry = Registry()
     client, name = registry.client, registry.name
     for version in versions:

@@ -13,7 +13,7 @@ from expertbank.errors import DamagedBankError
 from expertbank.registry.store import Registry
 from expertbank.settings import Policy
 
-MANUAL = Policy(manual_approval=True)
+MANUAL, AUTOMATIC = Policy(manual_approval=True), Policy(manual_approval=False)
 
 
 def champion():
@@ -30,6 +30,7 @@ def experts(version):
 def test_manual_approval_then_rollback_and_forward_again(home, cli, tasks, tiny, monkeypatch):
     Path("policy.yaml").write_text("manual_approval: yes")
     monkeypatch.setenv("EXPERTBANK_POLICY", "policy.yaml")
+    monkeypatch.setenv("EXPERTBANK_USER", "reviewer")
     waiting = cli("learn", tasks["third"], "--task", "third", "--settings", tiny)
     assert (waiting.code, champion()[0]) == (0, 2)
     assert "expertbank promote 3" in waiting.out
@@ -41,7 +42,7 @@ def test_manual_approval_then_rollback_and_forward_again(home, cli, tasks, tiny,
     assert cli("rollback", "--json").json["version"] == 1
     assert cli("rollback").code == 2
     assert (expertbank.promote(2).version, len(expertbank.history())) == (2, 3)
-    assert "restored, rolling back version 3: a mix-up at the site" in cli("history").out
+    assert "rolling back version 3, by reviewer: a mix-up at the site" in cli("history").out
 
 
 def test_a_refused_version_needs_force_and_a_reason(home, cli, tasks, tiny):
@@ -59,6 +60,7 @@ def test_a_refused_version_needs_force_and_a_reason(home, cli, tasks, tiny):
 def test_a_challenger_that_waited_joins_the_champion_that_moved(home, tasks, tiny):
     expertbank.learn(tasks["third"], "third", settings=tiny, policy=MANUAL)
     expertbank.learn(renamed(Path("site"), dots="dots", clouds="clouds"), "site", settings=tiny)
+    expertbank.promote(4)
     assert [expertbank.promote(3).version for _ in range(2)] == [5, 5]
     assert expertbank.history()[-1].policy == MANUAL
     assert champion() == (5, ["first", "second", "site", "third"])
@@ -77,7 +79,7 @@ def test_a_challenger_is_held_against_the_champion_that_it_joins(home, cli, task
     expertbank.learn(
         renamed(Path("other"), mesh="grid", rings="rings"), "other", settings=tiny, policy=MANUAL
     )
-    expertbank.learn(tasks["third"], "third", settings=tiny)
+    expertbank.learn(tasks["third"], "third", settings=tiny, policy=AUTOMATIC)
     result = cli("promote", 3)
     assert (result.code, champion()[0], len(expertbank.history())) == (3, 4, 4)
     assert "'grid' cannot be told from the bank's 'mesh'" in result.err

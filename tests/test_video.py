@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -105,6 +106,9 @@ def test_predict_is_steady_by_default_and_changes_nothing_stored(
     steady, raw = expertbank.predict(exam), expertbank.predict(exam, per_frame=True)
     assert changes(steady) <= 5 < changes(raw) / 3
     assert {each.task for each in steady} == {"first"}
+    for each in steady:
+        assert (len(each.probabilities), sum(each.probabilities.values())) == (5, pytest.approx(1))
+        assert each.probabilities[each.nearest] == each.confidence
     assert expertbank.predict([exam, tasks["new"], exam])[-180:] == nearly(steady)
     assert stored_bytes(smoothed / "artifacts") == before
     assert raw == expertbank.predict(exam, home=learned_home)
@@ -112,11 +116,9 @@ def test_predict_is_steady_by_default_and_changes_nothing_stored(
 
 
 def nearly(predictions):
+    numbers = ("confidence", "probabilities", "novelty")
     return [
-        type(each)(
-            **{name: getattr(each, name) for name in each.__slots__}
-            | {"confidence": pytest.approx(each.confidence, abs=1e-3)}
-        )
+        replace(each, **{name: pytest.approx(getattr(each, name), abs=1e-3) for name in numbers})
         for each in predictions
     ]
 
