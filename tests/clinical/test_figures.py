@@ -49,7 +49,7 @@ def test_patients_who_are_each_right_or_wrong_get_the_exact_binomial_interval(ri
 def test_a_perfect_score_on_ten_images_is_far_from_certain():
     figures = ClinicalFigures.from_answers(called([0] * 5 + [1] * 5, [0] * 5 + [1] * 5))
     assert figures.balanced_accuracy == Measure(1, approx(0.025 ** (1 / 10)), 1)
-    assert figures.classes[0].auc == Measure(1, approx(0.025 ** (1 / 5)), 1)
+    assert figures.classes[0].auc.low < 0.65
 
 
 def test_a_figure_on_which_no_image_bears_has_no_value():

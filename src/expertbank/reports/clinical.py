@@ -31,7 +31,9 @@ def shown(measure: Measure, write: Callable[[float], str] = digits, unit: str = 
     """Return a figure and its interval, as in "84.2 (79.1–88.5)"."""
     if measure.value is None:
         return NONE
-    return f"{write(measure.value)}{unit} ({write(measure.low)}–{write(measure.high)})"
+    # A bound may be rounded outwards to 0 or 1, although the figure itself may not.
+    low, high = measure.low * (measure.low >= 0.001), 1 if measure.high > 0.999 else measure.high
+    return f"{write(measure.value)}{unit} ({write(low)}–{write(high)})"
 
 
 def counted(number: int, thing: str) -> str:
@@ -65,8 +67,11 @@ def details(figures: Measurement, domain: str | None = None) -> Iterator[Block]:
         figures.by_patient if any(c.images > c.patients for c in figures.by_patient) else []
     )
     for title, classes in (
-        ("Each class against the rest of its domain, by image", figures.classes),
-        ("By patient, who has a class, or is given it, if any of their images is", by_patient),
+        ("By image, each class against the other images of its domain", figures.classes),
+        (
+            "By patient, where one image of a class is enough to have it, or to be given it",
+            by_patient,
+        ),
         ("Flags, at their tuned thresholds", figures.flags),
     ):
         if own := [each for each in classes if domain in (None, each.domain)]:

@@ -38,6 +38,8 @@ class Mean:
     deviations: Array  # (G,): how far each group pulls the mean
     extra_share: float
     """The weight of the patient who is added for a bound, beside 1 for all the real ones."""
+    is_graded: bool = False
+    """Whether an image's value is a rank. The added patient then ranks anywhere under the mean."""
 
     @classmethod
     def of(cls, values: Array, groups: Array, among: Array | None = None) -> Self:
@@ -85,13 +87,15 @@ class Mean:
         return Measure(value, 2 * found.low - 1, 2 * found.high - 1)
 
     def pessimistic_beta(self) -> tuple[float, float]:
-        """Return the a and b of the mean's beta distribution, with a patient added who scored 0."""
+        """Return the a and b of the mean's beta distribution, once the bad patient is added."""
+        extra, spread = (self.value / 2, self.value**2 / 12) if self.is_graded else (0, 0)
         scale = 1 / (1 + self.extra_share)
-        mean, shares = scale * self.value, scale * np.append(self.shares, self.extra_share)
-        pulls = scale * np.append(self.deviations, -self.extra_share * self.value)
+        mean = scale * (self.value + self.extra_share * extra)
+        shares = scale * np.append(self.shares, self.extra_share)
+        pulls = scale * np.append(self.deviations, self.extra_share * (extra - self.value))
         deviations = pulls + shares * (self.value - mean)
-        variance = (deviations @ deviations) / (1 + shares @ shares)
-        size = max(mean * (1 - mean) / variance - 1, 1) if mean else 1
+        variance = (deviations @ deviations + 2 * shares[-1] ** 2 * spread) / (1 + shares @ shares)
+        size = max(mean * (1 - mean) / variance - 1, 1)
         return mean * size, (1 - mean) * size
 
     def _lower_bound(self, tail: float) -> float:
@@ -111,7 +115,9 @@ def auc(scores: Array, groups: Array, positive: Array, negative: Array) -> Mean:
     above = Mean.of(_share_below(scores, scores[negative]), groups, positive)
     below = Mean.of(1 - _share_below(scores, scores[positive]), groups, negative)
     smaller = max(above, below, key=lambda side: side.extra_share)
-    return replace(smaller, deviations=above.deviations + below.deviations)
+    extra_share = float(np.hypot(above.extra_share, below.extra_share))
+    deviations = above.deviations + below.deviations
+    return Mean(above.value, smaller.shares, deviations, extra_share, is_graded=True)
 
 
 def _share_below(scores: Array, others: Array) -> Array:

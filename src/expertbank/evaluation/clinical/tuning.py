@@ -3,9 +3,11 @@
 The promise is about what a later audit would count, on as many new patients as were tuned on. Both
 samples are noisy, so the bound is a prediction bound. That is stricter than a confidence bound,
 which covers only the rate in the long run.
+
+The search walks from the safest threshold to looser ones, and stops at the first that would break
+the promise. So a lucky one further on is never chosen.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count, takewhile
 
@@ -17,7 +19,7 @@ from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.clinical.intervals import Array, Mean
 from expertbank.percentages import percent, target
 
-CANDIDATES = 400
+CANDIDATES, STARTS = 400, 20
 LARGEST_AUDIT = 5000  # A larger one would move the bound little, and cost time.
 ALWAYS_FLAGGED = 0.5
 """An image that is more likely than not of a tuned class is flagged, whatever the target."""
@@ -58,16 +60,18 @@ def for_sensitivity(answers: Answers, label: int, promise: Promise) -> float:
     own, name = answers[answers.truth == label], answers.labels[label].name
     scores, wish = own.probabilities[:, label], f"a sensitivity of {promise}, for {name!r}"
     _require_enough(own, promise, wish)
+
+    def assured(threshold: float) -> float:
+        return promise.assured(Mean.of(scores >= threshold, own.groups))
+
     # An image that went to another domain has no probability here, and so is always missed.
-    found, best = _loosest(
-        _candidates(scores[scores > 0]), lambda at: Mean.of(scores >= at, own.groups), promise
+    candidates = _candidates(scores[scores > 0])
+    if holding := list(takewhile(lambda each: assured(each) >= promise.target, candidates)):
+        return min(holding[-1], ALWAYS_FLAGGED)
+    raise DataError(
+        f"No threshold gives {wish}, as {(scores == 0).sum():,} of its {len(own):,} images are "
+        "taken for another domain."
     )
-    if found is None:
-        raise DataError(
-            f"No threshold gives {wish}, as {(scores == 0).sum():,} of its {len(own):,} images are "
-            f"taken for another domain. The most that can be promised is {percent(best)}."
-        )
-    return min(found, ALWAYS_FLAGGED)
 
 
 def for_accuracy(answers: Answers, domain: str, promise: Promise) -> float:
@@ -78,37 +82,28 @@ def for_accuracy(answers: Answers, domain: str, promise: Promise) -> float:
     # This domain's threshold cannot refer an image that went to another.
     is_here = np.isin(own.nearest, own.labels_of(domain))
     confidence, is_right = np.where(is_here, own.confidence, np.inf), own.is_right
-    found, best = _loosest(
-        _candidates(confidence[is_here])[::-1],
-        lambda at: Mean.of(is_right, own.groups, confidence >= at),
-        promise,
+
+    def assured(threshold: float) -> float:
+        return promise.assured(Mean.of(is_right, own.groups, confidence >= threshold))
+
+    # The strictest thresholds keep too few images to prove anything, so the walk starts lower.
+    candidates = _candidates(confidence[is_here])
+    safest = max(candidates[:: len(candidates) // STARTS + 1], key=assured, default=1.0)
+    looser = (each for each in reversed(candidates) if each <= safest)
+    if holding := list(takewhile(lambda each: assured(each) >= promise.target, looser)):
+        return holding[-1]
+    raise DataError(
+        f"These {len(own):,} images cannot support {wish}, however many are referred: too few of "
+        f"them are both sure and right. The most that can be promised is "
+        f"{percent(assured(safest))}. Ask for less, or tune on more patients."
     )
-    if found is None:
-        raise DataError(
-            f"These {len(own):,} images cannot support {wish}, however many are referred: too "
-            f"few of them are both sure and right. The most that can be promised is "
-            f"{percent(best)}. Ask for less, or tune on more patients."
-        )
-    return found
 
 
-def _candidates(scores: Array) -> Array:
+def _candidates(scores: Array) -> list[float]:
     """Return thresholds at the scores, in rising order. They are closest among the lowest."""
     ranks = np.linspace(0, 1, CANDIDATES) ** 2 * (len(scores) - 1)
-    return SLACK * np.unique(np.sort(scores)[ranks.astype(int)]) if len(scores) else scores
-
-
-def _loosest(
-    candidates: Array, rate_at: Callable[[float], Mean], promise: Promise
-) -> tuple[float | None, float]:
-    """Loosen from the safest of the candidates, up to the first that would break the promise.
-
-    Stopping there keeps a lucky one further on from being chosen. Also return the best bound.
-    """
-    bounds = np.array([promise.assured(rate_at(each)) for each in candidates] or [0.0])
-    safest = int(bounds.argmax())
-    holding = list(takewhile(lambda at: bounds[at] >= promise.target, range(safest, len(bounds))))
-    return float(candidates[holding[-1]]) if holding else None, float(bounds[safest])
+    chosen = np.sort(scores)[ranks.astype(int)] if len(scores) else scores
+    return [SLACK * float(score) for score in np.unique(chosen)]
 
 
 def _require_enough(answers: Answers, promise: Promise, wish: str) -> None:
