@@ -88,7 +88,7 @@ def measure(
     subgroups = attributes.chosen(dataset, rows, by)
 
     score = held_out.score(model.bank)
-    warnings = [OVERLAP_WARNING.format(task=task) for task in score.overlapping]
+    warnings = [OVERLAP_WARNING.format(task=task) for task in score.overlapping()]
     if any(threshold.digest == held_out.digest for threshold in model.bank.thresholds):
         warnings.append(TUNED_WARNING)
     paired, changed = None, []
@@ -99,7 +99,7 @@ def measure(
         changed = list(_changed_cases(source, held_out, before, score))
         warnings += [
             f"For the other version: {OVERLAP_WARNING.format(task=task)}"
-            for task in before.overlapping
+            for task in before.overlapping()
         ]
     patients = grouping.patient_names(rows).tolist()
     return SourceEvaluation(

@@ -16,6 +16,7 @@ from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.clinical.figures import ClinicalFigures
 from expertbank.evaluation.clinical.measurement import MEASUREMENTS, Measurement
 from expertbank.evaluation.clinical.tuning import Promise
+from expertbank.evaluation.overlap import TUNING_FALSE_ALARM_RATE
 from expertbank.held_out.images import HeldOut, Score, answers_of
 from expertbank.registry import thresholds
 from expertbank.registry.references import load_model
@@ -136,9 +137,9 @@ def _score_new_images(held_out: HeldOut, bank: Bank) -> Score:
             "If the bank never learned these, pass --columns split= or move them out of train/."
         )
     score = held_out.score(bank)
-    if score.overlapping:
+    if tasks := score.overlapping(TUNING_FALSE_ALARM_RATE):
         raise DataError(
-            f"Many of these images seem to have been trained on, by {', '.join(score.overlapping)}"
+            f"Many of these images seem to have been trained on, by {', '.join(tasks)}"
             f": they fit the stored statistics as only training images do. {USE_OTHERS}"
         )
     if not score.answers.present:

@@ -14,6 +14,7 @@ from expertbank.bank.routing.density import Density
 from expertbank.evaluation.mean_noise import MeanNoise
 
 FALSE_ALARM_RATE = 0.001
+TUNING_FALSE_ALARM_RATE = 0.01  # A threshold from training images would break its promise.
 FEWEST_GROUPS = 4  # A class with fewer patients, videos or images shows too little of its noise.
 
 

@@ -24,7 +24,7 @@ from expertbank.data.source import Source, class_keys
 from expertbank.errors import DataError
 from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.outputs import Outputs
-from expertbank.evaluation.overlap import fits_like_training
+from expertbank.evaluation.overlap import FALSE_ALARM_RATE, overlap_p_value
 from expertbank.evaluation.truth import Truth
 from expertbank.inference import display_of
 from expertbank.parallel import batches
@@ -42,10 +42,14 @@ class Score(NamedTuple):
     outputs: Outputs
     truth: Truth
     answers: Answers
-    overlapping: list[str]
-    """The tasks that seem to have been trained on some of the images."""
+    overlap: dict[str, float]
+    """For each task, the chance that new images would fit its statistics as closely as these."""
     features: dict[str, Tensor]
     """Those of the first images, by fingerprint."""
+
+    def overlapping(self, false_alarm_rate: float = FALSE_ALARM_RATE) -> list[str]:
+        """Return the tasks that seem to have been trained on some of the images."""
+        return [task for task, chance in self.overlap.items() if chance < false_alarm_rate]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +149,7 @@ class HeldOut:
             outputs,
             truth,
             answers_of(bank, outputs, truth, self.rows),
-            list(self._overlapping_tasks(bank, features, truth)),
+            dict(self._overlap(bank, features, truth)),
             dict(zip(self.rows.fingerprint, features, strict=False)),
         )
 
@@ -168,14 +172,12 @@ class HeldOut:
                 sample = Sample(features, _targets(rows, task), images)
                 yield Trial(bank, task.name, sample, self.groups[is_own.tolist()])
 
-    def _overlapping_tasks(self, bank: Bank, features: Tensor, truth: Truth) -> Iterator[str]:
+    def _overlap(self, bank: Bank, features: Tensor, truth: Truth) -> Iterator[tuple[str, float]]:
         for task, is_own in truth.rows_by_task(bank).items():
             expert, rows = bank.expert(task), is_own[: len(features)].nonzero()[:, 0]
             sample = Sample(features[rows], _targets(self.rows.iloc[rows.tolist()], expert.task))
-            if task not in self.recognised and fits_like_training(
-                expert.statistics, sample, self.groups[rows]
-            ):
-                yield task
+            if task not in self.recognised:
+                yield task, overlap_p_value(expert.statistics, sample, self.groups[rows])
 
 
 def answers_of(bank: Bank, outputs: Outputs, truth: Truth, rows: pd.DataFrame) -> Answers:

@@ -57,7 +57,7 @@ class Regression:
         accuracies = {t: mean(is_right[own]) for t, own in after.truth.rows_by_task(grown).items()}
         against = Paired.of(before.answers, after.answers)
         figures = Measurement.from_answers(after.answers, columns, against)
-        return cls(losses, accuracies, before.overlapping, measurement=figures)
+        return cls(losses, accuracies, before.overlapping(), measurement=figures)
 
     def add_to(self, comparison: Comparison) -> Comparison:
         return replace(
