@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -7,7 +8,7 @@ INSTALLED := .venv/.installed
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "expertbank needs Python 3.11 or later: try make PYTHON=python3.12")'
+	@command -v $(PYTHON) >/dev/null || { echo "expertbank needs Python $(PYTHON_VERSION). Install it, or name it with make PYTHON=PATH."; exit 1; }
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,dvc,server]'
@@ -29,13 +30,14 @@ test-infra: $(INSTALLED)
 	tests/infra/prepare.sh
 	PATH="$$PATH:$(CURDIR)/build/infra/bin" $(BIN)/pytest tests/infra --no-skips $(PYTEST_ARGS)
 
-# These need no MLflow, KFP or decoder, so any Python with torch, timm and ONNX Runtime will do.
+# These need no MLflow, KFP or decoder, so Python 3.12 with torch, timm and ONNX Runtime will do.
+test-gpu: PYTHON = python3
 test-gpu:
 	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(PYTEST_ARGS)
 
 # The tests again, with every dependency at the lowest version that pyproject.toml allows.
 test-lowest:
-	uv venv --quiet --clear --python 3.11 build/lowest
+	uv venv --quiet --clear --python $(PYTHON_VERSION) build/lowest
 	uv pip compile --quiet --python build/lowest --resolution lowest-direct pyproject.toml > build/lowest/pins.txt
 	uv pip install --quiet --python build/lowest --compile-bytecode --constraint build/lowest/pins.txt --editable '.[dev]'
 	build/lowest/bin/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
@@ -57,5 +59,5 @@ pipelines: $(INSTALLED)
 	$(BIN)/python -m expertbank.pipelines pipelines
 
 constraints:
-	uv pip compile --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+	uv pip compile --quiet --upgrade --universal --python-version $(PYTHON_VERSION) --all-extras --no-annotate --no-header \
 		--output-file constraints.txt pyproject.toml

@@ -5,6 +5,7 @@ An image's features depend on nothing but the image, so every result stays the s
 
 import hashlib
 from collections.abc import Iterable
+from itertools import batched
 from pathlib import Path
 
 import diskcache
@@ -12,7 +13,6 @@ import numpy as np
 import torch
 
 from expertbank.bank.trunk.graph import Graph
-from expertbank.parallel import batches
 
 FOLDER = Path(__file__).resolve().parent.parent / "build" / "features"
 
@@ -22,7 +22,7 @@ def install() -> None:
 
     def cached(graph: Graph, images: Iterable, size: int, into: torch.Tensor) -> torch.Tensor:
         trunk, done = hashlib.sha1(graph.model).hexdigest(), 0
-        for batch in batches(images, 256):
+        for batch in batched(images, 256):
             keys = [
                 f"{trunk} {size} {i.shape} {hashlib.sha1(i.tobytes()).hexdigest()}" for i in batch
             ]

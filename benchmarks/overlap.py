@@ -49,7 +49,7 @@ def measure(name: str, folder: Path) -> list[object]:
     groups = torch.tensor(rows.group.factorize()[0])
     chances = torch.tensor([chances_by_case(sample, groups, seed) for seed in range(SEEDS)])
     counts = ((chances < rate).sum(dim=0) for rate in (FALSE_ALARM_RATE, TUNING_FALSE_ALARM_RATE))
-    return [name, len(groups.unique()), *map("{}, {}".format, *counts)]
+    return [name, len(groups.unique()), *map("{}, {}".format, *counts, strict=True)]
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, product
+from itertools import batched, groupby, product
 from pathlib import Path
 
 import harness
@@ -34,7 +34,6 @@ from expertbank.data.decoding import media
 from expertbank.data.examples import Examples, deal_folds
 from expertbank.data.layouts.listing import Selection
 from expertbank.evaluation.metrics import expected_calibration_error, reliability
-from expertbank.parallel import batches
 from expertbank.settings import SCAN_TRUNK, AdaptifySettings, Settings
 from expertbank.steps.learn.embed import training_set
 from expertbank.video import metrics, tuning
@@ -169,7 +168,7 @@ def main(folder: Path) -> None:
             expert = train(task, every, rows[learned.numpy()], trunk, seed)
             head = LinearAuxiliary(fit_head(every.where(learned), expert.network), expert.network)
             held_out = [clip for clip in clips if fold_of[clip.patient] == number]
-            for video in batches(random.permutation(held_out), CLIPS_PER_VIDEO):
+            for video in batched(random.permutation(held_out), CLIPS_PER_VIDEO):
                 counts += tally(video, expert, head)
             stills = ~learned & ~every.is_view
             best, labels = expert.probabilities(every.features[stills]).max(dim=1)

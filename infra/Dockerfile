@@ -1,6 +1,6 @@
 # One image for the pipeline's pods, the watcher, the served model and the MLflow server.
-# Any base with Python 3.11 or later, and its venv module, will do.
-ARG BASE_IMAGE=python:3.11-slim
+# Any base with Python 3.14, and its venv module, will do.
+ARG BASE_IMAGE=python:3.14-slim
 FROM ${BASE_IMAGE}
 
 # For a build behind a proxy with a certificate of its own: mount its bundle, and name it here.

@@ -41,12 +41,12 @@ def video(
     """Lossless by default. `times` are in milliseconds."""
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, rate)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.bit_rate = pixel_format, 8_000_000
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+        stream.cctx.pix_fmt, stream.cctx.bit_rate = pixel_format, 8_000_000
         if times:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.cctx.time_base = Fraction(1, 1000)
         if "aspect" in track:
-            stream.codec_context.sample_aspect_ratio = track["aspect"]
+            stream.cctx.sample_aspect_ratio = track["aspect"]
         if "rotation" in track:
             stream.set_display_rotation(track["rotation"], hflip=track.get("mirrored", False))
         for index, image in enumerate(images):

@@ -15,7 +15,7 @@ from expertbank.registry.references import load_model
 
 
 def champion(home):
-    return load_model("champion", "expertbank", Path(home), Path(f"{home}-download")).bank
+    return load_model("champion", "expertbank", Path(home), Path()).bank
 
 
 def test_the_expert_learns_from_training_and_validation_but_never_from_the_test_split(tiny):

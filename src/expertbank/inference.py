@@ -10,9 +10,9 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import batched, groupby
 from pathlib import Path
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 import torch
@@ -26,19 +26,17 @@ from expertbank.data.decoding.faults import NotAnImageError, UnreadableError
 from expertbank.data.decoding.frames import Frame, with_pixels
 from expertbank.data.layouts.listing import Item
 from expertbank.errors import UsageError
-from expertbank.parallel import batches, map_ahead
+from expertbank.parallel import map_ahead
 from expertbank.pixels import Pixels
 from expertbank.settings import ROUTERS, Router
 from expertbank.video.predictor import VideoPredictor
-
-K = TypeVar("K", bound=Hashable)
 
 OPEN_FILES = Path("/dev/fd")
 """The folder in which a file without a name can be opened again, by its descriptor."""
 
 
 @dataclass(frozen=True, slots=True)
-class Input(Generic[K]):
+class Input[K: Hashable]:
     """One file, and the key by which the caller knows it."""
 
     key: K
@@ -62,7 +60,7 @@ class _Image(NamedTuple):
 
 
 @dataclass
-class FileResults(Generic[K]):
+class FileResults[K: Hashable]:
     predictions: list[tuple[Origin, Prediction]] = field(default_factory=list)
     unreadable: dict[K, str] = field(default_factory=dict)
     """Why each of these files could not be read. A video that broke off gets no predictions."""
@@ -85,7 +83,7 @@ def display_of(bank: Bank) -> Display:
     return Display(scalings.of_bank(bank), partial(scalings.least_novel, bank))
 
 
-def predict_files(
+def predict_files[K: Hashable](
     bank: Bank,
     inputs: Iterable[Input[K]],
     router: Router = "blend",
@@ -100,7 +98,7 @@ def predict_files(
     found: dict[Origin, Prediction] = {}
 
     with _WaitingImages(bank) as waiting:
-        for batch in batches(_decode(inputs, display_of(bank), results, most_images), BATCH):
+        for batch in batched(_decode(inputs, display_of(bank), results, most_images), BATCH):
             frames = [each for each in batch if smooths and each.origin.frame is not None]
             found.update(_predict_videos(video, frames))
             rest = [each for each in batch if each.origin not in found]
@@ -186,7 +184,7 @@ class _WaitingImages(ExitStack):
         return str(self.enter_context(tempfile.TemporaryFile()).fileno())
 
 
-def _decode(
+def _decode[K: Hashable](
     inputs: Iterable[Input[K]], display: Display, results: FileResults[K], most: int | None
 ) -> Iterator[_Image]:
     """Yield every image and frame in order. Files that fail are noted in `results`."""
@@ -206,7 +204,9 @@ def _decode(
                 results.unreadable[source.key] = str(error)
 
 
-def _open(display: Display, source: Input[K]) -> tuple[Input[K], Pixels | UnreadableError | None]:
+def _open[K: Hashable](
+    display: Display, source: Input[K]
+) -> tuple[Input[K], Pixels | UnreadableError | None]:
     """Decode a still image. A video gives None: it is too large to hold, so it is read later."""
     try:
         first = next(source.item.frames())

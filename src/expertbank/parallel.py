@@ -7,23 +7,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from itertools import batched
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 BATCHES_AHEAD = max(16, 2 * CORES)
 
 
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
-
-
-def map_ahead(
+def map_ahead[T, R](
     work: Callable[[T], R], items: Iterable[T], pool: Executor | None = None, batch: int = 1
 ) -> Iterator[R]:
     """Like `map`, but a pool works a few batches ahead of the caller. Results keep their order.
@@ -33,7 +23,7 @@ def map_ahead(
     pending: deque[Future[list[R]]] = deque()
     with pool or ThreadPoolExecutor(CORES) as workers:
         try:
-            for some in batches(items, batch):
+            for some in batched(items, batch):
                 pending.append(workers.submit(_map_batch, work, some))
                 if len(pending) > BATCHES_AHEAD:
                     yield from pending.popleft().result()
@@ -60,7 +50,7 @@ def process_pool() -> Executor:
     return pool
 
 
-def _map_batch(work: Callable[[T], R], items: list[T]) -> list[R]:
+def _map_batch[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     return list(map(work, items))
 
 

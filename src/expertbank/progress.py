@@ -4,14 +4,11 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
 
 from expertbank.errors import for_log
-
-T = TypeVar("T")
 
 OUTPUT = threading.RLock()
 """This lock is held while standard output is redirected."""
@@ -33,7 +30,7 @@ def quiet_output() -> Iterator[None]:
         yield
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     if not sys.stderr.isatty():
         announce(f"{description} ({total:,})")
         yield from items

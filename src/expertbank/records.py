@@ -4,11 +4,9 @@ import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from expertbank.sections import parse
-
-T = TypeVar("T")
 
 
 def write(record: Any, file: Path) -> None:
@@ -20,5 +18,5 @@ def digest(record: Any) -> str:
     return hashlib.sha256(json.dumps(record, default=asdict).encode()).hexdigest()
 
 
-def read(kind: type[T], file: Path) -> T:
+def read[T](kind: type[T], file: Path) -> T:
     return parse(kind, json.loads(file.read_bytes()), origin=str(file))

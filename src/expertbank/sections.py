@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from expertbank.errors import SettingError, UsageError
-
-T = TypeVar("T")
 
 
 class Section:
@@ -75,7 +73,7 @@ class Section:
                 raise SettingError(f"{name} must be {bounds}, not {value}", anonymous=True)
 
 
-def parse(kind: type[T], values: object, origin: str) -> T:
+def parse[T](kind: type[T], values: object, origin: str) -> T:
     """Build a dataclass from plain values, naming every key that is wrong."""
     from pydantic import TypeAdapter, ValidationError
 

@@ -150,3 +150,10 @@ def test_a_transport_stream_that_lost_data_is_damaged():
     Path("a.ts").write_bytes(whole[:middle] + whole[middle + 3 * 188 :])
     with pytest.raises(UnreadableError, match="damaged"):
         files.read("a.ts")
+
+
+def test_metadata_that_is_not_utf_8_does_not_matter():
+    files.video(file := Path("a.avi"), FRAMES)
+    assert b"Lavf" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"Lavf", b"\xd6dem"))
+    assert len(times(file)) == len(FRAMES)

@@ -16,8 +16,11 @@ fi
 base="${BASE_IMAGE:-localhost/expertbank-base}"
 if [ -z "${BASE_IMAGE:-}" ] && ! buildah inspect --type image "$base" >/dev/null 2>&1; then
   container=$(buildah from scratch)
-  debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates bookworm "$(buildah mount "$container")" >/dev/null
-  buildah config --env PATH=/usr/sbin:/usr/bin:/sbin:/bin "$container"
+  root=$(buildah mount "$container")
+  debootstrap --variant=minbase --include=ca-certificates bookworm "$root" >/dev/null
+  micromamba create --yes --quiet --always-copy --prefix "$root/opt/python" --relocate-prefix /opt/python \
+    --channel conda-forge "python=$(cat .python-version)"
+  buildah config --env PATH=/opt/python/bin:/usr/sbin:/usr/bin:/sbin:/bin "$container"
   buildah commit --quiet --rm "$container" "$base"
 fi
 

@@ -191,7 +191,7 @@ def _bank(params: Params) -> Path:
     return BANK
 
 
-def _in_domain(alone: "Bank", domain: str | None) -> "Bank":
+def _in_domain(alone: Bank, domain: str | None) -> Bank:
     """Name the domain of a bank's only expert, which may have been frozen without one."""
     (expert,) = alone.experts
     named = replace(expert.task, named_domain=domain or expert.task.named_domain)

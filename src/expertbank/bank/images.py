@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import groupby
+from itertools import batched, groupby
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from expertbank.parallel import batches
 from expertbank.pixels import Pixels
 
 CPU_BATCH_PIXELS = 16 * 112**2  # Activations of a larger batch fall out of the cache.
@@ -73,7 +72,7 @@ def run(
     budget = GPU_BATCH_PIXELS if device().type == "cuda" else CPU_BATCH_PIXELS
     done = 0
     with torch.no_grad(), full_precision():
-        for batch in batches(images, max(1, budget // size**2)):
+        for batch in batched(images, max(1, budget // size**2)):
             into[done : done + len(batch)] = network(resize(batch, size))
             done += len(batch)
     return into

@@ -1,7 +1,5 @@
 """Prints what `evaluate` and `tune` found."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from expertbank.cli.registry_views import VERDICTS

@@ -1,7 +1,5 @@
 """Prints versions, and what became of them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from expertbank.cli.terminal import say, table

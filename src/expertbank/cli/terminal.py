@@ -37,7 +37,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns:
     )
 
 
-def blocks(shown: Iterable["Block"]) -> None:
+def blocks(shown: Iterable[Block]) -> None:
     """Print sentences and titled tables, with an empty line before each."""
     for block in shown:
         say(f"\n{block if isinstance(block, str) else block.title}")

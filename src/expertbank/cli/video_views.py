@@ -1,7 +1,5 @@
 """Prints a video's segments, and what `adaptify` found."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Prints each command's result, for people or as JSON, and gives its exit code."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import shlex

@@ -60,7 +60,7 @@ def publishable(dataset: Dataset, rows: pd.DataFrame) -> dict[str, list[str]]:
     return found
 
 
-def _subgroups(column: str, cells: "pd.Series[str]") -> "pd.Series[str]":
+def _subgroups(column: str, cells: pd.Series[str]) -> pd.Series[str]:
     cells = cells.map(spelling.tidy)
     given = cells[~cells.map(spelling.key).isin(BLANKS)]
     numbers = pd.to_numeric(given.str.replace(",", "."), errors="coerce")

@@ -132,7 +132,7 @@ class Dataset:
         """Refuse a source for evaluation if any of its files is unreadable or has no label."""
         table = self.table
         faulty = table[(table.fault != "") | (table.label == "")].drop_duplicates(["row", "file"])
-        cases = map(Case, faulty.left_out, faulty.row, faulty.file)
+        cases = map(Case, faulty.left_out, faulty.row, faulty.file, strict=True)
         refuse("These cannot be evaluated", list(cases))
 
     def split(self, name: str) -> pd.DataFrame:
@@ -150,7 +150,7 @@ class Dataset:
     def pixels(self, rows: pd.DataFrame) -> Sequence[Pixels]:
         """Return the rows' images. Each is read from disk when it is asked for."""
         columns = (rows[name].tolist() for name in Slot._fields)
-        return PackedImages(self.folder, map(Slot, *columns))
+        return PackedImages(self.folder, map(Slot, *columns, strict=True))
 
     def examples(self, split: str) -> tuple[Sequence[Pixels], list[int]]:
         """Return a split's images, and their labels as indices into `classes`."""

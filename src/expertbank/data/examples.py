@@ -20,9 +20,9 @@ class Examples(Sequence[Pixels]):
     """A task's images and then their views, each of which is made when it is asked for."""
 
     rows: pd.DataFrame
-    """The dataset's columns, `fold`, and `view`: 0 for an image, and from 1 for its views.
+    """The dataset's columns, `fold`, `view` (0 for an image, and from 1 for its views) and `image`.
 
-    A view's row is otherwise a copy of its image's, with the same index, group, split and fold.
+    That is the row's index in the dataset. A view has the same, and the same group, split and fold.
     """
     _originals: Sequence[Pixels]
     _seeds: Sequence[tuple[int, int, int]]
@@ -34,7 +34,7 @@ class Examples(Sequence[Pixels]):
         images = data.learned if images is None else images
         folds = deal_folds(images, settings.expert.folds, settings.seed)
         images = images.assign(view=0, fold=folds)
-        rows = pd.concat([images, choose_views(images, settings.views)])
+        rows = pd.concat([images, choose_views(images, settings.views)]).reset_index(names="image")
         pairs = zip(rows.view.tolist(), rows.fingerprint.tolist(), strict=True)
         seeds = [(view, settings.seed, int(fingerprint, 16)) for view, fingerprint in pairs]
         return cls(rows, data.pixels(rows), seeds, settings.views)

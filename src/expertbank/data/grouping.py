@@ -24,7 +24,7 @@ def identify(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(patient=patient, case=case).drop(columns=["dicom_patient", "study"])
 
 
-def patient_names(images: pd.DataFrame) -> "pd.Series[str]":
+def patient_names(images: pd.DataFrame) -> pd.Series[str]:
     """Return each image's patient, or its case where no patient is named."""
     return images.patient.where(images.patient != "", images.case)
 

@@ -88,7 +88,7 @@ class Gallery:
 
 
 def _are_alike(first: Floats, second: Floats, least: float) -> NDArray[np.bool_]:
-    return first @ second.T >= least * UNIT**2
+    return np.asarray(first @ second.T >= least * UNIT**2)
 
 
 def _leaves(rows: NDArray[np.intp], sketches: Floats, axis: int) -> Iterator[NDArray[np.intp]]:

@@ -16,7 +16,7 @@ FEWEST_TRAINING, FEWEST_VALIDATION = 30, 8
 RANKS = {"": 0, "train": 1, "val": 2, "test": 3}
 
 
-def conflicts(images: pd.DataFrame) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:
+def conflicts(images: pd.DataFrame) -> tuple[pd.Series[bool], pd.Series[bool]]:
     """Return masks of the images that have two labels or given splits, and of those to leave out.
 
     Training copies are left out, and so is a validation copy of a test image.

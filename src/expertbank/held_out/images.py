@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -27,7 +28,6 @@ from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.overlap import FALSE_ALARM_RATE, overlap_p_value
 from expertbank.evaluation.truth import Truth
 from expertbank.inference import display_of
-from expertbank.parallel import batches
 
 MOST_CHECKED_IMAGES = 50_000
 """The check for overlap holds the features of this many. Rows are in the order of their hashes."""
@@ -135,7 +135,7 @@ class HeldOut:
         images = progress.track(self.dataset.pixels(self.rows), "Labelling images", len(self.rows))
         parts: list[Outputs] = []
         kept: list[Tensor] = []
-        for batch in batches(zip(images, self.rows.fingerprint, strict=True), BATCH):
+        for batch in batched(zip(images, self.rows.fingerprint, strict=True), BATCH):
             pixels, keys = zip(*batch, strict=True)
             is_known = all(key in known for key in keys)
             features = torch.stack([known[key] for key in keys]) if is_known else bank.embed(pixels)
@@ -217,7 +217,7 @@ def _describe(rows: pd.DataFrame, tasks: Sequence[Task], recognised: Sequence[st
     return MADE_SPLIT
 
 
-def _is_of(rows: pd.DataFrame, task: Task) -> "pd.Series[bool]":
+def _is_of(rows: pd.DataFrame, task: Task) -> pd.Series[bool]:
     return _spelled_as(rows, task).isin(task.classes)
 
 
@@ -225,5 +225,5 @@ def _targets(rows: pd.DataFrame, task: Task) -> Tensor:
     return torch.tensor(list(map(task.classes.index, _spelled_as(rows, task))), dtype=torch.long)
 
 
-def _spelled_as(rows: pd.DataFrame, task: Task) -> "pd.Series[str]":
+def _spelled_as(rows: pd.DataFrame, task: Task) -> pd.Series[str]:
     return rows.label.map(spelling.as_known(rows.label.unique(), task.classes))

@@ -47,5 +47,5 @@ def _git(folder: Path, *arguments: str) -> str:
         return subprocess.check_output(
             command, cwd=folder, stderr=subprocess.DEVNULL, text=True
         ).strip()
-    except (FileNotFoundError, subprocess.CalledProcessError):
+    except FileNotFoundError, subprocess.CalledProcessError:
         return ""

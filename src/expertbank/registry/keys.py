@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeVar
 
 from expertbank.settings import is_part_of_letter
 
-T = TypeVar("T")
 
-
-def escaped(values: Mapping[str, T]) -> dict[str, T]:
+def escaped[T](values: Mapping[str, T]) -> dict[str, T]:
     """Write each mark as its code point between colons, which no name can hold."""
     return {
         "".join(f":{ord(c):x}:" if is_part_of_letter(c) else c for c in key): value
@@ -17,7 +14,7 @@ def escaped(values: Mapping[str, T]) -> dict[str, T]:
     }
 
 
-def restored(values: Mapping[str, T]) -> dict[str, T]:
+def restored[T](values: Mapping[str, T]) -> dict[str, T]:
     return {
         re.sub(r":([0-9a-f]{3,5}):", lambda match: chr(int(match[1], 16)), key): value
         for key, value in values.items()

@@ -6,7 +6,6 @@ The part of an older run that was purged is left out.
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from expertbank import records
 from expertbank.bank.bank import Bank
@@ -32,8 +31,6 @@ from expertbank.reports.model_card import (
     VideoChapter,
 )
 from expertbank.video import results
-
-T = TypeVar("T")
 
 
 def render(registry: Registry, version: Version, bank: Path, scratch: Path) -> bytes:
@@ -166,7 +163,7 @@ class _Reporter:
             basis
         )
 
-    def _read(self, kind: type[T], version: Version, name: str) -> T | None:
+    def _read[T](self, kind: type[T], version: Version, name: str) -> T | None:
         with suppress(ExpertbankError, OSError):
             return records.read(kind, self._fetch(version, name))
         return None

@@ -78,7 +78,7 @@ def save(bank: Path, model: Path) -> None:
     shutil.copytree(bank, model / BANK_FOLDER)
 
 
-def _load_pyfunc(model: str) -> "ServedBank":
+def _load_pyfunc(model: str) -> ServedBank:
     """MLflow calls this. Every stored version names this module, so it must not move."""
     return ServedBank(load_bank(Path(model, BANK_FOLDER)), version_in(Path(model)))
 

@@ -7,18 +7,16 @@ asked for the run gets the whole message, through the request's error file.
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from expertbank import errors
 from expertbank.data.sources import locations
 from expertbank.errors import ExpertbankError
 from expertbank.steps.request import Request
 
-R = TypeVar("R", bound=Request)
-
 
 @contextmanager
-def reported(kind: type[R], request_json: str) -> Iterator[R]:
+def reported[R: Request](kind: type[R], request_json: str) -> Iterator[R]:
     """Parse a step's request, and report any failure of the block to its error file."""
     request = kind.from_json(request_json)
     with reported_to(request.error_file):

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import batched
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +17,6 @@ from expertbank.bank.dismax import ENTROPIC_SCALE
 from expertbank.bank.experts.network import ExpertNetwork
 from expertbank.bank.experts.smoother import AuxiliaryNetwork
 from expertbank.bank.experts.training_set import TrainingSet
-from expertbank.parallel import batches
 from expertbank.video.frames import Frames, Probabilities
 
 HEAD_DECAY = 1e-3
@@ -123,7 +123,7 @@ class NetworkAuxiliary:
             )
 
     def inputs(self, frames: Frames) -> Iterator[Tensor]:
-        for batch in batches(frames.images, RESIZED_AT_ONCE):
+        for batch in batched(frames.images, RESIZED_AT_ONCE):
             yield from images.resize(batch, self._trained.design.size).split(1)
 
     @torch.enable_grad()

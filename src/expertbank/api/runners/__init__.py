@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from expertbank import records
 from expertbank.cluster import Cluster
@@ -15,8 +14,6 @@ from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.settings import RUNNERS
 from expertbank.steps.request import Request, VideoRequest
-
-R = TypeVar("R", bound=Request)
 
 
 def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
@@ -43,7 +40,7 @@ def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
 
 
 @contextmanager
-def resumable(requests: Sequence[R], root: Path) -> Iterator[list[R]]:
+def resumable[R: Request](requests: Sequence[R], root: Path) -> Iterator[list[R]]:
     """Give each request a folder for checkpoints, which stays until a run of it has ended well."""
     names = ([each.bank, each.task, isinstance(each, VideoRequest)] for each in requests)
     folders = [root.resolve() / records.digest(name)[:12] for name in names]

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import kfp.compiler
@@ -31,8 +31,6 @@ from expertbank.steps import failure, links
 from expertbank.steps.checkout import policy_of
 from expertbank.steps.request import Request
 
-T = TypeVar("T")
-
 POLL_SECONDS, TIMEOUT_SECONDS = 5, 120
 ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 
@@ -51,7 +49,7 @@ def run(requests: Sequence[Request], cluster: Cluster, folder: Path) -> None:
         while (state := _call(client.get_run, run_id).state) not in ENDED:
             time.sleep(POLL_SECONDS)
 
-    errors = list(filter(None, map(_collect, requests, sent)))
+    errors = list(filter(None, map(_collect, requests, sent, strict=True)))
     if state != "SUCCEEDED":
         raise errors[0] if errors else ExpertbankError(f"The pipeline ended as {state}. See {link}")
 
@@ -130,7 +128,7 @@ def _require_shareable(address: str | None, key: str) -> str | None:
     return address
 
 
-def _call(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+def _call[T](function: Callable[..., T], *arguments: Any, **options: Any) -> T:
     """Call the client with a time limit. It has none, and would wait on a dead host for ever."""
     result: Future[T] = Future()
 

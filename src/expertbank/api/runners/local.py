@@ -3,8 +3,6 @@
 The steps that need torch are imported late, so that refused or known data never waits for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

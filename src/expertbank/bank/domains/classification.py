@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,8 +13,6 @@ from expertbank.bank.routing.evidence import Evidence, FullEvidence, is_unknown
 from expertbank.bank.routing.routing import UNLIKELY_NATS, Routes
 from expertbank.pixels import Pixels, select
 from expertbank.settings import Router
-
-E = TypeVar("E", bound=Evidence)
 
 CHUNK = 2048  # The experts work through this many rows of features at a time.
 
@@ -129,7 +126,7 @@ def continuum_members(continua: Sequence[Hashable | None]) -> dict[Hashable | No
     return members
 
 
-def run_backbones(
+def run_backbones[E: Evidence](
     domain: Domain, evidence: E, images: Sequence[Pixels], chosen: Tensor | None = None
 ) -> E:
     """Run the backbones of each image's `chosen` committee (N,), or all of them on every image."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from expertbank.bank import images
-from expertbank.parallel import batches, map_ahead
+from expertbank.parallel import map_ahead
 from expertbank.pixels import Pixels
 
 INPUT = "images"
@@ -37,7 +38,7 @@ class Graph:
         done, rows, cores = 0, into.numpy(), torch.get_num_threads()  # This follows a pod's limit.
         session = self._session(cores if len(into) == 1 else 1)
         takes_one = session.get_inputs()[0].shape[0] == 1
-        some = batches(pixels, 1 if takes_one else max(1, BATCH_PIXELS // size**2))
+        some = batched(pixels, 1 if takes_one else max(1, BATCH_PIXELS // size**2))
         work = partial(self._run, size=size, session=session)
         for output in map_ahead(work, some, ThreadPoolExecutor(cores)):
             rows[done : done + len(output)] = output

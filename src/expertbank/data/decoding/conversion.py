@@ -41,7 +41,7 @@ def from_bands(band: Callable[[slice], Bytes], shape: Sequence[int], pixel_aspec
     )
     rows = down * max(BAND_PIXELS // (down * width), 1)
     bands = (_opaque(_as_image(band(slice(top, top + rows)))) for top in range(0, height, rows))
-    reduced = Image.fromarray(np.concatenate([each.reduce((across, down)) for each in bands]))
+    reduced = Image.fromarray(np.vstack([np.asarray(e.reduce((across, down))) for e in bands]))
     box = (0, 0, width / across, height / down)
     return _as_pixels(reduced.resize(size, Image.Resampling.BICUBIC, box))
 

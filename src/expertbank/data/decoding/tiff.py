@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -59,7 +59,7 @@ class Tiff:
             yield Frame.of(picture, None if is_still else index)
 
 
-def _without_previews(series: list[TiffPageSeries]) -> list[TiffPageSeries]:
+def _without_previews(series: Sequence[TiffPageSeries]) -> list[TiffPageSeries]:
     """Leave out the images that are marked as previews, or have at most half the largest's side."""
     if not series:
         raise damaged("it has no image")

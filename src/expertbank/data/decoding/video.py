@@ -1,5 +1,6 @@
 """Video files, decoded in order. Frames are counted by decoding, and timed by their timestamps."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -34,13 +35,14 @@ class Video:
         if not container.streams.video:
             raise NotAnImageError("holds no video track")
         self._container, self._track = container, container.streams.video[0]
-        if self._track.codec_context is None:
+        if self._track.cctx is None:
             raise not_read("a video in an unknown codec")
-        if not self._track.width:  # FFmpeg forgets a size that `max_pixels` forbids.
+        self._size = self._track.cctx.width, self._track.cctx.height
+        if not all(self._size):  # FFmpeg forgets a size that `max_pixels` forbids.
             raise UnreadableError(
                 f"has frames of no known size, or over the limit of {limits.IMAGE_PIXELS:,} pixels"
             )
-        require_size(self._track.width, self._track.height)
+        require_size(*self._size)
 
     def extent(self) -> Extent:
         """Count the packets, as a header's number of frames is often missing or wrong.
@@ -50,11 +52,11 @@ class Video:
         with self._container:
             packets = (packet for packet in self._container.demux(self._track) if packet.size)
             count = sum(1 for _ in islice(packets, limits.REQUEST_IMAGES + 1))
-            return Extent(count, self._track.width * self._track.height)
+            return Extent(count, math.prod(self._size))
 
     def frames(self) -> Iterator[Frame]:
         with self._container:
-            self._track.codec_context.options = {"max_pixels": CONTAINER_OPTIONS["max_pixels"]}
+            self._track.cctx.options = {"max_pixels": CONTAINER_OPTIONS["max_pixels"]}
             aspect = float(self._track.sample_aspect_ratio or 1)
             clock = _Clock(step=1 / float(self._track.guessed_rate or 25))
             for index, frame in enumerate(self._decode()):
@@ -93,10 +95,10 @@ class Video:
 def recognise(stream: BinaryIO) -> Video | None:
     stream.seek(0)
     try:
-        container = av.open(stream, "r", options=CONTAINER_OPTIONS, metadata_errors="replace")
+        container = av.open(stream, "r", options=CONTAINER_OPTIONS)
     except MemoryError:
         raise
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         return None
     return Video(container)
 

@@ -25,7 +25,7 @@ def facts(dataset: Dataset, domain_labels: Collection[str]) -> pd.DataFrame:
     # A class none of whose files can be read is empty for that reason, which is reported already.
     readable = sorted(set(table.label[table.fault == ""]) - {""})
 
-    def by_class(values: "pd.Series[Any]") -> "pd.Series[float]":
+    def by_class(values: pd.Series[Any]) -> pd.Series[float]:
         return table.label.map(values.reindex(readable, fill_value=0)).astype(float)
 
     class_train = by_class(used.label[used.split == "train"].value_counts())
@@ -60,19 +60,19 @@ def _quoted(names: dict[str, str]) -> dict[str, str]:
     return {name: repr(other) for name, other in names.items()}
 
 
-def _looks_like_masks(stills: pd.DataFrame) -> "pd.Series[bool]":
+def _looks_like_masks(stills: pd.DataFrame) -> pd.Series[bool]:
     """Tell which images have only a few levels, in a class whose others are plainly scans."""
     scans = (stills.flatness < SCAN_FLATNESS).groupby(stills.label).transform("mean")
     return (stills.flatness >= MASK_FLATNESS) & (stills.contrast > 0) & (scans >= 0.2)
 
 
-def _range_ratio(table: pd.DataFrame, scaling: Scaling) -> "pd.Series[float]":
+def _range_ratio(table: pd.DataFrame, scaling: Scaling) -> pd.Series[float]:
     """Return the width of each deep image's own display range, over that of the task's."""
     shared = scaling.white - scaling.black if isinstance(scaling, DisplayRange) else np.nan
     return ((table.white - table.black) / shared).where(table.frame < 0)
 
 
-def _test_shift(used: pd.DataFrame) -> "pd.Series[float]":
+def _test_shift(used: pd.DataFrame) -> pd.Series[float]:
     """Return how far each class's test means differ beyond chance, in training deviations."""
     train, test = (used[used.split == split].groupby("label") for split in ("train", "test"))
     gaps = (test[APPEARANCE].mean() - train[APPEARANCE].mean()).abs()
@@ -82,7 +82,7 @@ def _test_shift(used: pd.DataFrame) -> "pd.Series[float]":
     return beyond
 
 
-def _twins(conflicting: pd.DataFrame) -> "pd.Series[str]":
+def _twins(conflicting: pd.DataFrame) -> pd.Series[str]:
     """Return, for each conflicting copy, another copy that it conflicts with."""
     described = conflicting.file + " (" + conflicting.label + " " + conflicting.given_split
     described = described.str.rstrip() + ")"

@@ -1,7 +1,5 @@
 """What a bank answered for labelled images. All clinical figures are computed from this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Self

@@ -61,8 +61,8 @@ class CrossValidation:
         ]
 
     def rows(self) -> pd.DataFrame:
-        """Return the rows of the folds' images and views, in the order of `folds`."""
-        rows = self._examples.rows
+        """Return the rows of `folds` in order. An image and its views have its dataset's index."""
+        rows = self._examples.rows.set_index("image")
         return pd.concat([rows[rows.fold == number] for number in self.numbers()])
 
     def _folder(self, number: int) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple, Self
@@ -22,7 +23,6 @@ from expertbank.data.source import Source
 from expertbank.data.videos import LabelledVideo, VideoSource
 from expertbank.errors import DataError, MissingError, UsageError
 from expertbank.held_out.videos import ingest_learned, ingest_separate, refuse_videos
-from expertbank.parallel import batches
 from expertbank.settings import HEAD
 from expertbank.steps.request import VideoRequest
 from expertbank.steps.video import training_features
@@ -192,7 +192,7 @@ def _run_main_model(
     (expert,) = bank.experts
     targets = {spelling.key(name): index for index, name in enumerate(expert.task.classes)}
     parts, slots, seconds, similarity, start = [], [], 0.0, 0.0, perf_counter()
-    for batch in batches(video.frames(), BATCH):
+    for batch in batched(video.frames(), BATCH):
         images = [pixels for pixels, _ in batch]
         features = bank.embed(images)
         main = expert.probabilities(features, images)
