@@ -63,6 +63,10 @@ def _spare_the_collector():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Or Triton would report its frozen objects as leaks.
+
+
 @pytest.fixture(autouse=True)
 def _apart(tmp_path, monkeypatch):
     """Each test has a working folder, and so a default registry, of its own."""

@@ -1,6 +1,7 @@
 """Dataclasses that users write as YAML. Importing this module needs only the standard library."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -75,13 +76,22 @@ class Section:
 
 def parse[T](kind: type[T], values: object, origin: str) -> T:
     """Build a dataclass from plain values, naming every key that is wrong."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
-        return TypeAdapter(kind).validate_python(values)
+        parsed: T = _adapter(kind).validate_python(values)  # type: ignore[arg-type]
     except ValidationError as error:
         faults = "; ".join(_explain(fault) for fault in error.errors())
         raise UsageError(f"{origin}: {faults}.") from error
+    return parsed
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    """Building an adapter takes longer than parsing most records with it."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def _explain(fault: Any) -> str:
