@@ -51,11 +51,10 @@ def test_a_change_of_policy_is_recorded_and_only_a_plain_no_ends_approval(home, 
         assert expertbank.status().policy.manual_approval is waits
     moves = expertbank.history()[-1].moves
     assert {(move.user, move.reason) for move in moves} == {("reviewer", "the board's decision")}
-    kept = f'"{Path("kept").absolute()}"'
     assert [move.action.partition(": ")[2] for move in moves] == [
         "manual_approval from false to true",
-        f"regression_set from null to {kept}",
-        f"regression_set from {kept} to null, manual_approval from true to false",
+        "regression_set from null to a new source",
+        "regression_set from one source to null, manual_approval from true to false",
     ]
 
 

@@ -16,6 +16,7 @@ from tasks import renamed
 import expertbank
 from expertbank.data import synthetic
 from expertbank.registry.store import Registry
+from expertbank.settings import Policy
 
 TUNE = ("--sensitivity", "Dots=80%", "--accuracy", "0.7")
 
@@ -70,7 +71,7 @@ def test_subgroups_take_any_spelling_and_bands_of_numbers(home, cli, table):
     groups = expertbank.evaluate(table, by=["site", "age"]).subgroups
     assert [(each.value, each.images) for each in groups] == [
         ("(not given)", 60), ("North", 120), ("south", 60),
-        ("20 to 29", 60), ("30 to 39", 60), ("40 to 49", 60), ("50 to 59", 60),
+        ("29 or less", 60), ("30 to 39", 60), ("40 to 49", 60), ("50 or more", 60),
     ]  # fmt: skip
     assert {(g.value, gap.label) for g in groups for gap in g.worse} == {
         ("south", None),
@@ -128,11 +129,15 @@ def test_thresholds_flag_and_refer_through_every_interface(home, cli, table):
     served = mlflow.pyfunc.load_model(Registry().get().source).predict(files)
     assert (served.flagged.tolist(), set(served.version)) == (flags, {3})
     assert served.probabilities[0] == approx(given[0].probabilities, abs=1e-4)
-    assert len(expertbank.evaluate(table).warnings) == 1, "It was tuned on these images."
+    compared = expertbank.evaluate(table, against=2)
+    assert len(compared.warnings) == 1, "It was tuned on these images."
+    assert compared.against.flags[0].sensitivity.after.value == approx(sum(caught) / 80)
+    assert compared.against.referred.after.value == approx(tuned["referred"]["share"]["value"])
 
     assert "Flag stripes" in (again := cli("tune", table, "--sensitivity", "stripes=0.5").out)
     assert "Flag dots" in again and "Flag dots" in Path(expertbank.report()).read_text()
-    assert len(expertbank.rollback().warnings) == 1
+    cli("tune", table, "--sensitivity", "stripes=0.6")
+    assert [len(expertbank.rollback().warnings) for _ in range(2)] == [1, 1], "Weaker, then gone."
     assert len(expertbank.retire("second").warnings) == 2
 
 
@@ -155,6 +160,15 @@ def test_a_task_that_changes_a_tuned_domain_waits_and_can_be_tuned_first(home, c
     assert [each.label for each in expertbank.status().thresholds] == ["dots"]
     card = Path(expertbank.report()).read_text()
     assert "Both versions: june, test split" in card and "no longer holds: referral" in card
+
+
+def test_a_promotion_that_would_end_a_threshold_waits(home, cli, table, tasks, tiny):
+    expertbank.learn(tasks["third"], "third", settings=tiny, policy=Policy(manual_approval=True))
+    expertbank.promote(expertbank.tune(table, sensitivity={"dots": 0.8}).version)
+    held = cli("promote", 3)
+    assert (held.code, "'dots'" in held.err) == (3, True)
+    assert (expertbank.status().version, expertbank.status().challenger) == (4, 5)
+    assert expertbank.promote(5).tasks == ["first", "second", "third"]
 
 
 def test_tune_refuses_what_could_not_keep_its_promise(home, cli, table, tasks):

@@ -15,7 +15,7 @@ from expertbank import percentages
 from expertbank.bank.bank import Label
 from expertbank.evaluation.clinical.curves import Curves
 from expertbank.evaluation.clinical.figures import ClinicalFigures
-from expertbank.evaluation.clinical.intervals import Mean, Measure
+from expertbank.evaluation.clinical.intervals import Mean, Measure, auc
 from expertbank.evaluation.clinical.paired import Paired
 from expertbank.evaluation.clinical.patients import figures_by_patient, results_by_patient
 from expertbank.evaluation.clinical.subgroups import subgroups
@@ -32,9 +32,9 @@ def test_the_figures_are_those_of_scikit_learn(seed):
     for label, (each, ((tn, fp), (fn, tp))) in enumerate(
         zip(figures.classes, matrices, strict=True)
     ):
-        auc = metrics.roc_auc_score(found.truth == label, found.probabilities[:, label])
+        area = metrics.roc_auc_score(found.truth == label, found.probabilities[:, label])
         measures = each.sensitivity, each.specificity, each.ppv, each.npv, each.auc
-        expected = tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), tn / (tn + fn), auc
+        expected = tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), tn / (tn + fn), area
         assert [measure.value for measure in measures] == approx(expected)
         assert all(0 <= m.low <= m.value <= m.high <= 1 and m.low < m.high for m in measures)
 
@@ -73,6 +73,16 @@ def test_intervals_hold_the_truth_95_times_in_100(patients, most_images, gap):
     coverage = np.mean(held, axis=0)
     assert coverage.min() >= 0.93
     assert patients < 300 or coverage.max() <= 0.99, "With many patients they must not be wide."
+
+
+@pytest.mark.parametrize(("positives", "missed"), [(10, 0.2), (20, 0.12), (30, 0.1)])
+def test_an_auc_allows_for_a_subtype_that_is_missed_altogether(positives, missed):
+    random, rows, held = np.random.default_rng(0), np.arange(positives + 200), 0
+    for _ in range(500):
+        scores = np.append(np.where(random.random(positives) < missed, -1, 1), np.zeros(200))
+        found = auc(scores, rows, rows < positives, rows >= positives).measure()
+        held += found.low <= 1 - missed <= found.high
+    assert held >= 0.94 * 500
 
 
 def test_another_domains_images_flatter_no_specificity_and_an_unlearned_class_harms_it():
@@ -119,6 +129,14 @@ def test_a_worse_site_is_pointed_out_but_not_another_mix_of_classes():
         ("b", 0.5, 1),
     ]
     assert south.worse == []
+
+
+def test_a_site_that_shares_no_class_is_not_called_fine_and_its_referrals_still_count():
+    truth = np.repeat([0, 1], 50)
+    found = replace(called(truth, truth), refer=truth == 1)
+    north, south = subgroups(found, "site", np.repeat(["north", "south"], 50))
+    assert not north.is_compared and north.worse == []
+    assert [(gap.figure, gap.own) for gap in south.worse] == [("referred", 1)]
 
 
 def test_sites_that_are_alike_are_seldom_pointed_out():

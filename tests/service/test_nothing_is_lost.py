@@ -43,7 +43,7 @@ def test_two_tasks_that_land_together(registry, learning, tasks, before):
         each.resume()
     results = [each.finish() for each in both]
     assert [result.code for result in results] == [0, 0], results
-    assert sum("The champion has moved" in result.err for result in results) == 1
+    assert sum("has changed since this run began" in result.err for result in results) == 1
     assert sorted(champion(registry, tasks)) == [*before, "second", "third"]
     assert [version.parent for version in registry.versions()][1:] == list(
         range(1, len(before) + 2)

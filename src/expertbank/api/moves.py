@@ -113,15 +113,32 @@ def _promote(
     if champion is None or _is_in_line(registry, chosen, champion):
         return _set_champion(transaction, chosen, move)
     if _champion_has_experts_of(transaction, chosen):
+        if _weakened(chosen.thresholds, champion):
+            raise UsageError(
+                f"The champion has the experts of version {chosen.number}, but has moved since "
+                "that was tuned. Run 'expertbank tune' again."
+            )
         return _change(champion, champion)
-    joined = _join(transaction, chosen, policy, force)
-    change = _set_champion(transaction, joined, move)
-    transaction.record_move(
-        chosen, replace(move, action=f"{move.action} as version {joined.number}")
-    )
+    new = _join(transaction, chosen, policy, force)
+    if not force:
+        _hold_if_thresholds_lapse(transaction, chosen, new)
+    change = _set_champion(transaction, joined := transaction.log(new), move)
+    action = f"{move.action} as version {joined.number}"
+    transaction.record_move(chosen, replace(move, action=action))
     registry.drop_alias(CHALLENGER, chosen)
-    lost = _lost_thresholds([*champion.thresholds, *chosen.thresholds], joined)
-    return replace(change, warnings=[*lost, *joined.warnings])
+    return replace(change, warnings=[*change.warnings, *joined.warnings])
+
+
+def _hold_if_thresholds_lapse(transaction: Transaction, chosen: Version, new: NewVersion) -> None:
+    """Make the joined version the challenger, so that it can be tuned before it is in use."""
+    from expertbank.registry import gate
+
+    kept, held = manifest.thresholds(new.bank), transaction.champion_thresholds
+    if missing([*held, *chosen.thresholds], kept):
+        verdict = gate.with_lapses(new.verdict, missing(chosen.thresholds, [*held, *kept]))
+        waiting = transaction.publish(replace(new, verdict=verdict))
+        headline = f"Version {chosen.number} joined the champion as version {waiting.number}"
+        raise GateError("\n  ".join([f"{headline}, which waits:", *waiting.reasons]))
 
 
 def _set_champion(transaction: Transaction, version: Version, move: Move) -> Change:
@@ -134,13 +151,13 @@ def _change(previous: Version | None, version: Version) -> Change:
     number, before = (previous.number, previous.tasks) if previous else (None, [])
     added = [task for task in version.tasks if task not in before]
     removed = [task for task in before if task not in version.tasks]
-    lost = _lost_thresholds(previous.thresholds if previous else [], version)
-    return Change(version.number, number, version.tasks, added, removed, warnings=lost)
+    weakened = _weakened(previous.thresholds if previous else [], version)
+    warnings = [f"It lacks {each}. 'expertbank tune' sets that again." for each in weakened]
+    return Change(version.number, number, version.tasks, added, removed, warnings=warnings)
 
 
-def _lost_thresholds(before: Sequence[Threshold], version: Version) -> list[str]:
-    by_purpose = {each.purpose: each for each in missing(before, version.thresholds)}
-    return [f"It lacks {each}. 'expertbank tune' sets that again." for each in by_purpose.values()]
+def _weakened(before: Sequence[Threshold], version: Version) -> list[Threshold]:
+    return [old for old in before if not any(new.covers(old) for new in version.thresholds)]
 
 
 def _ancestors(registry: Registry, version: Version) -> Iterator[Version]:
@@ -163,8 +180,8 @@ def _champion_has_experts_of(transaction: Transaction, chosen: Version) -> bool:
     return bool(own) and all(task in held for task in own)
 
 
-def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool) -> Version:
-    """Log a version that holds the champion's experts and those that `chosen` learned."""
+def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool) -> NewVersion:
+    """Make a version that holds the champion's experts and those that `chosen` learned."""
     from expertbank.bank.storage.serialization import load_bank, save_bank
     from expertbank.registry.merging import merge_experts
 
@@ -185,7 +202,7 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
         verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
     save_bank(grown, folder := transaction.folder / "joined")
     title, tags = f"promote version {chosen.number}", {PROMOTED_FROM: str(chosen.number)}
-    return transaction.log(NewVersion(title, folder, verdict, chosen.learned, policy, tags=tags))
+    return NewVersion(title, folder, verdict, chosen.learned, policy, tags=tags)
 
 
 def _require_no_unseen_replacement(transaction: Transaction, chosen: Version) -> None:

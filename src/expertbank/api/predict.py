@@ -21,6 +21,11 @@ from expertbank.scratch import scratch
 from expertbank.settings import CHAMPION, DEFAULT_BANK, Router
 from expertbank.spelling import printable
 
+TASK_WARNING = (
+    "warning: With --task, other tasks' classes are never flagged, and the thresholds were not "
+    "tuned for these probabilities."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class FilePrediction:
@@ -101,6 +106,8 @@ def predict(
         for note in (note for _, listing in listings for note in listing.account.notes):
             progress.announce(note)
         loaded, version = load_model(model, bank, home, folder)
+        if task and loaded.domain_of(task).thresholds:
+            progress.announce(TASK_WARNING)
         inputs = chain.from_iterable(_inputs(*each, continuum) for each in listings)
         total = sum(listing.count for _, listing in listings)
         results = inference.predict_files(

@@ -19,6 +19,7 @@ from expertbank.evaluation.clinical.tuning import Promise
 from expertbank.evaluation.overlap import TUNING_FALSE_ALARM_RATE
 from expertbank.held_out.images import HeldOut, Score, answers_of
 from expertbank.registry import thresholds
+from expertbank.registry.gate import MOST_STRAYS
 from expertbank.registry.references import load_model
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
@@ -158,6 +159,7 @@ def _thresholds(
         value = tuning.for_sensitivity(answers, label, Promise(target, confidence))
         yield Threshold(*answers.labels[label], value, target, confidence, digest)
     if accuracy is not None:
-        for domain in answers.domains:
+        # A few images that stray to another domain's class of the same name do not speak for it.
+        for domain in (d for d in answers.domains if answers.within(d).mean() > MOST_STRAYS):
             value = tuning.for_accuracy(answers, domain, Promise(accuracy, confidence))
             yield Threshold(domain, None, value, accuracy, confidence, digest)

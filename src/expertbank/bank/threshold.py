@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from expertbank import percentages
 
@@ -26,6 +27,11 @@ class Threshold:
     def purpose(self) -> tuple[str, str | None]:
         """A bank has at most one threshold for each purpose."""
         return self.domain, self.label
+
+    def covers(self, other: Self) -> bool:
+        """Tell whether this promises at least what the other does."""
+        is_as_strict = self.target >= other.target and self.confidence >= other.confidence
+        return self.purpose == other.purpose and is_as_strict
 
     def __str__(self) -> str:
         target = percentages.target(self.target)

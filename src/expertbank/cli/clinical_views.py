@@ -31,8 +31,8 @@ def tuned(result: Tuned) -> None:
     from expertbank.reports import clinical
 
     say(f"Tuned on {clinical.sample(result.images, result.patients)}: {result.basis}.")
-    if not result.patients:
-        say("No patient is named, so the promise holds only if each image is of another patient.")
+    if caveat := clinical.unnamed(result):
+        say(caveat)
     blocks([clinical.thresholds(result.thresholds)])
     if result.flags:
         blocks([clinical.price_of_flags(result)])

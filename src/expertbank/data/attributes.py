@@ -66,12 +66,19 @@ def _subgroups(column: str, cells: pd.Series[str]) -> pd.Series[str]:
     numbers = pd.to_numeric(given.str.replace(",", "."), errors="coerce")
     is_quantity = np.isfinite(numbers).all() and numbers.nunique() > MOST_NUMBERS
     if is_quantity and not CODE.search(plain(column)) and not _names_places(column):
-        bands = numbers.groupby(pd.qcut(numbers, BANDS, labels=False, duplicates="drop"))
-        ends = (bands.transform(end).map("{:g}".format) for end in ("min", "max"))
-        given = next(ends) + " to " + next(ends)
+        given = _bands(numbers)
     else:
         given = given.map(spelling.commonest(given.tolist()))
     return given.reindex(cells.index, fill_value=MISSING)
+
+
+def _bands(numbers: pd.Series[float]) -> pd.Series[str]:
+    """The outer bands are open, as the highest age, say, might point to one patient."""
+    bands = numbers.groupby(pd.qcut(numbers, BANDS, labels=False, duplicates="drop"))
+    low, high = bands.transform("min"), bands.transform("max")
+    start, end = low.map("{:g}".format), high.map("{:g}".format)
+    names = (start + " to " + end).mask(low == numbers.min(), end + " or less")
+    return names.mask(high == numbers.max(), start + " or more")
 
 
 def _names_places(column: str) -> bool:

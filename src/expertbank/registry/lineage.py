@@ -53,10 +53,12 @@ class Lineage:
             return False
         return all(self.origin(then, task) is self.origin(now, task) for task in tasks)
 
-    def smoothed_task(self, version: Version) -> str | None:
-        """Return the task whose smoother the version's run chose. Nobody can edit parameters."""
-        parameters = self.parameters.get(version.number, {})
-        return parameters.get("task") if "chosen" in parameters else None
+    def smoothing(self, version: Version) -> tuple[str, Version] | None:
+        """Return the task that a version gave a smoother, and the version whose run chose that."""
+        if "chosen" in (parameters := self.parameters.get(version.number, {})):
+            return parameters["task"], version  # Unlike tags, parameters cannot be edited.
+        tuned = self.earlier.get(version.promoted_from or 0)
+        return self.smoothing(tuned) if tuned else None
 
     def _promoted_from(self, version: Version) -> Version | None:
         if version.promoted_from:

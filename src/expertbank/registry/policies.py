@@ -35,11 +35,12 @@ def differences(old: Policy, new: Policy) -> str:
     """Say which keys differ, with their values as a policy file would have them."""
     before = asdict(old)
     return ", ".join(
-        f"{key} from {_written(before[key])} to {_written(value)}"
+        f"{key} from {_written(before[key], 'one source')} to {_written(value, 'a new source')}"
         for key, value in asdict(new).items()
         if value != before[key]
     )
 
 
-def _written(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _written(value: object, for_path: str) -> str:
+    """A move is shown on the model card, which names no file."""
+    return for_path if isinstance(value, str) else json.dumps(value)

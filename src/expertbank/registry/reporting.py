@@ -84,7 +84,7 @@ class _Reporter:
             added=[each for each in learned if each.task.name not in held],
             replaced=[each for each in learned if each.task.name in held],
             removed=[task for task in held if task not in version.tasks],
-            smoothed=self.lineage.smoothed_task(version),
+            smoothed=found[0] if (found := self.lineage.smoothing(version)) else None,
             tuned=[each for each in version.thresholds if each not in tuned],
             lapsed=missing(tuned, version.thresholds),
             compared=[s for s in studies if s and s.version in own and s.figures.against],
@@ -152,7 +152,8 @@ class _Reporter:
         return None
 
     def _video(self, task: str) -> Iterator[VideoChapter]:
-        if version := next((v for v in self.line if self.lineage.smoothed_task(v) == task), None):
+        smoothings = filter(None, map(self.lineage.smoothing, self.line))
+        if version := next((run for smoothed, run in smoothings if smoothed == task), None):
             with suppress(ExpertbankError, OSError):
                 folder = self._fetch(version, results.FOLDER)
                 found = records.read(results.Results, folder / results.RESULTS)

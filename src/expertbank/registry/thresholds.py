@@ -10,7 +10,7 @@ from expertbank.errors import UsageError
 from expertbank.registry import gate
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
-from expertbank.registry.transaction import begin
+from expertbank.registry.transaction import Transaction, begin
 from expertbank.registry.version import PROMOTED_FROM, Verdict, Version
 from expertbank.settings import Policy
 
@@ -30,20 +30,20 @@ def register(
     """Publish `tuned`, which is the bank of `base` with new thresholds."""
     progress.announce("Registering")
     with begin(registry) as transaction:
-        require_tunable(base, champion := transaction.champion)  # It may have moved by now.
+        require_tunable(base, transaction.champion)  # It may have moved by now.
         save_bank(tuned, folder := transaction.folder / "tuned")
         title, policy = f"tune version {base.number}", transaction.policy.changed_by(asked)
         verdict, artifacts = gate.decide([], policy), {"evaluation": evaluation}
         new = NewVersion(title, folder, verdict, policy=policy, artifacts=artifacts)
         if base.number != transaction.champion_number:
-            verdict, tags = _inherited(base, champion), {PROMOTED_FROM: str(base.number)}
+            verdict, tags = _inherited(base, transaction), {PROMOTED_FROM: str(base.number)}
             new = replace(new, verdict=verdict, learned=base.learned, tags=tags)
         return transaction.publish(new)
 
 
-def _inherited(base: Version, champion: Version | None) -> Verdict:
+def _inherited(base: Version, transaction: Transaction) -> Verdict:
     """Tuning is no way around an approval. Any lapse is found again when this is published."""
-    lapses = list(map(gate.lapse, champion.thresholds if champion else ()))
+    lapses = list(map(gate.lapse, transaction.champion_thresholds))
     return Verdict(
         "refused" if base.verdict == "refused" else "waiting",
         [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from expertbank import progress, users
 from expertbank.bank.storage import manifest
-from expertbank.bank.threshold import missing
+from expertbank.bank.threshold import Threshold, missing
 from expertbank.errors import OutageError
 from expertbank.leases import Confirm
 from expertbank.registry import policies, publishing
@@ -37,6 +37,10 @@ class Transaction:
     def champion_number(self) -> int | None:
         return self.champion.number if self.champion else None
 
+    @property
+    def champion_thresholds(self) -> list[Threshold]:
+        return self.champion.thresholds if self.champion else []
+
     def bank(self, version: Version) -> Path:
         """Return the folder of a version's bank, which is downloaded at most once."""
         if (number := version.number) not in self._banks:
@@ -56,8 +60,7 @@ class Transaction:
         """Log a version, and make it the champion if it passed, or else the challenger."""
         from expertbank.registry import gate  # It imports torch, which a move does not need.
 
-        held = self.champion.thresholds if self.champion else []
-        lapsed = missing(held, manifest.thresholds(new.bank))
+        lapsed = missing(self.champion_thresholds, manifest.thresholds(new.bank))
         new = replace(new, verdict=gate.with_lapses(new.verdict, lapsed))
         version = self.log(new)
         self.set_policy(new.policy or self.policy, version)

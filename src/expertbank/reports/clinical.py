@@ -48,6 +48,14 @@ def patient_cell(count: int) -> str:
     return f"{count:,}" if count else NONE
 
 
+def unnamed(figures: ClinicalFigures) -> str:
+    """Return a caveat about the images that have no patient, or nothing if all have one."""
+    if not figures.unnamed_images:
+        return ""
+    which = f" for {figures.unnamed_images:,} of the images" * bool(figures.patients)
+    return f"No patient is named{which}. If they share patients, these figures are too certain."
+
+
 def headline(figures: Measurement) -> Iterator[Block]:
     """Yield the figures of all images, and of their patients."""
     if figures.classes:
@@ -63,20 +71,20 @@ def headline(figures: Measurement) -> Iterator[Block]:
 
 def details(figures: Measurement, domain: str | None = None) -> Iterator[Block]:
     """Yield the tables of classes, of one domain or of all, and the counts of referred images."""
-    by_patient = (
-        figures.by_patient if any(c.images > c.patients for c in figures.by_patient) else []
-    )
+    has_several = any(each.images > each.patients for each in figures.by_patient)
     for title, classes in (
         ("By image, each class against the other images of its domain", figures.classes),
         (
             "By patient, where one image of a class is enough to have it, or to be given it",
-            by_patient,
+            figures.by_patient * has_several,
         ),
-        ("Flags, at their tuned thresholds", figures.flags),
+        ("Flags at their tuned thresholds, by image", figures.flags),
+        ("Flags, by patient", figures.flags_by_patient * has_several),
     ):
         if own := [each for each in classes if domain in (None, each.domain)]:
             yield class_table(title, own)
-    yield referrals(figures)
+    is_pooled = domain is not None and len(figures.domains) > 1
+    yield "Over all domains of this set together. " * is_pooled + referrals(figures)
 
 
 def class_table(title: str, classes: Sequence[ClassFigures]) -> Table:
@@ -128,7 +136,11 @@ def subgroups(every: Sequence[Subgroup], *, by_class: bool = True) -> Iterator[B
             for g in groups
         ]
         yield Table(f"By {column}", header, rows)
-        yield from gaps(groups) or [f"No subgroup of {column} is clearly worse than the rest."]
+        yield from gaps(groups)
+        if alone := [each.value for each in groups if not each.is_compared]:
+            yield f"These share no class with the rest, and cannot be compared: {', '.join(alone)}."
+        elif not any(each.worse for each in groups):
+            yield f"No subgroup of {column} is clearly worse than the rest."
         for kind, title in (("classes", "Each class"), ("flags", "Flags")) if by_class else ():
             if own := [(g.value, each) for g in groups for each in getattr(g, kind)]:
                 table = class_table(f"{title}, by {column}", [each for _, each in own])
@@ -136,24 +148,31 @@ def subgroups(every: Sequence[Subgroup], *, by_class: bool = True) -> Iterator[B
                 yield Table(table.title, [column, *table.header], rows, table.text_columns + 1)
 
 
-def gaps(groups: Sequence[Subgroup]) -> list[str]:
-    return [
-        f"Clearly worse: where {group.column} is {group.value}, "
-        + ("balanced accuracy" if gap.label is None else f"the sensitivity for {gap.label}")
-        + f" is {percent(gap.own)}, against {percent(gap.others)} on the other images."
-        for group in groups
-        for gap in group.worse
-    ]
+def gaps(groups: Sequence[Subgroup]) -> Iterator[str]:
+    for group in groups:
+        for gap in group.worse:
+            figure = {
+                "balanced_accuracy": "balanced accuracy",
+                "sensitivity": f"the sensitivity for {gap.label}",
+                "referred": "the share that is referred",
+            }[gap.figure]
+            yield (
+                f"Clearly worse: where {group.column} is {group.value}, {figure} is "
+                f"{percent(gap.own)}, against {percent(gap.others)} on the other images."
+            )
 
 
 def differences(title: str, paired: Paired, before: str, after: str) -> Iterator[Block]:
     has_domains = len({each.domain for each in paired.classes}) > 1
     rows = [["All", "Balanced accuracy, %", *_difference_cells(paired.balanced_accuracy)]]
-    for each in paired.classes:
-        name = f"{each.domain}/{each.name}" if has_domains else each.name
-        rows.append([name, "Sensitivity, %", *_difference_cells(each.sensitivity)])
-        rows.append(["", "Specificity, %", *_difference_cells(each.specificity)])
-        rows.append(["", "AUC", *_difference_cells(each.auc, is_fraction=True)])
+    rows.append(["", "Referred, %", *_difference_cells(paired.referred)])
+    for is_flag, classes in ((False, paired.classes), (True, paired.flags)):
+        for each in classes:
+            name = f"{each.domain}/" * has_domains + each.name + ", flagged" * is_flag
+            rows.append([name, "Sensitivity, %", *_difference_cells(each.sensitivity)])
+            rows.append(["", "Specificity, %", *_difference_cells(each.specificity)])
+            if not is_flag:
+                rows.append(["", "AUC", *_difference_cells(each.auc, is_fraction=True)])
     title = f"{title}, on the same {sample(paired.images, paired.patients)}"
     yield Table(title, ["Class", "Figure", before, after, "Difference"], rows, 2)
     yield (

@@ -52,11 +52,8 @@ class SourceEvaluation(Evaluation, Measurement):
 
     def opening(self) -> Iterator[str]:
         yield f"{self.title}, on {clinical.sample(self.images, self.patients)}: {self.basis}."
-        yield "Brackets hold 95% intervals. " + (
-            "They take each patient as one unit."
-            if self.patients
-            else "No patient is named, so they are too narrow if patients have several images."
-        )
+        unit = clinical.unnamed(self) or "They take each patient as one unit."
+        yield f"Brackets hold 95% intervals. {unit}"
         if self.left_out:
             yield f"Left out as blank frames or conflicting copies: {self.left_out:,}"
         if self.unlearned_classes:

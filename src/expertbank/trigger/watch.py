@@ -40,7 +40,7 @@ def watch(
     if interval <= 0:
         raise UsageError(f"--interval must be over 0 seconds, not {interval}.")
     template, target = learn_request(landing, "task", **options), Cluster.of(cluster)
-    if template.policy and not once:
+    if template.policy:
         template = replace(template, policy=template.policy.as_standing())
     zone = Landing(template.source, template.bank)
     if runner == "kfp":

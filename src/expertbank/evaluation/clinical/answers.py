@@ -74,6 +74,11 @@ class Answers:
         """The domains whose classes have images."""
         return list(dict.fromkeys(self.labels[label].domain for label in self.present))
 
+    @property
+    def flags(self) -> list[int]:
+        """The labels of those domains that have a threshold."""
+        return [label for label in self.can_flag if self.labels[label].domain in self.domains]
+
     def labels_of(self, domain: str) -> list[int]:
         return [index for index, label in enumerate(self.labels) if label.domain == domain]
 

@@ -63,6 +63,8 @@ class ClinicalFigures:
 
     images: int
     patients: int
+    unnamed_images: int
+    """The number of images for which the source names no patient."""
     balanced_accuracy: Measure
     """The mean sensitivity of the learned classes that have images."""
     domains: list[DomainFigures]
@@ -77,11 +79,11 @@ class ClinicalFigures:
 
     @classmethod
     def from_answers(cls, answers: Answers) -> Self:
-        groups, domains = answers.groups, answers.domains
-        flags = [label for label in answers.can_flag if answers.labels[label].domain in domains]
+        groups, domains, flags = answers.groups, answers.domains, answers.flags
         return cls(
             images=len(answers),
             patients=answers.patient_count(),
+            unnamed_images=int((answers.patients < 0).sum()),
             balanced_accuracy=answers.balanced_accuracy().measure(),
             domains=[DomainFigures.of(answers, domain) for domain in domains],
             classes=[ClassFigures.of(answers, c, answers.test_for(c)) for c in answers.present],

@@ -39,7 +39,7 @@ class Mean:
     extra_share: float
     """The weight of the patient who is added for a bound, beside 1 for all the real ones."""
     is_graded: bool = False
-    """Whether an image's value is a rank. The added patient then ranks anywhere under the mean."""
+    """Whether an image's value is a rank. The added patient then ranks under half the mean."""
 
     @classmethod
     def of(cls, values: Array, groups: Array, among: Array | None = None) -> Self:
@@ -88,7 +88,7 @@ class Mean:
 
     def pessimistic_beta(self) -> tuple[float, float]:
         """Return the a and b of the mean's beta distribution, once the bad patient is added."""
-        extra, spread = (self.value / 2, self.value**2 / 12) if self.is_graded else (0, 0)
+        extra, spread = (self.value / 4, self.value**2 / 48) if self.is_graded else (0, 0)
         scale = 1 / (1 + self.extra_share)
         mean = scale * (self.value + self.extra_share * extra)
         shares = scale * np.append(self.shares, self.extra_share)

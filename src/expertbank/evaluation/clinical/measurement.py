@@ -24,6 +24,7 @@ BASES = {
 @dataclass(frozen=True)
 class Measurement(ClinicalFigures):
     by_patient: list[ClassFigures]
+    flags_by_patient: list[ClassFigures]
     curves: list[Curves]
     subgroups: list[Subgroup]
     against: Paired | None
@@ -43,6 +44,7 @@ class Measurement(ClinicalFigures):
         return cls(
             **vars(ClinicalFigures.from_answers(answers)),
             by_patient=figures_by_patient(answers),
+            flags_by_patient=figures_by_patient(answers, by_flag=True),
             curves=[Curves.of(answers, domain) for domain in answers.domains],
             subgroups=[
                 each for name in columns for each in subgroups(answers, name, columns[name])

@@ -38,6 +38,9 @@ class Paired:
     patients: int
     balanced_accuracy: Difference
     classes: list[ClassDifference]
+    flags: list[ClassDifference]
+    """For the classes that either side flags. A side without that threshold counts by its label."""
+    referred: Difference
     now_right: int
     now_wrong: int
 
@@ -49,20 +52,36 @@ class Paired:
         before, after = before[is_shared], after[is_shared]
         before = replace(before, groups=after.groups)
         balanced = (Mean.balanced(a.is_right, after.groups, after.truth) for a in (before, after))
+        # Each side numbers its labels in its own way, so a class's images link the two.
+        pairs = [
+            (int(np.bincount(before.truth[after.truth == c]).argmax()), c) for c in after.present
+        ]
         return cls(
             images=len(after),
             patients=after.patient_count(),
             balanced_accuracy=Difference.of(*balanced),
-            classes=[_class_difference(before, after, label) for label in after.present],
+            classes=[_class_difference(before, after, *pair) for pair in pairs],
+            flags=[
+                _class_difference(before, after, old, new, by_flag=True)
+                for old, new in pairs
+                if old in before.can_flag or new in after.can_flag
+            ],
+            referred=Difference.of(
+                *(Mean.of(side.refer, after.groups) for side in (before, after))
+            ),
             now_right=int((after.is_right & ~before.is_right).sum()),
             now_wrong=int((before.is_right & ~after.is_right).sum()),
         )
 
 
-def _class_difference(before: Answers, after: Answers, label: int) -> ClassDifference:
-    """Each side numbers its labels in its own way, so the class's images link the two."""
-    new, (domain, name) = after.test_for(label), after.labels[label]
-    old = before.test_for(int(np.bincount(before.truth[new.positive]).argmax()))
+def _class_difference(
+    before: Answers, after: Answers, old_label: int, label: int, *, by_flag: bool = False
+) -> ClassDifference:
+    old, new = (
+        side.test_for(own, by_flag=by_flag and own in side.can_flag)
+        for side, own in ((before, old_label), (after, label))
+    )
+    domain, name = after.labels[label]
     negative = (new.negative | old.negative) & ~new.positive
     old, new = (test._replace(positive=new.positive, negative=negative) for test in (old, new))
     return ClassDifference(

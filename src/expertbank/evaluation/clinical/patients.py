@@ -27,13 +27,13 @@ class PatientResult:
     referred: int
 
 
-def figures_by_patient(answers: Answers) -> list[ClassFigures]:
+def figures_by_patient(answers: Answers, *, by_flag: bool = False) -> list[ClassFigures]:
     """Return each class's figures over the named patients, or nothing if there are none."""
     named = answers[answers.patients >= 0]
-    return [
-        ClassFigures.of(named, label, _by_patient(named.test_for(label), named.patients))
-        for label in named.present
-    ]
+    tests = {
+        c: named.test_for(c, by_flag=by_flag) for c in (named.flags if by_flag else named.present)
+    }
+    return [ClassFigures.of(named, c, _by_patient(tests[c], named.patients)) for c in tests]
 
 
 def results_by_patient(

@@ -3,61 +3,62 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.clinical.figures import ClinicalFigures
-from expertbank.evaluation.clinical.intervals import Array, Mean
+from expertbank.evaluation.clinical.intervals import Mean
 
 FALSE_ALARM_RATE = 0.05
-"""This is shared among a column's comparisons: half for balanced accuracy, and half for classes."""
+"""A column's subgroups share this, and each shares its part among the three kinds of gap."""
 
 
 @dataclass(frozen=True)
 class Gap:
     """A figure in which a subgroup is clearly worse than all other images."""
 
-    label: str | None
-    """The class whose sensitivity it is, or None for balanced accuracy."""
+    figure: Literal["balanced_accuracy", "sensitivity", "referred"]
     own: float
     others: float
+    label: str | None = None
+    """The class, for a sensitivity."""
 
 
 @dataclass(frozen=True)
 class Subgroup(ClinicalFigures):
     column: str
     value: str
+    is_compared: bool
+    """Whether it shares a class with the other images. If not, its accuracy cannot be compared."""
     worse: list[Gap]
 
 
-def subgroups(answers: Answers, column: str, values: Sequence[str]) -> list[Subgroup]:
+def subgroups(answers: Answers, column: str, values: Sequence[str]) -> Iterator[Subgroup]:
     """Split the images by their `values` (N,) in a column."""
     names, members = np.unique(values, return_inverse=True)
-    return [
-        Subgroup(
-            **vars(ClinicalFigures.from_answers(answers[members == index])),
-            column=column,
-            value=name,
-            worse=list(_gaps(answers, members == index, FALSE_ALARM_RATE / len(names))),
-        )
-        for index, name in enumerate(names.tolist())
-    ]
+    for index, name in enumerate(names.tolist()):
+        own, others = answers[members == index], answers[members != index]
+        # Only the classes that both sides have count, so that another mix of classes is no gap.
+        shared = sorted({*own.present} & {*others.present})
+        worse = list(_gaps(own, others, shared, FALSE_ALARM_RATE / len(names) / 3))
+        figures = vars(ClinicalFigures.from_answers(own))
+        yield Subgroup(**figures, column=column, value=name, is_compared=bool(shared), worse=worse)
 
 
-def _gaps(answers: Answers, is_member: Array, tail: float) -> Iterator[Gap]:
-    """Compare on the classes that both sides have, so that another mix of classes is no gap."""
-    shared = np.intersect1d(answers.truth[is_member], answers.truth[~is_member])
-    is_counted = np.isin(answers.truth, shared := shared[shared >= 0])
-    sides = answers[is_counted & is_member], answers[is_counted & ~is_member]
-    if len(shared) > 1:
-        own, others = (side.balanced_accuracy() for side in sides)
-        if _is_clearly_below(own, others, tail / 2):
-            yield Gap(None, own.value, others.value)
-    for label in shared.tolist():
-        own, others = (side.test_for(label).sensitivity() for side in sides)
-        if _is_clearly_below(own, others, tail / 2 / len(shared)):
-            yield Gap(answers.labels[label].name, own.value, others.value)
+def _gaps(own: Answers, others: Answers, shared: Sequence[int], tail: float) -> Iterator[Gap]:
+    sides = [side[np.isin(side.truth, shared)] for side in (own, others)]
+    ours, theirs = (side.balanced_accuracy() for side in sides)
+    if len(shared) > 1 and _is_clearly_below(ours, theirs, tail):
+        yield Gap("balanced_accuracy", ours.value, theirs.value)
+    for label in shared:
+        ours, theirs = (side.test_for(label).sensitivity() for side in sides)
+        if _is_clearly_below(ours, theirs, tail / len(shared)):
+            yield Gap("sensitivity", ours.value, theirs.value, own.labels[label].name)
+    ours, theirs = (Mean.of(side.refer, side.groups) for side in (own, others))
+    if _is_clearly_below(theirs, ours, tail):
+        yield Gap("referred", ours.value, theirs.value)
 
 
 def _is_clearly_below(own: Mean, others: Mean, tail: float) -> bool:

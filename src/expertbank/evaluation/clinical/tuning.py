@@ -9,7 +9,7 @@ the promise. So a lucky one further on is never chosen.
 """
 
 from dataclasses import dataclass
-from itertools import count, takewhile
+from itertools import takewhile
 
 import numpy as np
 from scipy.stats import betabinom
@@ -41,11 +41,10 @@ class Promise:
         chances = betabinom.pmf(np.arange(size + 1), size, a, b).cumsum()
         return int((chances <= 1 - self.confidence).sum()) / size
 
-    def fewest_patients(self) -> int | None:
-        """Return how many patients a perfect score needs, or None if no number is enough."""
-        sizes = takewhile(lambda size: size <= LARGEST_AUDIT, count(1))
+    def fewest_patients(self, over: int = 0) -> int | None:
+        """Return the next number of patients for which a perfect score is enough, if any is."""
         # With no miss in the first sample, the second has m or more with this chance.
-        for size in sizes:
+        for size in range(over + 1, LARGEST_AUDIT + 1):
             steps = np.arange(int(size * (1 - self.target) + 1e-9) + 1)
             if np.prod((size - steps) / (2 * size - steps)) <= 1 - self.confidence:
                 return size
@@ -110,8 +109,9 @@ def _require_enough(answers: Answers, promise: Promise, wish: str) -> None:
     perfect = Mean.of(np.ones(len(answers)), answers.groups)
     if (best := promise.assured(perfect)) >= promise.target:
         return
-    groups, fewest = len(np.unique(answers.groups)), promise.fewest_patients()
+    groups = len(np.unique(answers.groups))
     worth = round(1 / perfect.extra_share) if groups else 0
+    fewest = promise.fewest_patients(over=worth)
     uneven = f", and count as {worth:,} because some have many more than others" * (worth < groups)
     needed = f"at least {fewest:,}" if fewest else f"over {LARGEST_AUDIT:,}"
     raise DataError(
