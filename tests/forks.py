@@ -19,7 +19,10 @@ CONTEXT.set_forkserver_preload(
     [
         "expertbank.steps.learn.register",
         "expertbank.registry.served",
+        "expertbank.registry.reporting",
         "great_expectations",
+        "sklearn.metrics",
+        "timm",
         "torch._dynamo",
         "mlflow.store.tracking.sqlalchemy_store",
     ]

@@ -53,7 +53,7 @@ def test_every_fault_is_listed_at_once_with_its_file(task, cli):
     assert found(task) == {
         "Files or rows that cannot be read": (True, [
             "gone.png (row 2) is missing",
-            "cut.png (row 3) is truncated or damaged (image file is truncated)",
+            "cut.png (row 3) is truncated or damaged (image file is truncated (0 bytes not processed))",
             "notes.txt (row 4) is not an image or video of any known format",
             "../outside.png (row 5) leads outside the task's folder: name the folder of the images with --images",
             "link.png (row 6) is a broken link: " + media.NOT_FETCHED,

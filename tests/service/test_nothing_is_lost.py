@@ -11,6 +11,7 @@ from forks import Fork
 import expertbank
 from expertbank.registry.lock import locked
 from expertbank.registry.store import Registry
+from expertbank.settings import Policy
 
 BEFORE_THE_LOCK = "expertbank.registry.transaction:locked"
 UNDER_THE_LOCK = "expertbank.registry.transaction:Transaction.set_champion"
@@ -32,7 +33,12 @@ def champion(registry, tasks):
     return registry.get().tasks
 
 
-@pytest.mark.parametrize("before", [[], ["first"]], ids=["into an empty bank", "into a champion"])
+@pytest.mark.parametrize(
+    ("registry", "before"),
+    [("embedded", []), ("server", []), ("embedded", ["first"])],
+    ids=["into an empty store", "into an empty server", "into a champion"],
+    indirect=["registry"],
+)
 def test_two_tasks_that_land_together(registry, learning, tasks, before):
     for task in before:
         forks.run(*learning(task, registry))
@@ -50,7 +56,8 @@ def test_two_tasks_that_land_together(registry, learning, tasks, before):
     )
 
 
-def test_one_task_twice_at_once_is_one_version(registry, learning):
+def test_one_task_twice_at_once_is_one_version(learning):
+    registry = Registry()
     late = Fork(*learning("first", registry), stop_at=BEFORE_THE_LOCK).stopped()
     forks.run(*learning("first", registry))
     assert late.resume().finish().json["verdict"] == "skipped"
@@ -85,6 +92,16 @@ def test_a_kill_at_any_step(registry, learning, tasks, scratch_root):
     assert not list(scratch_root.glob("expertbank-*"))
 
 
+def test_a_policy_that_arrives_during_a_run_is_in_force_for_it(learning, tasks):
+    registry = Registry()
+    forks.run(*learning("first", registry))
+    run = Fork(*learning("second", registry), stop_at=BEFORE_THE_LOCK).stopped()
+    expertbank.promote(1, policy=Policy(manual_approval=True, regression_set=str(tasks["first"])))
+    outcome = run.resume().finish().json
+    assert (outcome["verdict"], "regression_loss/first" in outcome["metrics"]) == ("waiting", True)
+    assert "regression set" in Path(expertbank.report(2)).read_text()
+
+
 def test_a_kill_while_the_embedded_store_is_created(learning, tasks):
     registry = Registry()
     assert forks.run(*learning("first", registry), kill_at="alembic.command:upgrade").code < 0
@@ -101,7 +118,8 @@ def test_a_run_that_lost_its_lock_does_not_move_the_alias(on_server, learning, t
     assert champion(on_server, tasks) == ["first"]
 
 
-def test_an_alias_moved_in_mlflow_during_a_run_is_not_overwritten(registry, learning):
+def test_an_alias_moved_in_mlflow_during_a_run_is_not_overwritten(learning):
+    registry = Registry()
     for task in ("first", "second"):
         forks.run(*learning(task, registry))
     run = Fork(*learning("third", registry), stop_at=UNDER_THE_LOCK).stopped()

@@ -74,7 +74,7 @@ def report(
     with scratch() as private:
         page = b""
         if registry.has_artifact(chosen, REPORT):
-            page = registry.download_artifact(chosen, REPORT, private).read_bytes()
+            page = registry.artifact(chosen, REPORT, private).read_bytes()
         if not approvals.has_place_in(page):
             from expertbank.registry import reporting
 

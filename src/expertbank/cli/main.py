@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import expertbank
+from expertbank import shutdown
 from expertbank.cli import parser
 from expertbank.cluster import Cluster
 from expertbank.errors import NO_MEMORY, ExpertbankError
@@ -45,6 +46,7 @@ def run() -> NoReturn:
         if signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    shutdown.skip_last_collection()
     sys.exit(main())
 
 

@@ -170,4 +170,4 @@ class _Reporter:
         return None
 
     def _fetch(self, version: Version, name: str) -> Path:
-        return self.registry.download_artifact(version, name, self.scratch / str(version.number))
+        return self.registry.artifact(version, name, self.scratch / str(version.number))

@@ -184,11 +184,20 @@ class Registry:
 
     def download(self, version: Version, folder: Path) -> Path:
         """Return the version's bank, where it lies on this disk or else copied below `folder`."""
+        if model := self._model_on_disk(version):
+            return model / BANK_FOLDER
         source = f"{version.source}/{BANK_FOLDER}"
-        if self.embedded and source.startswith("file:"):
-            return Path(unquote(urlsplit(source).path))
         with self.explain_errors():
             return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=self.uri))
+
+    def artifact(self, version: Version, name: str, folder: Path) -> Path:
+        """Return a file or a folder of the version's run, only to be read. It may not be a copy."""
+        model = self._model_on_disk(version)
+        return model.parent / name if model else self.download_artifact(version, name, folder)
+
+    def _model_on_disk(self, version: Version) -> Path | None:
+        is_local = self.embedded and version.source.startswith("file:")
+        return Path(unquote(urlsplit(version.source).path)) if is_local else None
 
     def download_artifact(self, version: Version, name: str, folder: Path) -> Path:
         """Copy a file or a folder of the version's run into `folder`."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from expertbank import errors
+from expertbank import errors, shutdown
 from expertbank.data.sources import locations
 from expertbank.errors import ExpertbankError
 from expertbank.steps.request import Request
@@ -25,6 +25,7 @@ def reported[R: Request](kind: type[R], request_json: str) -> Iterator[R]:
 
 @contextmanager
 def reported_to(error_file: str | None) -> Iterator[None]:
+    shutdown.skip_last_collection()
     try:
         yield
     except ExpertbankError as error:
