@@ -38,7 +38,7 @@ def test_a_report_is_one_file_with_every_part(cli, home, tasks, monkeypatch):
     ]  # fmt: skip
     measured = expertbank.evaluate(tasks["second"]).balanced_accuracy
     assert f"{digits(measured.value)} <small>({digits(measured.low)}–" in page
-    assert "No, for version 1" in page, "The first task was measured before the second came."
+    assert "only for version 1" in page, "The first task was measured before the second came."
     assert all(digest in page for digest in Registry().get().digests.values())
     assert "In use." in page and "Small classes" in page
     assert "No domain has several tasks" in text(1)[0] and "Not in use." in text(1)[0]
@@ -77,7 +77,7 @@ def test_moves_and_video_keep_what_still_holds(home, tasks, tiny):
     expertbank.retire("second")
     page, _ = text()
     assert "promote version 3" in page
-    assert "The expert of “second”" in page and f"No, for version {waiting.version}" in page
+    assert "The expert of “second”" in page and f"only for version {waiting.version}" in page
     assert "“first” on video" in page and "labels along a test video" in page
     assert "checks" not in page
     assert "shaded region" not in page, "Those plots were of other experts."

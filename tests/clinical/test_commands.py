@@ -32,6 +32,7 @@ def table(tmp_path_factory):
     )
     patients = rows.index // 2
     rows = rows.assign(patient=[f"<i>{n}" for n in patients], Age=20 + patients % 40)
+    rows["Age"] = rows.Age.astype(str).replace({"59": ">89", "20": "020Y"})
     rows["Site"] = [["North", "north ", "south", ""][n % 4] for n in patients]
     for file in rows.path[(rows.Site == "south") & (rows.label == "stripes")]:
         Image.fromarray(synthetic.image("clouds", random)).save(folder / file)
@@ -111,6 +112,7 @@ def test_thresholds_flag_and_refer_through_every_interface(home, cli, table):
         "dots",
         0.8,
     )
+    assert referral["untested"] == ["clouds", "spokes"]
     truth, given = predicted(table)
     for each in given:
         assert each.flagged == ["dots"] * (each.probabilities["dots"] >= flag["value"])
@@ -184,6 +186,7 @@ def test_tune_refuses_what_could_not_keep_its_promise(home, cli, table, tasks):
         (table, ["--sensitivity", "fog=0.8"], "no class 'fog'"),
         (table, ["--sensitivity", "dots=95"], "under 1"),
         (table, ["--sensitivity", "0.95"], "melanoma=0.95"),
+        (table, ["--accuracy", "0.7", "--classes", "dots"], "Leave out --classes"),
         (table, [], "Give a target"),
     ):
         result = cli("tune", source, *options)

@@ -54,7 +54,7 @@ def test_a_perfect_score_on_ten_images_is_far_from_certain():
 
 def test_a_figure_on_which_no_image_bears_has_no_value():
     (only,) = ClinicalFigures.from_answers(called([0, 0], [1, 1])).classes
-    assert only.specificity == only.ppv == only.auc == Measure(None, 0, 1)
+    assert only.specificity == only.ppv == only.npv == only.auc == Measure(None, 0, 1)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +158,14 @@ def test_a_paired_difference_is_seen_where_the_two_intervals_overlap():
     assert accuracy.change.low > 0 and accuracy.after.low < accuracy.before.value
     same = Paired.of(after[:10], after[:10]).balanced_accuracy.change
     assert same.value == 0 and same.high > 0.2
+
+
+def test_a_class_of_the_same_name_in_another_domain_is_not_compared():
+    before, after = called([0, 1, 1], [0, 1, 0]), called([0, 1, 2], [0, 1, 2])
+    after = replace(after, labels=[*after.labels[:2], Label("other", "b")])
+    assert Paired.of(before, after).images == 2
+    renamed = replace(before, labels=[Label("alphabet", name) for name in "ab"])
+    assert Paired.of(renamed, before).images == 3
 
 
 def test_two_versions_may_number_their_classes_differently():

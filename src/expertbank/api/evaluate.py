@@ -14,7 +14,7 @@ from expertbank.data.sources.choices import Columns, Layout
 from expertbank.errors import DataError, UsageError
 from expertbank.evaluation import scoring
 from expertbank.evaluation.clinical.measurement import Measurement
-from expertbank.evaluation.clinical.paired import Paired
+from expertbank.evaluation.clinical.paired import Paired, comparable
 from expertbank.evaluation.clinical.patients import results_by_patient
 from expertbank.files import atomic_write
 from expertbank.held_out.images import HeldOut, Score
@@ -32,6 +32,10 @@ OVERLAP_WARNING = (
 TUNED_WARNING = (
     "The thresholds were tuned on these very images, so the figures of flags and referrals do not "
     "test their promise. Evaluate on other patients for that."
+)
+UNKNOWN_WARNING = (
+    "Most of these images are unknown, so they are probably of a kind that was never learned. "
+    "The figures count them by their nearest class, and mean little."
 )
 OUTCOMES = ("now wrong", "now right", "still wrong")
 
@@ -91,6 +95,8 @@ def measure(
     warnings = [OVERLAP_WARNING.format(task=task) for task in score.overlapping()]
     if any(threshold.digest == held_out.digest for threshold in model.bank.thresholds):
         warnings.append(TUNED_WARNING)
+    if score.answers.unknown.mean() > 0.5:
+        warnings.append(UNKNOWN_WARNING)
     paired, changed = None, []
     if other:
         before = theirs.score(other.bank, score)
@@ -105,6 +111,7 @@ def measure(
     return SourceEvaluation(
         **vars(scoring.score(model.bank, score.outputs, score.truth, seed))
         | vars(Measurement.from_answers(score.answers, subgroups, paired)),
+        source=printable(source.name),
         version=model.version,
         basis=held_out.basis,
         left_out=len(dataset.table) - len(dataset.images),
@@ -123,7 +130,7 @@ def _changed_cases(
     was_right, is_right = old.is_right, new.is_right
     has_changed = (was_right != is_right) | (~is_right & (was != now))
     files, frames = held_out.rows.file.tolist(), held_out.rows.frame.tolist()
-    for row in np.flatnonzero(has_changed & (old.truth >= 0) & (new.truth >= 0)).tolist():
+    for row in np.flatnonzero(has_changed & comparable(old, new)).tolist():
         yield ChangedCase(
             os.path.join(base, files[row]),
             None if frames[row] < 0 else frames[row],

@@ -188,7 +188,7 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
     if not chosen.learned:
         raise UsageError(
             f"Version {chosen.number} ({chosen.title}) adds no expert, and the champion has "
-            "moved since. Run that command again."
+            "moved since. Repeat the command that made it."
         )
     if not force:
         _require_no_unseen_replacement(transaction, chosen)

@@ -63,6 +63,11 @@ def tune(
     """
     sensitivity = sensitivity or {}
     _require_targets(sensitivity, accuracy, confidence)
+    if classes and accuracy is not None:
+        raise UsageError(
+            "Referral applies to every image of a domain, so --accuracy must be tuned on the mix "
+            "of classes that you expect. Leave out --classes."
+        )
     registry, asked = Registry(bank, home), Policy.asked_for(policy)
     base = registry.get(model)
     thresholds.require_tunable(base, registry.find())
@@ -162,4 +167,6 @@ def _thresholds(
         # A few images that stray to another domain's class of the same name do not speak for it.
         for domain in (d for d in answers.domains if answers.within(d).mean() > MOST_STRAYS):
             value = tuning.for_accuracy(answers, domain, Promise(accuracy, confidence))
-            yield Threshold(domain, None, value, accuracy, confidence, digest)
+            absent = (c for c in answers.labels_of(domain) if c not in answers.present)
+            untested = [answers.labels[label].name for label in absent]
+            yield Threshold(domain, None, value, accuracy, confidence, digest, untested)

@@ -1,7 +1,7 @@
 """The operating points that `tune` sets. Importing this module does not import torch."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from expertbank import percentages
@@ -22,21 +22,28 @@ class Threshold:
     """The chance that the promise holds on new patients."""
     digest: str
     """That of the images on which it was tuned."""
+    untested: list[str] = field(default_factory=list)
+    """For referral, the domain's classes that those images lacked. The promise leaves them out."""
 
     @property
     def purpose(self) -> tuple[str, str | None]:
         """A bank has at most one threshold for each purpose."""
         return self.domain, self.label
 
+    @property
+    def proviso(self) -> str:
+        return f", where no image is of {', '.join(self.untested)}" if self.untested else ""
+
     def covers(self, other: Self) -> bool:
         """Tell whether this promises at least what the other does."""
         is_as_strict = self.target >= other.target and self.confidence >= other.confidence
-        return self.purpose == other.purpose and is_as_strict
+        is_as_wide = set(self.untested) <= set(other.untested)
+        return self.purpose == other.purpose and is_as_strict and is_as_wide
 
     def __str__(self) -> str:
         target = percentages.target(self.target)
         if self.label is None:
-            return f"referral in {self.domain}, for an accuracy of {target}"
+            return f"referral in {self.domain}, for an accuracy of {target}{self.proviso}"
         return f"the flag for {self.label!r} in {self.domain}, for a sensitivity of {target}"
 
 

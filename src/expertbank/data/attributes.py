@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from expertbank import spelling
@@ -16,6 +15,8 @@ BLANKS = {"", "na", "n/a", "nan", "null", "#n/a"}
 MOST_SUBGROUPS = 50
 MOST_NUMBERS, BANDS = 10, 4
 """A column with more different numbers than this is a quantity, and is cut into bands."""
+NUMBER = r"^[<>≤≥]?=?\s*(-?\d+\.?\d*)\s*(?:\+|[yY]|years)?$"
+"""Anonymisers write ages such as >89 and 90+, and DICOM writes 045Y."""
 CODE = re.compile(r"(id|code|no|nr|number)$")
 
 PUBLISHABLE = re.compile(
@@ -63,12 +64,11 @@ def publishable(dataset: Dataset, rows: pd.DataFrame) -> dict[str, list[str]]:
 def _subgroups(column: str, cells: pd.Series[str]) -> pd.Series[str]:
     cells = cells.map(spelling.tidy)
     given = cells[~cells.map(spelling.key).isin(BLANKS)]
-    numbers = pd.to_numeric(given.str.replace(",", "."), errors="coerce")
-    is_quantity = np.isfinite(numbers).all() and numbers.nunique() > MOST_NUMBERS
+    numbers = pd.to_numeric(given.str.replace(",", ".").str.extract(NUMBER, expand=False)).dropna()
+    is_quantity = numbers.nunique() > MOST_NUMBERS and len(numbers) > len(given) / 2
+    given = given.map(spelling.commonest(given.tolist()))
     if is_quantity and not CODE.search(plain(column)) and not _names_places(column):
-        given = _bands(numbers)
-    else:
-        given = given.map(spelling.commonest(given.tolist()))
+        given.update(_bands(numbers))
     return given.reindex(cells.index, fill_value=MISSING)
 
 

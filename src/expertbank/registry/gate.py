@@ -151,7 +151,7 @@ def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
         yield f"the regression set seems to hold training images of {task}, which can hide a loss."
     for task in new.copies:
         yield f"it has the very data of the task {task}. If its name was a slip, retire it."
-    for task in (task for task in new.overlaps if task not in new.copies):
+    for task in () if new.copies else new.overlaps:  # A copy in the bank distorts that check.
         yield (
             f"it seems to hold images that {task} has learned, so its figures are too high. If it "
             f"holds all of them, roll back, and learn it as {task} with --replace."

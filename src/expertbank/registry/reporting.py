@@ -86,6 +86,11 @@ class _Reporter:
             removed=[task for task in held if task not in version.tasks],
             smoothed=found[0] if (found := self.lineage.smoothing(version)) else None,
             tuned=[each for each in version.thresholds if each not in tuned],
+            retuned=[
+                e
+                for e in tuned
+                if e not in [*version.thresholds, *missing(tuned, version.thresholds)]
+            ],
             lapsed=missing(tuned, version.thresholds),
             compared=[s for s in studies if s and s.version in own and s.figures.against],
             estimated_losses={
@@ -97,17 +102,18 @@ class _Reporter:
 
     def _task(self, task: Task) -> TaskChapter:
         domain, origin = self.bank.domain_of(task.name), self.origins[task.name]
-        now = estimate.by_task(domain, domain.recalls).get(task.name)
         if origin is None:
-            return TaskChapter(task, domain.name, recipe_of(task).name, now)
+            return TaskChapter(task, domain.name, recipe_of(task).name)
         evaluation, data = (origin.artifact_folder(k, task.name) for k in ("evaluation", "data"))
         split, is_current = self.lineage.split(origin, task.name), self._is_current(origin, domain)
+        now = estimate.by_task(domain, domain.recalls).get(task.name)
+        then = self.lineage.metrics[origin.number].get(f"val_accuracy/{task.name}")
         measured = self._read(dict[str, Measurement], origin, f"{evaluation}/{MEASUREMENTS}") or {}
         return TaskChapter(
             task,
             domain.name,
             recipe_of(task).name,
-            now,
+            None if now is None or then is None else now - then,
             origin.number,
             [
                 Study(f"{task.name}, {BASES[basis]}", origin.number, measured[basis], is_current)
@@ -123,7 +129,13 @@ class _Reporter:
         tuners = {(v := self.lineage.tuner(each)).number: v for each in domain.thresholds}
         for number, version in sorted(tuners.items(), reverse=True):
             if figures := self._measurement(version, "evaluation", "tuning"):
-                yield Study(BASES["tuning"], number, figures, is_current=True, was_tuned_on=True)
+                yield Study(
+                    f"tuning set of version {number}",
+                    number,
+                    figures,
+                    is_current=True,
+                    was_tuned_on=True,
+                )
 
     def _regression(self) -> Study | None:
         """Return the newest figures on the policy's regression set."""

@@ -59,7 +59,8 @@ def unnamed(figures: ClinicalFigures) -> str:
 def headline(figures: Measurement) -> Iterator[Block]:
     """Yield the figures of all images, and of their patients."""
     if figures.classes:
-        yield f"Balanced accuracy: {shown(figures.balanced_accuracy, unit='%')}"
+        where = ", ".join(each.name for each in figures.domains)
+        yield f"Balanced accuracy in {where}: {shown(figures.balanced_accuracy, unit='%')}"
     if len(figures.domains) > 1:
         rows = [
             [d.name, f"{d.images:,}", patient_cell(d.patients), shown(d.balanced_accuracy)]
@@ -189,7 +190,7 @@ def thresholds(every: Sequence[Threshold]) -> Table:
             if each.label is not None
             else f"Refer under a confidence of {min(each.value, 0.9999):.4g}",
             f"{'Accuracy when not referred' if each.label is None else 'Sensitivity'} of "
-            f"{target(each.target)} or more, with {target(each.confidence)} confidence",
+            f"{target(each.target)} or more, with {target(each.confidence)} confidence{each.proviso}",
         ]
         for each in every
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 
 from expertbank.evaluation.clinical.measurement import Measurement
 from expertbank.evaluation.clinical.patients import PatientResult
@@ -31,6 +32,7 @@ class ChangedCase:
 class SourceEvaluation(Evaluation, Measurement):
     """A version's figures on a source, and which of its images they come from."""
 
+    source: str
     version: int | None
     basis: str
     """Which of the source's images were evaluated."""
@@ -48,16 +50,18 @@ class SourceEvaluation(Evaluation, Measurement):
         return _named(self.version, "This model")
 
     def page(self) -> bytes:
-        return pages.render("evaluation.html", result=self, clinical=clinical)
+        return pages.render("evaluation.html", result=self, clinical=clinical, today=date.today())
 
     def opening(self) -> Iterator[str]:
         yield f"{self.title}, on {clinical.sample(self.images, self.patients)}: {self.basis}."
         unit = clinical.unnamed(self) or "They take each patient as one unit."
         yield f"Brackets hold 95% intervals. {unit}"
+        if self.flags or self.referred.images > self.unknown.images:
+            yield "Flags and referrals are fairly tested only on patients who were not tuned on."
         if self.left_out:
             yield f"Left out as blank frames or conflicting copies: {self.left_out:,}"
         if self.unlearned_classes:
-            yield f"Not in the bank, and so never right: {', '.join(self.unlearned_classes)}"
+            yield f"Not in the bank, and so not in balanced accuracy: {', '.join(self.unlearned_classes)}"
 
     def comparison(self, most_cases: int | None = None) -> Iterator[Block]:
         if not self.against:

@@ -42,8 +42,8 @@ class TaskChapter:
     task: Task
     domain: str
     recipe: str
-    estimate: float | None
-    """Its accuracy in this version, as far as that can be estimated."""
+    estimated_change: float | None = None
+    """What later tasks have done to its accuracy, as far as that can be estimated."""
     version: int | None = None
     studies: Sequence[Study] = ()
     """Its test split, if it had one, and its cross-validation. Release 0.1.0 stored neither."""
@@ -78,6 +78,7 @@ class Changes:
     removed: Sequence[str]
     smoothed: str | None
     tuned: Sequence[Threshold]
+    retuned: Sequence[Threshold]
     lapsed: Sequence[Threshold]
     compared: Sequence[Study]
     """The studies in which both versions scored the same images."""

@@ -117,10 +117,17 @@ class Test(NamedTuple):
         return Mean.of(~self.called, self.groups, self.negative)
 
     def ppv(self) -> Mean:
-        return Mean.of(self.positive, self.groups, self.called & (self.positive | self.negative))
+        return Mean.of(self.positive, self.groups, self.called & self._mix)
 
     def npv(self) -> Mean:
-        return Mean.of(self.negative, self.groups, ~self.called & (self.positive | self.negative))
+        return Mean.of(self.negative, self.groups, ~self.called & self._mix)
+
+    @property
+    def _mix(self) -> Array:
+        """The rows that bear on predictive values. Where one side has none, no row does."""
+        return np.logical_and(
+            self.positive | self.negative, self.positive.any() & self.negative.any()
+        )
 
     def auc(self) -> Mean:
         return auc(self.scores, self.groups, self.positive, self.negative)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from expertbank.evaluation.clinical.answers import Answers
-from expertbank.evaluation.clinical.intervals import Mean, Measure
+from expertbank.evaluation.clinical.intervals import Array, Mean, Measure
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Paired:
     @classmethod
     def of(cls, before: Answers, after: Answers) -> Self | None:
         """Return None if the two sides share no class that has images."""
-        if not (is_shared := (before.truth >= 0) & (after.truth >= 0)).any():
+        if not (is_shared := comparable(before, after)).any():
             return None
         before, after = before[is_shared], after[is_shared]
         before = replace(before, groups=after.groups)
@@ -72,6 +72,18 @@ class Paired:
             now_right=int((after.is_right & ~before.is_right).sum()),
             now_wrong=int((before.is_right & ~after.is_right).sum()),
         )
+
+
+def comparable(before: Answers, after: Answers) -> Array:
+    """Return a mask (N,) of the images whose class both sides have learned.
+
+    A class of the same name in another domain is not the same class. But two banks may have given
+    one domain different names, and then neither has the other's name.
+    """
+    old, new = (np.array([label.domain for label in side.labels]) for side in (before, after))
+    was, now = old[before.truth], new[after.truth]
+    is_same = (was == now) | ~(np.isin(was, new) | np.isin(now, old))
+    return np.logical_and(is_same, (before.truth >= 0) & (after.truth >= 0))
 
 
 def _class_difference(

@@ -1,6 +1,7 @@
 """The figures of each site, scanner or sex, and whether one is clearly worse than the rest."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -37,14 +38,19 @@ class Subgroup(ClinicalFigures):
 
 def subgroups(answers: Answers, column: str, values: Sequence[str]) -> Iterator[Subgroup]:
     """Split the images by their `values` (N,) in a column."""
-    names, members = np.unique(values, return_inverse=True)
-    for index, name in enumerate(names.tolist()):
-        own, others = answers[members == index], answers[members != index]
+    names, members = sorted(set(values), key=_by_number), np.array(values)
+    for name in names:
+        own, others = answers[members == name], answers[members != name]
         # Only the classes that both sides have count, so that another mix of classes is no gap.
         shared = sorted({*own.present} & {*others.present})
         worse = list(_gaps(own, others, shared, FALSE_ALARM_RATE / len(names) / 3))
         figures = vars(ClinicalFigures.from_answers(own))
         yield Subgroup(**figures, column=column, value=name, is_compared=bool(shared), worse=worse)
+
+
+def _by_number(name: str) -> str:
+    """Return a key under which site 2 comes before site 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _gaps(own: Answers, others: Answers, shared: Sequence[int], tail: float) -> Iterator[Gap]:
