@@ -12,6 +12,7 @@ from PIL import Image
 import expertbank
 from expertbank.data import synthetic
 from expertbank.data.decoding import media
+from expertbank.data.decoding.faults import UnreadableError
 from expertbank.errors import DataError, UsageError
 
 SMALL = "Small classes, whose accuracy and confidence will be rough"
@@ -50,10 +51,12 @@ def test_every_fault_is_listed_at_once_with_its_file(task, cli):
     (task / "notes.txt").write_text("text")
     names = ("gone.png", "cut.png", "notes.txt", "../outside.png", "link.png", "")
     table(task, *(f"{name},mesh" for name in names), "unlabelled.png, ")
+    with pytest.raises(UnreadableError, match="truncated") as cut:
+        next(media.read_file(task / "cut.png")).pixels()
     assert found(task) == {
         "Files or rows that cannot be read": (True, [
             "gone.png (row 2) is missing",
-            "cut.png (row 3) is truncated or damaged (image file is truncated (0 bytes not processed))",
+            f"cut.png (row 3) {cut.value}",
             "notes.txt (row 4) is not an image or video of any known format",
             "../outside.png (row 5) leads outside the task's folder: name the folder of the images with --images",
             "link.png (row 6) is a broken link: " + media.NOT_FETCHED,

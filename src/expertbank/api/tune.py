@@ -25,6 +25,7 @@ from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.settings import CHAMPION, DEFAULT_BANK, Policy
 
+MOST_NAMED = 20  # A threshold must fit in a tag.
 USE_OTHERS = "Tune on labelled images of patients that the bank has not learned from."
 
 
@@ -169,4 +170,6 @@ def _thresholds(
             value = tuning.for_accuracy(answers, domain, Promise(accuracy, confidence))
             absent = (c for c in answers.labels_of(domain) if c not in answers.present)
             untested = [answers.labels[label].name for label in absent]
+            if len(untested) > MOST_NAMED:
+                untested[MOST_NAMED:] = [f"{len(untested) - MOST_NAMED} other classes"]
             yield Threshold(domain, None, value, accuracy, confidence, digest, untested)

@@ -190,7 +190,8 @@ def thresholds(every: Sequence[Threshold]) -> Table:
             if each.label is not None
             else f"Refer under a confidence of {min(each.value, 0.9999):.4g}",
             f"{'Accuracy when not referred' if each.label is None else 'Sensitivity'} of "
-            f"{target(each.target)} or more, with {target(each.confidence)} confidence{each.proviso}",
+            f"{target(each.target)} or more, with {target(each.confidence)} confidence"
+            + each.proviso,
         ]
         for each in every
     ]

@@ -61,7 +61,8 @@ class SourceEvaluation(Evaluation, Measurement):
         if self.left_out:
             yield f"Left out as blank frames or conflicting copies: {self.left_out:,}"
         if self.unlearned_classes:
-            yield f"Not in the bank, and so not in balanced accuracy: {', '.join(self.unlearned_classes)}"
+            names = ", ".join(self.unlearned_classes)
+            yield f"Not in the bank, and so not in balanced accuracy: {names}"
 
     def comparison(self, most_cases: int | None = None) -> Iterator[Block]:
         if not self.against:

@@ -83,7 +83,7 @@ def comparable(before: Answers, after: Answers) -> Array:
     old, new = (np.array([label.domain for label in side.labels]) for side in (before, after))
     was, now = old[before.truth], new[after.truth]
     is_same = (was == now) | ~(np.isin(was, new) | np.isin(now, old))
-    return np.logical_and(is_same, (before.truth >= 0) & (after.truth >= 0))
+    return np.asarray(is_same & (before.truth >= 0) & (after.truth >= 0))
 
 
 def _class_difference(
