@@ -15,7 +15,7 @@ BLANKS = {"", "na", "n/a", "nan", "null", "#n/a"}
 MOST_SUBGROUPS = 50
 MOST_NUMBERS, BANDS = 10, 4
 """A column with more different numbers than this is a quantity, and is cut into bands."""
-NUMBER = r"^[<>≤≥]?=?\s*(-?\d+\.?\d*)\s*(?:\+|[yY]|years)?$"
+NUMBER = r"^[<>≤≥]?=?\s*(-?\d+\.?\d*(?:e[-+]?\d\d?)?)\s*(?:\+|y|years)?$"
 """Anonymisers write ages such as >89 and 90+, and DICOM writes 045Y."""
 CODE = re.compile(r"(id|code|no|nr|number)$")
 
@@ -64,7 +64,8 @@ def publishable(dataset: Dataset, rows: pd.DataFrame) -> dict[str, list[str]]:
 def _subgroups(column: str, cells: pd.Series[str]) -> pd.Series[str]:
     cells = cells.map(spelling.tidy)
     given = cells[~cells.map(spelling.key).isin(BLANKS)]
-    numbers = pd.to_numeric(given.str.replace(",", ".").str.extract(NUMBER, expand=False)).dropna()
+    texts = given.map(spelling.key).astype(str).str.replace(",", ".")
+    numbers = pd.to_numeric(texts.str.extract(NUMBER, expand=False)).dropna()
     is_quantity = numbers.nunique() > MOST_NUMBERS and len(numbers) > len(given) / 2
     given = given.map(spelling.commonest(given.tolist()))
     if is_quantity and not CODE.search(plain(column)) and not _names_places(column):
