@@ -15,6 +15,8 @@ from PIL import Image
 from tasks import renamed, stored_bytes
 
 import expertbank
+from expertbank.bank.prediction import predict
+from expertbank.bank.threshold import Threshold
 from expertbank.data import synthetic
 from expertbank.data.decoding import media
 from expertbank.errors import DataError, UsageError
@@ -22,6 +24,7 @@ from expertbank.registry.references import load_model
 from expertbank.registry.store import Registry
 from expertbank.settings import AdaptifySettings, Policy, Settings
 from expertbank.video import tuning
+from expertbank.video.predictor import VideoPredictor
 
 PATTERNS = ("stripes", "dots", "clouds")
 
@@ -113,6 +116,20 @@ def test_predict_is_steady_by_default_and_changes_nothing_stored(
     assert stored_bytes(smoothed / "artifacts") == before
     assert raw == expertbank.predict(exam, home=learned_home)
     assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home=learned_home)
+
+
+def test_smoothing_hides_no_flag_and_a_frame_that_it_overrules_is_referred(smoothed, exam):
+    bank = load_model("champion", "expertbank", None, Path()).bank
+    tuned = bank.with_thresholds(
+        [Threshold("textures", c, 0.3, 0.9, 0.9, "") for c in ("dots", None)]
+    )
+    frames = [frame.pixels() for frame in media.read_file(exam)]
+    steady = [each.prediction for each in VideoPredictor(tuned).predict(frames)]
+    pairs = list(zip(predict(tuned, frames).by_image(tuned), steady, strict=True))
+    assert all(alone.flagged == each.flagged for alone, each in pairs)
+    assert any(each.flagged and each.nearest != "dots" for each in steady)
+    assert all(each.refer for alone, each in pairs if alone.nearest != each.nearest)
+    assert not all(each.refer for each in steady)
 
 
 def nearly(predictions):

@@ -72,12 +72,10 @@ class _Reporter:
         held, tuned = (parent.tasks, parent.thresholds) if parent else ([], [])
         learned = [tasks[task] for task in version.learned]
         studies = [each for task in learned for each in task.studies] + [regression]
-        # A promoted expert was measured against the champion of its own day, and not this parent.
-        peers = {v.number for v in self.lineage.earlier.values() if v.parent == version.parent}
-        own = {
-            version.number,
-            *(o.number for t in version.learned if (o := self.origins[t])),
-        } & peers
+        # An expert that joined a moved champion was measured against another, which does not count.
+        runs = filter(None, [version, *map(self.origins.get, version.learned)])
+        own = {run.number for run in runs if run.parent == version.parent}
+        lapsed = missing(tuned, version.thresholds)
         metrics = {k: v for number in own for k, v in self.lineage.metrics.get(number, {}).items()}
         return Changes(
             parent=version.parent,
@@ -86,12 +84,8 @@ class _Reporter:
             removed=[task for task in held if task not in version.tasks],
             smoothed=found[0] if (found := self.lineage.smoothing(version)) else None,
             tuned=[each for each in version.thresholds if each not in tuned],
-            retuned=[
-                e
-                for e in tuned
-                if e not in [*version.thresholds, *missing(tuned, version.thresholds)]
-            ],
-            lapsed=missing(tuned, version.thresholds),
+            retuned=[each for each in tuned if each not in (*version.thresholds, *lapsed)],
+            lapsed=lapsed,
             compared=[s for s in studies if s and s.version in own and s.figures.against],
             estimated_losses={
                 task: loss

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
@@ -63,29 +64,32 @@ class VideoPredictor:
             if smoother := self._switch_to(task):
                 rows = list(run)
                 frames = self._frames(task, rows, batch, features, images)
-                labels, learned = smoother.label(frames).tolist(), self.bank.experts[task].task
+                labels = smoother.label(frames).tolist()
                 for row, main, label in zip(rows, frames.main, labels, strict=True):
-                    own, belief = predictions[row].prediction, float(beliefs[row, task])
-                    recent = dict(
-                        zip(learned.classes, self._recent.step(main).tolist(), strict=True)
+                    own, is_uncertain = predictions[row].prediction, bool(batch.uncertain[row])
+                    smoothed = self._relabelled(own, task, label, main, beliefs[row, task])
+                    predictions[row] = FramePrediction(
+                        _doubted(smoothed, unknown[row], is_uncertain), True
                     )
-                    domain = self.bank.domain_of(learned.name)
-                    probabilities = _over_domain(domain.labels, recent, belief, own.probabilities)
-                    name = learned.classes[label]
-                    is_doubted = domain.refers_below > 0 and name != own.nearest
-                    smoothed = replace(
-                        own,
-                        label=None if unknown[row] else name,
-                        nearest=name,
-                        task=learned.name,
-                        confidence=probabilities[name],
-                        unknown=unknown[row],
-                        domain=domain.name,
-                        probabilities=probabilities,
-                        refer=unknown[row] or is_doubted or bool(batch.uncertain[row]),
-                    )
-                    predictions[row] = FramePrediction(smoothed, True)
         return predictions
+
+    def _relabelled(
+        self, own: Prediction, task: int, label: int, main: NDArray[Any], belief: float
+    ) -> Prediction:
+        """Give a frame its smoothed label and probabilities, which may get it referred."""
+        learned = self.bank.experts[task].task
+        domain, name = self.bank.domain_of(learned.name), learned.classes[label]
+        recent = dict(zip(learned.classes, self._recent.step(main).tolist(), strict=True))
+        probabilities = _over_domain(domain.labels, recent, float(belief), own.probabilities)
+        return replace(
+            own,
+            nearest=name,
+            task=learned.name,
+            confidence=probabilities[name],
+            domain=domain.name,
+            probabilities=probabilities,
+            refer=domain.refers_below > 0 and name != own.nearest,
+        )
 
     def _switch_to(self, task: int) -> Smoother | None:
         """Return the task's smoother, if it has one. It starts afresh when the task changes."""
@@ -122,6 +126,12 @@ def _of_classes(bank: Bank, batch: PredictionBatch, task: Task) -> Tensor:
     """Return the probabilities (N, C) of a task's classes, for the images that went to it."""
     own = batch.within_committee[:, bank.label_indices(bank.domain_of(task.name), task.classes)]
     return own / own.sum(dim=1, keepdim=True)
+
+
+def _doubted(frame: Prediction, is_unknown: bool, is_uncertain: bool) -> Prediction:
+    refer = frame.refer or is_unknown or is_uncertain
+    label = None if is_unknown else frame.nearest
+    return replace(frame, label=label, unknown=is_unknown, refer=refer)
 
 
 def _over_domain(
