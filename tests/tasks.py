@@ -3,6 +3,7 @@
 import shutil
 from random import Random
 
+import pandas as pd
 from PIL import Image
 
 from expertbank.data import synthetic
@@ -26,6 +27,17 @@ def of_two_sides(folder, tiny):
         for file in synthetic.write_task(folder / task, patterns, 80).rglob("*.png"):
             Image.open(file).resize((side, side)).save(file)
     return {task: folder / task for task in "ab"}, settings
+
+
+def third_of_oct(real_data, folder):
+    """Every third patient of the retinal scans, as a source of its own."""
+    table = pd.read_csv(real_data / "oct/labels.csv", dtype=str)
+    table = table[table.patient.factorize()[0] % 3 == 0]
+    (folder / "images").mkdir(parents=True)
+    for path in table.path:
+        shutil.copyfile(real_data / "oct" / path, folder / path)
+    table.to_csv(folder / "labels.csv", index=False)
+    return folder
 
 
 def stored_bytes(folder):

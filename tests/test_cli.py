@@ -16,15 +16,6 @@ FIELDS = ["path", "label", "nearest", "task", "confidence", "unknown", "domain"]
 FIELDS += ["probabilities", "novelty", "flagged", "refer", "version"]
 
 
-def test_the_demo_keeps_to_its_own_home(cli, tiny, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///production/mlflow.db")
-    monkeypatch.setenv("EXPERTBANK_POLICY", "production/policy.yaml")
-    result = cli("demo", "--settings", tiny)
-    assert result.code == 0
-    assert "3 synthetic tasks" in result.out
-    assert [path.name for path in Path().iterdir()] == ["expertbank-demo"]
-
-
 def test_predict_prints_one_object_an_image(home, cli, tasks):
     result = cli("predict", tasks["new"], "--json")
     assert result.code == 0

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 from servers import BIN, ROOT
-from tasks import stored_bytes
+from tasks import stored_bytes, third_of_oct
 
 import expertbank
 
@@ -71,14 +71,14 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     plots = json.loads(call("dvc", "plots", "show", "--json"))
     assert (len(plots["data"]), plots.get("errors")) == (2, None)
 
-    shutil.copytree(real_data / "oct", clone / "data/oct", copy_function=shutil.copyfile)
-    call("chmod", "-R", "u+w", "data/oct")
+    scans = third_of_oct(real_data, clone / "data/oct")
+    scan = min((scans / "images").iterdir()).read_bytes()
     call("dvc", "add", "data/oct")
     entry = {"source": "data/oct", "classes": ["CNV", "DME"]}
     edit(lambda params: params["tasks"].update(oct=entry))
     assert repro() == ["expert@oct", "bank", "evaluate"]
     assert (
-        expertbank.evaluate(real_data / "oct", classes=["CNV", "DME"], model=clone / "outputs/bank")
+        expertbank.evaluate(scans, classes=["CNV", "DME"], model=clone / "outputs/bank")
         .of()
         .accuracy
         > 0.9
@@ -87,7 +87,6 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     edit(lambda params: params["frozen"].update(oct=params["tasks"].pop("oct")))
     call("dvc", "remove", "--outs", "data/oct.dvc")
     call("dvc", "gc", "--workspace", "--force")
-    scan = next((real_data / "oct" / "images").iterdir()).read_bytes()
     assert scan not in stored_bytes(clone).values()
     edit(lambda params: params["tasks"].pop("flows"))
     shutil.rmtree(clone / "outputs/experts/flows")

@@ -35,7 +35,7 @@ def python(*arguments, path):
     return done.stdout
 
 
-def test_a_wheel_holds_all_that_the_demo_needs(tiny):
+def test_a_wheel_holds_all_that_the_demo_needs_and_that_keeps_to_its_folder(tiny, monkeypatch):
     for name in ("src", "components", "pipelines"):
         shutil.copytree(ROOT / name, Path("source", name))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
@@ -55,10 +55,12 @@ def test_a_wheel_holds_all_that_the_demo_needs(tiny):
         check=True,
     )
     site = [Path("site").resolve()]
-    report = json.loads(
-        python("-m", "expertbank", "demo", "--settings", tiny, "--json", path=site)
-    )["report"]
-    assert "on video" in Path(report).read_text(encoding="utf-8")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///production/mlflow.db")
+    monkeypatch.setenv("EXPERTBANK_POLICY", "production/policy.yaml")
+    assert "3 synthetic tasks" in python("-m", "expertbank", "demo", "--settings", tiny, path=site)
+    assert {path.name for path in Path().iterdir()} == {"source", "site", "tmp", "expertbank-demo"}
+    (report,) = Path("expertbank-demo").glob("expertbank-version-*.html")
+    assert "on video" in report.read_text(encoding="utf-8")
     assert python(
         "-c", "import expertbank.pipelines.graphs as g; print(g.__file__)", path=site
     ).startswith(str(site[0]))

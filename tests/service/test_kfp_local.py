@@ -9,19 +9,6 @@ import expertbank
 from expertbank.data import synthetic
 
 
-def test_kfp_gives_the_same_predictions_as_the_default_runner(home, tasks, tiny, scratch_root):
-    shutil.copytree(home, "other")
-    source = shutil.copytree(tasks["third"], "python3 {{$}}")  # KFP rewrites both, if it sees them.
-    options = ("--task", "third", "--settings", tiny, "--json")
-    result = commands.run("learn", source, *options, "--runner", "kfp-local")
-    assert result.code == 0, result.err
-    assert (result.json["verdict"], result.json["version"]) == ("passed", 3)
-    assert not list(scratch_root.glob("expertbank-*"))
-
-    expertbank.learn(source, "third", settings=tiny, home="other")
-    assert expertbank.predict(tasks["new"]) == expertbank.predict(tasks["new"], home="other")
-
-
 def test_refused_data_is_named_to_the_user_and_not_in_the_steps_logs(tasks, scratch_root):
     shutil.copytree(tasks["third"], "task")
     Path("task/mesh/JaneRoe.png").write_bytes(b"")

@@ -120,12 +120,15 @@ def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tiny, tmp_p
     assert result.code == 0, result.err
     assert (result.json["version"], result.json["tasks"]) == (1, ["a", "b"])
     assert "shard 2 of 2" in result.err
+    assert not list((tmp_path / "tmp").glob("expertbank-*"))
     expertbank.backfill(sources, settings="sharded.yaml", home="in-process")
     images = list(sources.values())
     assert expertbank.predict(images) == expertbank.predict(images, home="in-process")
 
 
-def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_path, capsys):
+def test_kfp_gives_the_default_runners_bank_and_its_cache_follows_content(
+    tasks, tiny, tmp_path, capsys
+):
     def trains(bank):
         Path("workspace").mkdir()
         local.init(
@@ -134,15 +137,17 @@ def test_the_cache_follows_content_and_holds_only_the_expert(tasks, tiny, tmp_pa
             str(tmp_path / "workspace"),
             enable_caching=True,
         )
-        graph, arguments = graph_for([learn_request("task", "t", settings=tiny, bank=bank)], None)
+        graph, arguments = graph_for([learn_request(source, "t", settings=tiny, bank=bank)], None)
         graph(**arguments)
-        assert expertbank.status(bank=bank).digests == {"t": expertbank.validate("task").digest}
+        assert expertbank.status(bank=bank).digests == {"t": expertbank.validate(source).digest}
         return "Training the expert" in capsys.readouterr().out
 
-    shutil.copytree(tasks["third"], "task")
+    source = shutil.copytree(tasks["third"], "python3 {{$}}")  # KFP rewrites both, if it sees them.
     assert [trains("one"), trains("two")] == [True, False]
-    Path("task/mesh/synthetic-0000.png").unlink()
-    request, work = learn_request("task", "t", settings=tiny), Workspace("changed")
+    expertbank.learn(source, "t", settings=tiny, bank="local")
+    assert expertbank.predict(source, bank="one") == expertbank.predict(source, bank="local")
+    Path(source, "mesh/synthetic-0000.png").unlink()
+    request, work = learn_request(source, "t", settings=tiny), Workspace("changed")
     ingest(request, work)
     (cached,) = {file.read_text() for file in Path("artifacts").rglob("cache_key")}
     assert plan(request, Path("no-parent"), work).cache_key != cached

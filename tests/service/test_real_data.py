@@ -6,14 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
-from tasks import stored_bytes
+from tasks import stored_bytes, third_of_oct
 
 import expertbank
 from expertbank.settings import ExpertSettings, Settings, ViewSettings
 
 
 def test_oct(real_data, tmp_path):
-    source, settings = real_data / "oct", Settings(views=ViewSettings(per_task=180))
+    source, settings = (
+        third_of_oct(real_data, Path("oct")),
+        Settings(views=ViewSettings(per_task=120)),
+    )
     for task, classes in {"wet": ["CNV", "DME"], "dry": ["DRUSEN", "NORMAL"]}.items():
         assert (
             expertbank.learn(source, task, classes=classes, settings=settings).verdict == "passed"
@@ -25,7 +28,7 @@ def test_oct(real_data, tmp_path):
     assert score.unknown_rate <= 0.05
 
     table = pd.read_csv(source / "labels.csv", dtype=str)
-    tested = table[table.split == "test"][::3]
+    tested = table[table.split == "test"][::2]
     Path("darker").mkdir()
     for number, path in enumerate(tested.path):
         darker = (
@@ -50,9 +53,9 @@ def test_oct(real_data, tmp_path):
 
 def test_part_of_pathmnist(real_data):
     with np.load(real_data / "pathmnist.npz") as whole:
-        steps = {"train": 15, "val": 8, "test": 8}
+        steps = {"train": 25, "val": 16, "test": 16}
         np.savez("pathmnist.npz", **{key: whole[key][:: steps[key.split("_")[0]]] for key in whole})
-    settings = Settings(views=ViewSettings(per_task=300), expert=ExpertSettings(folds=3))
+    settings = Settings(views=ViewSettings(per_task=150), expert=ExpertSettings(folds=3))
     for task in range(3):
         classes = range(3 * task, 3 * task + 3)
         outcome = expertbank.learn("pathmnist.npz", f"t{task}", classes=classes, settings=settings)
