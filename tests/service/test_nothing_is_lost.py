@@ -93,14 +93,14 @@ def test_a_kill_at_any_step(registry, learning, tasks, scratch_root):
     assert not list(scratch_root.glob("expertbank-*"))
 
 
-def test_a_policy_that_arrives_during_a_run_is_in_force_for_it(learning, tasks):
-    registry = Registry()
-    forks.run(*learning("first", registry))
-    run = Fork(*learning("second", registry), stop_at=BEFORE_THE_LOCK).stopped()
-    expertbank.promote(1, policy=Policy(manual_approval=True, regression_set=str(tasks["first"])))
+def test_a_policy_that_arrives_during_a_run_is_in_force_for_it(home, learning, tasks):
+    run = Fork(*learning("third", Registry()), stop_at=BEFORE_THE_LOCK).stopped()
+    expertbank.promote(
+        2, policy=Policy(manual_approval=True, regression_set=str(tasks["new"] / "first"))
+    )
     outcome = run.resume().finish().json
     assert (outcome["verdict"], "regression_loss/first" in outcome["metrics"]) == ("waiting", True)
-    assert "regression set" in Path(expertbank.report(2)).read_text()
+    assert "regression set" in Path(expertbank.report(3)).read_text()
 
 
 def test_a_kill_while_the_embedded_store_is_created(learning, tasks):
