@@ -168,7 +168,7 @@ def _thresholds(
         # A few images that stray to another domain's class of the same name do not speak for it.
         for domain in (d for d in answers.domains if answers.within(d).mean() > MOST_STRAYS):
             value = tuning.for_accuracy(answers, domain, Promise(accuracy, confidence))
-            absent = (c for c in answers.labels_of(domain) if c not in answers.present)
+            absent = sorted(set(answers.labels_of(domain)) - set(answers.present))
             untested = [answers.labels[label].name for label in absent]
             if len(untested) > MOST_NAMED:
                 untested[MOST_NAMED:] = [f"{len(untested) - MOST_NAMED} other classes"]

@@ -77,7 +77,8 @@ class Answers:
     @property
     def flags(self) -> list[int]:
         """The labels of those domains that have a threshold."""
-        return [label for label in self.can_flag if self.labels[label].domain in self.domains]
+        domains = self.domains
+        return [label for label in self.can_flag if self.labels[label].domain in domains]
 
     def labels_of(self, domain: str) -> list[int]:
         return [index for index, label in enumerate(self.labels) if label.domain == domain]
