@@ -1,13 +1,23 @@
 # Builds the bank that params.yaml describes, into outputs/. No stage touches a registry.
+# Each stage's command names a release of expertbank, so that another release builds it again.
+# This is what 'expertbank init' writes, and also depends on the code in src/.
 vars:
-  - run: PATH="$PATH:.venv/bin" expertbank stage
+  - run: PATH="$PATH:.venv/bin" expertbank stage --release 0.1.0
   - videos: {}
 
 stages:
   synthesize:
     cmd: ${run} synthesize
-    deps: [src/expertbank/data/synthetic.py]
+    deps:
+      - src/expertbank/data/synthetic.py
     outs: [data/synthetic]
+
+  # This gives each entry a file of its own, as DVC cannot watch a key with a dot in its name.
+  entries:
+    cmd: ${run} entries
+    params:
+      - params.yaml:
+    outs: [outputs/entries]
 
   expert:
     foreach: ${tasks}
@@ -15,13 +25,13 @@ stages:
       cmd: ${run} expert "${key}"
       deps:
         - ${item.source}
+        - outputs/entries/tasks/${key}.json
         - src/expertbank/bank
         - src/expertbank/data
         - src/expertbank/settings.py
         - src/expertbank/spelling.py
         - src/expertbank/steps
       params:
-        - tasks.${key}
         - settings
         - policy.min_skill
       outs:
@@ -47,11 +57,11 @@ stages:
       cmd: ${run} adaptify "${key}"
       deps:
         - ${item.source}
+        - outputs/entries/videos/${key}.json
         - outputs/experts/${key}
         - src/expertbank/steps
         - src/expertbank/video
       params:
-        - videos.${key}
         - settings
       outs:
         - outputs/experts/.video/${key}: {persist: true}
@@ -61,7 +71,10 @@ stages:
 
   bank:
     cmd: ${run} bank
-    deps: [outputs/experts, src/expertbank/bank, src/expertbank/steps]
+    deps:
+      - outputs/experts
+      - src/expertbank/bank
+      - src/expertbank/steps
     params:
       - params.yaml:
     outs: [outputs/bank]

@@ -1,4 +1,5 @@
-# One entry a task. docs/dvc.md lists an entry's other keys.
+# One entry a task. These three are examples, on synthetic images.
+# The manual's page on DVC lists an entry's other keys.
 tasks:
   lines: {source: data/synthetic/lines, domain: textures}
   cells: {source: data/synthetic/cells, domain: textures}
@@ -14,7 +15,7 @@ videos: {}
 # A labelled source on which the whole bank is scored.
 held_out: data/synthetic/held-out
 
-# As in a settings file, and as in mlflow/policy.yaml.
+# As in a settings file, and as in a policy file.
 settings:
   seed: 0
 policy:

@@ -4,8 +4,8 @@ from expertbank.components import component
 @component
 def clean_up(workspace: str) -> None:
     """Removes the run's images, features and file names, however the run ended."""
-    import shutil
     from pathlib import Path
 
-    for private in Path(workspace).iterdir():
-        shutil.rmtree(private, ignore_errors=True)
+    from expertbank.steps.workspace import empty
+
+    empty(Path(workspace))

@@ -13,6 +13,7 @@ def train(folder: str, cache_key: str, new_expert: Output[Model]) -> None:
     from expertbank.steps.learn.plan import Plan
     from expertbank.steps.workspace import Workspace
 
-    work = Workspace(folder)
-    with failure.reported_to(Plan.read(work).error_file):
+    with failure.reported_to(None):
+        planned = Plan.read(work := Workspace(folder))
+    with failure.reported_to(planned.error_file):
         train.train(work, Path(new_expert.path))

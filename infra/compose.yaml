@@ -1,4 +1,4 @@
-# One machine: MLflow on PostgreSQL, SeaweedFS, and a watcher of s3://expertbank/landing.
+# One machine: MLflow on PostgreSQL, SeaweedFS, a watcher of s3://expertbank/landing, and a server.
 # There is no default password, and ports are published on loopback only. See docs/deploying.md.
 name: expertbank
 
@@ -83,6 +83,16 @@ services:
       EXPERTBANK_LOCK: s3://expertbank/locks
       EXPERTBANK_POLICY: /etc/expertbank/policy.yaml
     volumes: ["../mlflow/policy.yaml:/etc/expertbank/policy.yaml:ro"]
+    depends_on:
+      mlflow: {condition: service_healthy}
+    restart: unless-stopped
+
+  champion:
+    <<: *expertbank
+    command: [expertbank, serve, --host=0.0.0.0, --port=5001]
+    environment:
+      MLFLOW_TRACKING_URI: http://mlflow:5000
+    ports: ["127.0.0.1:5001:5001"]
     depends_on:
       mlflow: {condition: service_healthy}
     restart: unless-stopped

@@ -36,7 +36,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: checkout
@@ -100,7 +100,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: register-smoother
@@ -127,7 +127,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: try-smoother
@@ -211,6 +211,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -241,12 +243,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef clean_up(workspace: str) -> None:\n    \"\"\"Removes the run's\
-          \ images, features and file names, however the run ended.\"\"\"\n    import\
-          \ shutil\n    from pathlib import Path\n\n    for private in Path(workspace).iterdir():\n\
-          \        shutil.rmtree(private, ignore_errors=True)\n\n"
+          \ images, features and file names, however the run ended.\"\"\"\n    from\
+          \ pathlib import Path\n\n    from expertbank.steps.workspace import empty\n\
+          \n    empty(Path(workspace))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -279,15 +283,17 @@ deploymentSpec:
           \ *\n\ndef prepare_videos(request: str, workspace: str, parent: Input[Model])\
           \ -> list[str]:\n    \"\"\"Checks the held-out videos, and runs the main\
           \ model on them. Returns the smoothers to try.\"\"\"\n    from pathlib import\
-          \ Path\n\n    from expertbank.steps import failure\n    from expertbank.steps.request\
+          \ Path\n\n    from expertbank.steps import failure, pod\n    from expertbank.steps.request\
           \ import VideoRequest\n    from expertbank.steps.video.prepare_videos import\
           \ prepare_videos\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(VideoRequest, request) as asked:\n        return\
-          \ prepare_videos(asked, Path(parent.path), Workspace.of(workspace, asked.task))\n\
-          \n"
+          \n    with failure.reported(VideoRequest, request) as asked:\n        pod.start(asked)\n\
+          \        return prepare_videos(asked, Path(parent.path), Workspace.of(workspace,\
+          \ asked.task))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -332,6 +338,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -371,6 +379,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -402,7 +412,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 2
         taskInfo:
           name: clean-up
@@ -454,10 +464,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-clean-up:
           secretAsEnv:
           - keyToEnv:
@@ -484,10 +490,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-prepare-videos:
           secretAsEnv:
           - keyToEnv:
@@ -514,10 +516,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-register-smoother:
           secretAsEnv:
           - keyToEnv:
@@ -544,10 +542,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-try-smoother:
           secretAsEnv:
           - keyToEnv:
@@ -574,14 +568,10 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
     pipelineConfig:
       workspace:
         kubernetes:
           pvcSpecPatch:
             accessModes:
-            - ReadWriteMany
+            - ReadWriteOnce
         size: 50Gi

@@ -71,7 +71,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: gather
@@ -92,7 +92,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: plan
@@ -117,7 +117,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: train
@@ -200,7 +200,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: register-all
@@ -225,7 +225,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: ingest
@@ -254,7 +254,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: embed
@@ -375,7 +375,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: checkout
@@ -482,6 +482,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -512,12 +514,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef clean_up(workspace: str) -> None:\n    \"\"\"Removes the run's\
-          \ images, features and file names, however the run ended.\"\"\"\n    import\
-          \ shutil\n    from pathlib import Path\n\n    for private in Path(workspace).iterdir():\n\
-          \        shutil.rmtree(private, ignore_errors=True)\n\n"
+          \ images, features and file names, however the run ended.\"\"\"\n    from\
+          \ pathlib import Path\n\n    from expertbank.steps.workspace import empty\n\
+          \n    empty(Path(workspace))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -557,6 +561,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -588,13 +594,17 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef gather(folder: str, findings: Input[Artifact], new_expert: Input[Model])\
           \ -> None:\n    \"\"\"Leaves a trained task in the workspace, where the\
-          \ end of a backfill finds it.\"\"\"\n    import shutil\n\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    work = Workspace(folder)\n    shutil.copytree(findings.path,\
-          \ work.findings, dirs_exist_ok=True)\n    shutil.copytree(new_expert.path,\
-          \ work.new_expert, dirs_exist_ok=True)\n\n"
+          \ end of a backfill finds it.\"\"\"\n    import shutil\n\n    from expertbank.steps\
+          \ import failure\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported_to(None):\n        work = Workspace(folder)\n\
+          \        shutil.copytree(findings.path, work.findings, dirs_exist_ok=True)\n\
+          \        shutil.copytree(new_expert.path, work.new_expert, dirs_exist_ok=True)\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -626,14 +636,16 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
           \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
-          \ import failure\n    from expertbank.steps.learn import ingest\n    from\
-          \ expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import failure, pod\n    from expertbank.steps.learn import ingest\n \
+          \   from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
           \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
-          \ asked:\n        ingest.ingest(asked, Workspace.of(workspace, asked.task))\n\
-          \n"
+          \ asked:\n        pod.start(asked)\n        ingest.ingest(asked, Workspace.of(workspace,\
+          \ asked.task))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -678,6 +690,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -720,6 +734,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -754,12 +770,14 @@ deploymentSpec:
           \ Only KFP's cache reads `cache_key`.\"\"\"\n    from pathlib import Path\n\
           \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
           \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
-          \    with failure.reported_to(Plan.read(work).error_file):\n        train.train(work,\
-          \ Path(new_expert.path))\n\n"
+          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported_to(None):\n\
+          \        planned = Plan.read(work := Workspace(folder))\n    with failure.reported_to(planned.error_file):\n\
+          \        train.train(work, Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -801,6 +819,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -831,7 +851,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 2
         taskInfo:
           name: clean-up
@@ -883,10 +903,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-clean-up:
           secretAsEnv:
           - keyToEnv:
@@ -913,10 +929,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-embed:
           secretAsEnv:
           - keyToEnv:
@@ -943,10 +955,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-gather:
           secretAsEnv:
           - keyToEnv:
@@ -973,10 +981,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-ingest:
           secretAsEnv:
           - keyToEnv:
@@ -1003,10 +1007,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-plan:
           secretAsEnv:
           - keyToEnv:
@@ -1033,10 +1033,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-register-all:
           secretAsEnv:
           - keyToEnv:
@@ -1063,10 +1059,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-train:
           secretAsEnv:
           - keyToEnv:
@@ -1093,10 +1085,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-validate:
           secretAsEnv:
           - keyToEnv:
@@ -1123,14 +1111,10 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
     pipelineConfig:
       workspace:
         kubernetes:
           pvcSpecPatch:
             accessModes:
-            - ReadWriteMany
+            - ReadWriteOnce
         size: 50Gi

@@ -4,6 +4,7 @@ A request is JSON, such as {"source": "s3://landing/retina", "task": "retina"}.
 `adaptify` smooths a task's labels on video, and its request also has an "adaptation".
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -27,21 +28,29 @@ from expertbank.components.register_smoother import register_smoother
 from expertbank.components.train import train
 from expertbank.components.try_smoother import try_smoother
 from expertbank.components.validate import validate
+from expertbank.errors import UsageError
 from expertbank.pipelines.pods import Pods
 from expertbank.steps.request import Request, VideoRequest
 
 WORKSPACE = dsl.WORKSPACE_PATH_PLACEHOLDER
 RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
+MOST_PARAMETER_BYTES = 60_000
+"""A step gets its parameters as one argument, maybe twice over. Linux allows 131,072 bytes."""
 
 
 def graph_for(requests: Sequence[Request], cluster: Cluster | None) -> tuple[Any, dict[str, Any]]:
     """Return the pipeline that runs these requests, and its arguments."""
-    texts, pods = [request.to_json() for request in requests], Pods(cluster)
+    pods = Pods(cluster)
     if isinstance(requests[0], VideoRequest):
-        return adaptify_graph(pods), {"request": texts[0]}
-    if len(texts) == 1:
-        return learn_graph(pods), {"request": texts[0]}
-    return backfill_graph(pods), {"requests": texts}
+        return adaptify_graph(pods), {"request": requests[0].to_json()}
+    if len(requests) == 1:
+        return learn_graph(pods), {"request": requests[0].to_json()}
+    references = [request.by_reference() for request in requests]
+    if len(json.dumps(references)) > MOST_PARAMETER_BYTES:
+        raise UsageError(
+            f"{len(requests):,} tasks are too many for one pipeline. Make two backfills."
+        )
+    return backfill_graph(pods), {"requests": references}
 
 
 def learn_graph(pod: Pods) -> Any:

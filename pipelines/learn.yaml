@@ -71,7 +71,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: calibrate
@@ -98,7 +98,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: evaluate
@@ -142,7 +142,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: plan
@@ -184,7 +184,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: register
@@ -209,7 +209,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: train
@@ -275,7 +275,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: checkout
@@ -321,7 +321,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: ingest
@@ -369,7 +369,7 @@ components:
           retryPolicy:
             backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 604800s
             maxRetryCount: 2
           taskInfo:
             name: embed
@@ -519,6 +519,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -556,6 +558,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -586,12 +590,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef clean_up(workspace: str) -> None:\n    \"\"\"Removes the run's\
-          \ images, features and file names, however the run ended.\"\"\"\n    import\
-          \ shutil\n    from pathlib import Path\n\n    for private in Path(workspace).iterdir():\n\
-          \        shutil.rmtree(private, ignore_errors=True)\n\n"
+          \ images, features and file names, however the run ended.\"\"\"\n    from\
+          \ pathlib import Path\n\n    from expertbank.steps.workspace import empty\n\
+          \n    empty(Path(workspace))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -631,6 +637,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -672,6 +680,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -703,14 +713,16 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef ingest(request: str, workspace: str) -> None:\n    \"\"\"Reads\
           \ and decodes the source into the workspace.\"\"\"\n    from expertbank.steps\
-          \ import failure\n    from expertbank.steps.learn import ingest\n    from\
-          \ expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import failure, pod\n    from expertbank.steps.learn import ingest\n \
+          \   from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
           \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
-          \ asked:\n        ingest.ingest(asked, Workspace.of(workspace, asked.task))\n\
-          \n"
+          \ asked:\n        pod.start(asked)\n        ingest.ingest(asked, Workspace.of(workspace,\
+          \ asked.task))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -755,6 +767,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -803,6 +817,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -837,12 +853,14 @@ deploymentSpec:
           \ Only KFP's cache reads `cache_key`.\"\"\"\n    from pathlib import Path\n\
           \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
           \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    work = Workspace(folder)\n\
-          \    with failure.reported_to(Plan.read(work).error_file):\n        train.train(work,\
-          \ Path(new_expert.path))\n\n"
+          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported_to(None):\n\
+          \        planned = Plan.read(work := Workspace(folder))\n    with failure.reported_to(planned.error_file):\n\
+          \        train.train(work, Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -884,6 +902,8 @@ deploymentSpec:
         env:
         - name: OMP_NUM_THREADS
           value: '2'
+        - name: EXPERTBANK_IN_POD
+          value: 'true'
         image: expertbank:0.1.0
         resources:
           cpuLimit: 2.0
@@ -914,7 +934,7 @@ root:
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
-          backoffMaxDuration: 3600s
+          backoffMaxDuration: 604800s
           maxRetryCount: 2
         taskInfo:
           name: clean-up
@@ -966,10 +986,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-checkout:
           secretAsEnv:
           - keyToEnv:
@@ -996,10 +1012,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-clean-up:
           secretAsEnv:
           - keyToEnv:
@@ -1026,10 +1038,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-embed:
           secretAsEnv:
           - keyToEnv:
@@ -1056,10 +1064,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-evaluate:
           secretAsEnv:
           - keyToEnv:
@@ -1086,10 +1090,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-ingest:
           secretAsEnv:
           - keyToEnv:
@@ -1116,10 +1116,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-plan:
           secretAsEnv:
           - keyToEnv:
@@ -1146,10 +1142,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-register:
           secretAsEnv:
           - keyToEnv:
@@ -1176,10 +1168,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-train:
           secretAsEnv:
           - keyToEnv:
@@ -1206,10 +1194,6 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
         exec-validate:
           secretAsEnv:
           - keyToEnv:
@@ -1236,14 +1220,10 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: expertbank
-          securityContext:
-            runAsGroup: '10001'
-            runAsNonRoot: true
-            runAsUser: '10001'
     pipelineConfig:
       workspace:
         kubernetes:
           pvcSpecPatch:
             accessModes:
-            - ReadWriteMany
+            - ReadWriteOnce
         size: 50Gi

@@ -19,7 +19,7 @@ CONTEXT.set_forkserver_preload(
     [
         "expertbank.steps.learn.register",
         "expertbank.registry.served",
-        "expertbank.registry.reporting",
+        "expertbank.registry.cards.reporting",
         "great_expectations",
         "sklearn.metrics",
         "timm",

@@ -16,7 +16,7 @@ from tasks import shuffled, stored_bytes
 import expertbank
 from expertbank.bank.storage import manifest, serialization
 from expertbank.data import synthetic
-from expertbank.errors import DamagedBankError, UsageError
+from expertbank.errors import DamagedBankError, ExpertbankError, UsageError
 from expertbank.registry.store import Registry
 from expertbank.settings import Settings
 
@@ -159,7 +159,7 @@ def test_a_damaged_file_is_caught_by_its_digest(home, pattern):
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "bank.json").write_text('{"format": 99}')
-    with pytest.raises(DamagedBankError, match="Upgrade"):
+    with pytest.raises(ExpertbankError, match="Upgrade"):
         serialization.load_bank(tmp_path)
 
 

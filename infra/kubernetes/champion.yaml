@@ -1,4 +1,4 @@
-# Serves the version that was the champion when the pod started.
+# Serves the champion, and follows it when it changes. It is ready once there is one.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,8 +13,8 @@ spec:
       containers:
         - name: main
           image: expertbank
-          command: [mlflow, models, serve]
-          args: ["--model-uri=models:/expertbank@champion", --env-manager=local, --host=0.0.0.0, --port=8080]
+          command: [expertbank, serve]
+          args: [--host=0.0.0.0, --port=8080]
           env:
             - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
             - {name: OMP_NUM_THREADS, value: "2"}
@@ -24,7 +24,7 @@ spec:
             httpGet: {path: /ping, port: http}
           resources:
             requests: {cpu: "2", memory: 2Gi}
-            limits: {memory: 4Gi}
+            limits: {cpu: "2", memory: 4Gi}
 ---
 apiVersion: v1
 kind: Service

@@ -5,6 +5,10 @@ metadata:
   name: every
 spec:
   template:
+    metadata:
+      # Kubeflow's pods have no Istio sidecar, and a pod that has one would answer them with 403.
+      labels: {sidecar.istio.io/inject: "false"}
+      annotations: {sidecar.istio.io/inject: "false"}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false  # The Service "mlflow" would set MLFLOW_PORT, which MLflow reads.

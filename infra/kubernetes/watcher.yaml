@@ -54,6 +54,9 @@ rules:
   - apiGroups: [pipelines.kubeflow.org]
     resources: [experiments, runs]
     verbs: [create, get, list]
+  - apiGroups: [pipelines.kubeflow.org]  # It ends a run that cannot start.
+    resources: [runs]
+    verbs: [terminate]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -2,10 +2,12 @@ from . import errors as errors
 from .api.adaptify import adaptify as adaptify
 from .api.audit import audit as audit
 from .api.demo import demo as demo
+from .api.doctor import doctor as doctor
 from .api.drift import drift as drift
 from .api.dvc import stage as stage
 from .api.evaluate import evaluate as evaluate
 from .api.explain import explain as explain
+from .api.init import init as init
 from .api.learn import backfill as backfill
 from .api.learn import learn as learn
 from .api.learn import suite as suite
@@ -14,7 +16,10 @@ from .api.moves import promote as promote
 from .api.moves import retire as retire
 from .api.moves import rollback as rollback
 from .api.predict import predict as predict
+from .api.removals import erase as erase
+from .api.removals import prune as prune
 from .api.reproduce import reproduce as reproduce
+from .api.serve import serve as serve
 from .api.stream import stream as stream
 from .api.suggest import suggest as suggest
 from .api.tune import tune as tune

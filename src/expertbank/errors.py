@@ -75,7 +75,10 @@ class GateError(ExpertbankError):
 
 
 class DamagedBankError(ExpertbankError):
-    """A stored bank is incomplete, altered, or written by a later release."""
+    """A file of a stored bank is missing or altered."""
+
+    fault = ""
+    """Which file that is, and what is wrong with it."""
 
 
 class OutageError(ExpertbankError):

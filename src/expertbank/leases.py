@@ -10,11 +10,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 
-from botocore.exceptions import ClientError
 from filelock import FileLock, Timeout
 
 from expertbank import progress
-from expertbank.data.sources import s3
+from expertbank.data.sources import conditions, s3
 from expertbank.errors import ExpertbankError, OutageError
 
 Confirm = Callable[[], None]
@@ -23,7 +22,6 @@ Confirm = Callable[[], None]
 SECONDS = 30
 RENEWALS = 6
 POLL_SECONDS = 0.5
-LOST_RACE = (409, 412)
 
 
 class BusyError(Exception):
@@ -133,13 +131,4 @@ class Lease:
     def _write(self, holder: str | None, seen: str | None) -> bool:
         # The nonce gives each write an ETag of its own.
         body = json.dumps({"holder": holder, "seconds": self.seconds, "nonce": uuid.uuid4().hex})
-        condition = {"IfMatch": seen} if seen else {"IfNoneMatch": "*"}
-        with s3.explain_errors(self._location):
-            try:
-                self._client.put_object(**self._address, Body=body, **condition)
-            except ClientError as error:
-                if error.response["ResponseMetadata"]["HTTPStatusCode"] not in LOST_RACE:
-                    raise
-                # If boto3 retried the write, its own first attempt may be the winner.
-                return self._read()[0] == holder
-        return True
+        return conditions.put_if_unchanged(self._location, body, seen)

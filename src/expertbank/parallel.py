@@ -7,10 +7,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import cache
 from itertools import batched
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-BATCHES_AHEAD = max(16, 2 * CORES)
+
+@cache
+def cores() -> int:
+    """Return how many cores this process may use. In a pod, that is its limit, not the node's."""
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 def map_ahead[T, R](
@@ -20,18 +26,33 @@ def map_ahead[T, R](
 
     The default pool has one thread for each core.
     """
+    ahead = max(16, 2 * ((os.cpu_count() or 1) if pool else cores()))
     pending: deque[Future[list[R]]] = deque()
-    with pool or ThreadPoolExecutor(CORES) as workers:
+    with pool or ThreadPoolExecutor(cores()) as workers:
         try:
             for some in batched(items, batch):
                 pending.append(workers.submit(_map_batch, work, some))
-                if len(pending) > BATCHES_AHEAD:
+                if len(pending) > ahead:
                     yield from pending.popleft().result()
             while pending:
                 yield from pending.popleft().result()
         finally:
             for future in pending:
                 future.cancel()
+
+
+def within[T](seconds: float | None, function: Callable[[], T]) -> T:
+    """Call a function that has no time limit of its own, and raise `TimeoutError` at this one."""
+    result: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(function())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()  # An executor would be joined at exit.
+    return result.result(seconds)
 
 
 def process_pool() -> Executor:
@@ -42,7 +63,7 @@ def process_pool() -> Executor:
     from loky import ProcessPoolExecutor
 
     pool: Executor = ProcessPoolExecutor(
-        CORES,
+        cores(),
         initializer=_end_with_parent,
         initargs=(os.getpid(),),
         env={"OPENBLAS_NUM_THREADS": "1"},

@@ -101,7 +101,7 @@ def test_what_pods_cannot_reach_is_refused(kubeflow, cli, tasks, options, monkey
 
 
 def test_a_host_that_never_answers_is_an_outage(on_server, cli, options, monkeypatch):
-    monkeypatch.setattr("expertbank.api.runners.kubeflow.TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("expertbank.api.runners.kubeflow.backend.TIMEOUT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         host = f"http://127.0.0.1:{silent.getsockname()[1]}"
         result = cli("learn", "s3://landing/task", "--task", "t", *options, "--kfp-host", host)

@@ -21,7 +21,7 @@ KILL_POINTS = [
     "expertbank.bank.experts.network:fit",
     "expertbank.held_out.regression:calibrate_routing",
     "expertbank.reports.plots:confusion",
-    "mlflow:MlflowClient.log_artifacts",
+    "expertbank.registry.artifacts:Artifacts.upload",
     "mlflow:MlflowClient.create_model_version",
     "mlflow:MlflowClient.set_registered_model_alias",
 ]
@@ -181,7 +181,7 @@ def test_mlflow_or_s3_goes_away_mid_run(learning, tasks, tmp_path, monkeypatch):
         assert forks.run(*learning("first", registry)).code == 0
         for task, server in (("second", mlflow), ("third", s3)):
             run = Fork(
-                *learning(task, registry), stop_at="mlflow:MlflowClient.log_artifacts"
+                *learning(task, registry), stop_at="expertbank.registry.artifacts:Artifacts.upload"
             ).stopped()
             server.kill()
             result = run.resume().finish()

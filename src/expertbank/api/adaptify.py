@@ -45,7 +45,7 @@ def adaptify(
     version = registry.made_by(request.id)
     assert version, "The run registers a version or raises."
     folder = Path(report or REPORTS / f"{task}-version-{version.number}")
-    folder = registry.download_artifact(version, FOLDER, folder)
+    folder = registry.artifacts(version).download(FOLDER, folder)
     results = records.read(Results, folder / RESULTS)
     return Adapted(
         **vars(results),

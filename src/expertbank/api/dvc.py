@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from expertbank import progress, records
+from expertbank import __version__, progress, records
 from expertbank.bank.storage import manifest
 from expertbank.data import synthetic
 from expertbank.data.layouts import sheets
@@ -15,7 +15,7 @@ from expertbank.errors import DataError, GateError, UsageError
 from expertbank.registry.version import Verdict
 from expertbank.scratch import scratch
 from expertbank.sections import Section
-from expertbank.settings import HEAD, Policy, Settings
+from expertbank.settings import HEAD, Policy, Settings, require_name
 
 if TYPE_CHECKING:
     from expertbank.bank.bank import Bank
@@ -26,6 +26,7 @@ SYNTHETIC = Path("data/synthetic")
 EXPERTS, BANK, METRICS, PLOTS, TIMELINES = (
     Path("outputs", name) for name in ("experts", "bank", "metrics", "plots", "videos")
 )
+ENTRIES = Path("outputs", "entries")
 SMOOTHERS = EXPERTS / ".video"  # No task's name starts with a dot.
 
 
@@ -76,12 +77,19 @@ class Params(Section):
     policy: Policy = field(default_factory=Policy)
 
 
-def stage(name: str, task: str | None = None) -> str:
+def stage(name: str, task: str | None = None, release: str = __version__) -> str:
     """Run one stage, in the folder that holds `params.yaml`. Return what it wrote."""
+    if release != __version__:
+        raise UsageError(
+            f"dvc.yaml is for expertbank {release}, and {__version__} is installed. Install that "
+            "release or, to build again with this one, delete dvc.yaml and run 'expertbank init'."
+        )
     if name == "synthesize":
         synthetic.write_tasks(SYNTHETIC)
         return str(SYNTHETIC)
     params = Params.read(PARAMS)
+    if name == "entries":
+        return str(_entries(params))
     if name == "expert":
         if task not in params.tasks:
             raise UsageError(f"{PARAMS} has no task {task!r}.")
@@ -91,6 +99,16 @@ def stage(name: str, task: str | None = None) -> str:
             raise UsageError(f"{PARAMS} has no videos for {task!r}.")
         return str(_adaptify(params, task))
     return str(_bank(params) if name == "bank" else _evaluate(params))
+
+
+def _entries(params: Params) -> Path:
+    shutil.rmtree(ENTRIES, ignore_errors=True)
+    ENTRIES.mkdir(parents=True)
+    for kind, entries in (("tasks", params.tasks), ("videos", params.videos)):
+        for task, entry in entries.items():
+            require_name("task", task)
+            records.write(entry, ENTRIES / kind / f"{task}.json")
+    return ENTRIES
 
 
 def _expert(params: Params, task: str) -> Path:

@@ -149,6 +149,6 @@ def _figures(
     with scratch() as folder:
         for task in version.learned:
             name = f"{version.artifact_folder('evaluation', task)}/{MEASUREMENTS}"
-            file = registry.artifact(version, name, folder)
+            file = registry.artifacts(version).fetch(name, folder)
             stored = records.read(dict[str, ClinicalFigures], file)
             yield task, {split: stored[split] for split in ("val", "test") if split in stored}

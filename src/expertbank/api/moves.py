@@ -1,13 +1,15 @@
 """The commands `promote`, `rollback` and `retire`. Each takes the same lock as `learn`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from expertbank.bank.storage import manifest
 from expertbank.bank.threshold import Threshold, missing
-from expertbank.errors import ExpertbankError, GateError, UsageError
+from expertbank.errors import GateError, UsageError
+from expertbank.registry.lineage import ancestors
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, begin
@@ -68,7 +70,9 @@ def rollback(
             raise UsageError(
                 f"Version {champion.number} is the first: it has no parent to go back to."
             )
-        parent = transaction.registry.get(champion.parent)
+        parent = transaction.registry.find(champion.parent)
+        if parent is None or not parent.has_weights:
+            raise _no_way_back(transaction.registry, champion, parent)
         move = Move(f"restored, rolling back version {champion.number}", reason)
         return _set_champion(transaction, parent, move)
 
@@ -88,12 +92,19 @@ def retire(
                 f"The bank has no task {task!r}. It holds: {', '.join(champion.tasks)}."
             )
         if champion.tasks == [task]:
-            raise UsageError(f"{task} is the bank's only task. Delete the model in MLflow instead.")
-        folder = _bank_without(transaction, champion, task)
-        smaller = transaction.log(NewVersion(f"retire {task}", folder, Verdict("passed")))
-        change = _set_champion(transaction, smaller, Move(f"retired {task}", reason))
-        holders = [each.number for each in transaction.registry.versions() if task in each.tasks]
+            raise UsageError(f"{task} is the bank's only task. 'expertbank erase' empties a bank.")
+        change, versions = retire_within(transaction, task, reason), transaction.registry.versions()
+        holders = [each.number for each in versions if task in each.tasks and each.has_weights]
         return replace(change, still_held_by=holders)
+
+
+def retire_within(transaction: Transaction, task: str, reason: str | None) -> Change:
+    from expertbank.registry.removal.retiring import bank_without
+
+    assert transaction.champion
+    folder = bank_without(transaction, transaction.champion, task)
+    smaller = transaction.log(NewVersion(f"retire {task}", folder, Verdict("passed")))
+    return _set_champion(transaction, smaller, Move(f"retired {task}", reason))
 
 
 def _begin(bank: str, home: Path | str | None) -> AbstractContextManager[Transaction]:
@@ -108,17 +119,20 @@ def _promote(
     registry, champion = transaction.registry, transaction.champion
     if champion and chosen.number == champion.number:
         return _change(champion, chosen)
+    if not chosen.has_weights and not transaction.new_experts(chosen):
+        chosen.require_weights()
     if chosen.verdict == "refused" and not force:
         raise _refusal(f"The gate refused version {chosen.number}", chosen.reasons)
-    if champion is None or _is_in_line(registry, chosen, champion):
+    if chosen.has_weights and (champion is None or _is_in_line(registry, chosen, champion)):
         return _set_champion(transaction, chosen, move)
-    if _champion_has_experts_of(transaction, chosen):
+    if champion and _champion_has_experts_of(transaction, chosen):
         if _weakened(chosen.thresholds, champion):
             raise UsageError(
                 f"The champion has the experts of version {chosen.number}, but has moved since "
                 "that was tuned. Run 'expertbank tune' again."
             )
-        return _change(champion, champion)
+        remark = f"It holds what version {chosen.number} learned, so there is nothing to add."
+        return replace(_change(champion, champion), warnings=[remark])
     new = _join(transaction, chosen, policy, force)
     if not force:
         _hold_if_thresholds_lapse(transaction, chosen, new)
@@ -142,7 +156,7 @@ def _hold_if_thresholds_lapse(transaction: Transaction, chosen: Version, new: Ne
 
 
 def _set_champion(transaction: Transaction, version: Version, move: Move) -> Change:
-    manifest.verify(transaction.bank(version))
+    transaction.bank(version)  # This refuses a damaged one.
     transaction.set_champion(version, move)
     return _change(transaction.champion, version)
 
@@ -160,23 +174,19 @@ def _weakened(before: Sequence[Threshold], version: Version) -> list[Threshold]:
     return [old for old in before if not any(new.covers(old) for new in version.thresholds)]
 
 
-def _ancestors(registry: Registry, version: Version) -> Iterator[Version]:
-    while version.parent and (parent := registry.find(version.parent)):
-        yield (version := parent)
-
-
 def _is_in_line(registry: Registry, chosen: Version, champion: Version) -> bool:
     """Tell whether moving the alias is enough: it is a step back, or a step forward again."""
     if champion.number in (chosen.parent, chosen.promoted_from):
         return True
-    if chosen in _ancestors(registry, champion):
+    versions = registry.versions()
+    if chosen in ancestors(champion, versions):
         return True
-    return chosen.verdict == "passed" and champion in _ancestors(registry, chosen)
+    return chosen.verdict == "passed" and champion in ancestors(chosen, versions)
 
 
 def _champion_has_experts_of(transaction: Transaction, chosen: Version) -> bool:
-    held = manifest.tasks(transaction.champion_bank())
-    own = [task for task in manifest.tasks(transaction.bank(chosen)) if task.name in chosen.learned]
+    held, banks = manifest.tasks(transaction.champion_bank()), transaction.new_experts(chosen)
+    own = [task for name in banks for task in manifest.tasks(banks[name]) if task.name == name]
     return bool(own) and all(task in held for task in own)
 
 
@@ -192,8 +202,9 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
         )
     if not force:
         _require_no_unseen_replacement(transaction, chosen)
-    source, champion = load_bank(transaction.bank(chosen)), load_bank(transaction.champion_bank())
-    experts = [(source, task) for task in chosen.learned]
+    champion = load_bank(transaction.champion_bank()) if transaction.champion else None
+    load, banks = cache(load_bank), transaction.new_experts(chosen)
+    experts = [(load(folder), task) for task, folder in banks.items()]
     grown, verdict = merge_experts(champion, experts, policy, seed=0, may_ask=False)
     if verdict.outcome == "refused" and not force:
         headline = f"Version {chosen.number} does not fit the current champion"
@@ -202,7 +213,7 @@ def _join(transaction: Transaction, chosen: Version, policy: Policy, force: bool
         verdict = Verdict("refused", list(dict.fromkeys(chosen.reasons + verdict.reasons)))
     save_bank(grown, folder := transaction.folder / "joined")
     title, tags = f"promote version {chosen.number}", {PROMOTED_FROM: str(chosen.number)}
-    return NewVersion(title, folder, verdict, chosen.learned, policy, tags=tags)
+    return NewVersion(title, folder, verdict, list(banks), policy, tags=tags)
 
 
 def _require_no_unseen_replacement(transaction: Transaction, chosen: Version) -> None:
@@ -215,37 +226,13 @@ def _require_no_unseen_replacement(transaction: Transaction, chosen: Version) ->
             raise _refusal(f"Version {chosen.number} does not fit the current champion", [reason])
 
 
-def _bank_without(transaction: Transaction, champion: Version, task: str) -> Path:
-    """Return the champion's bank less one task. Only that task's domain changes."""
-    from expertbank.bank.calibration.routing import calibrate_routing
-    from expertbank.bank.storage.serialization import load_bank, save_bank
-
-    bank = load_bank(transaction.bank(champion))
-    domain, smaller = bank.domain_of(task), bank.without(task)
-    kept = {name for name in domain.tasks if name != task}
-    # If the domain once had exactly the experts that are left, it was calibrated on real images.
-    ancestors = _ancestors(transaction.registry, champion)
-    older = next((v for v in ancestors if task not in v.tasks and kept <= set(v.tasks)), None)
-    with suppress(ExpertbankError):  # That version may have been purged, or be damaged.
-        if kept and older and _same_experts(transaction, older, champion, kept):
-            earlier = load_bank(transaction.bank(older)).domain_of(min(kept))
-            if set(earlier.tasks) == kept:
-                restored = replace(earlier, name=domain.name)
-                for name in kept:  # A smoother may have been chosen since.
-                    restored = restored.with_swapped(bank.expert(name))
-                smaller = smaller.with_domain(restored)
-    save_bank(calibrate_routing(smaller, {}, seed=0), transaction.folder / "smaller")
-    return transaction.folder / "smaller"
-
-
-def _same_experts(
-    transaction: Transaction, first: Version, second: Version, tasks: set[str]
-) -> bool:
-    ours, theirs = (
-        {e["task"]["name"]: (e["task"], e["sha256"]) for e in manifest.read(folder)["experts"]}
-        for folder in map(transaction.bank, (first, second))
-    )
-    return all(ours[task] == theirs[task] for task in tasks)
+def _no_way_back(registry: Registry, champion: Version, parent: Version | None) -> UsageError:
+    fate = f"its weights were {parent.weights}" if parent else "it was deleted"
+    whole = (each for each in ancestors(champion, registry.versions()) if each.has_weights)
+    advice = "No earlier champion is left. 'expertbank retire' takes a task out."
+    if nearest := next(whole, None):
+        advice = f"'expertbank promote {nearest.number}' goes back to the nearest that is left."
+    return UsageError(f"Version {champion.parent} came before the champion, but {fate}. {advice}")
 
 
 def _refusal(headline: str, reasons: list[str]) -> GateError:

@@ -18,7 +18,7 @@ from expertbank.evaluation.clinical.measurement import MEASUREMENTS, Measurement
 from expertbank.evaluation.clinical.tuning import Promise
 from expertbank.evaluation.overlap import TUNING_FALSE_ALARM_RATE
 from expertbank.held_out.images import HeldOut, Score, answers_of
-from expertbank.registry import thresholds
+from expertbank.registry import lock, thresholds
 from expertbank.registry.gate import MOST_STRAYS
 from expertbank.registry.references import load_model
 from expertbank.registry.store import Registry
@@ -70,6 +70,7 @@ def tune(
             "of classes that you expect. Leave out --classes."
         )
     registry, asked = Registry(bank, home), Policy.asked_for(policy)
+    lock.require_usable(registry)
     base = registry.get(model)
     thresholds.require_tunable(base, registry.find())
     with scratch() as folder:

@@ -8,8 +8,10 @@ from expertbank.bank.storage import manifest
 from expertbank.bank.storage.layout import domains_by_task
 from expertbank.bank.threshold import Threshold
 from expertbank.data.sources import locations
-from expertbank.registry import approvals, policies
-from expertbank.registry.store import REPORT, Registry
+from expertbank.registry import policies
+from expertbank.registry.artifacts import REPORT
+from expertbank.registry.cards import approvals
+from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
 from expertbank.scratch import scratch
 from expertbank.settings import CHALLENGER, CHAMPION, DEFAULT_BANK, REPORTS, Policy
@@ -72,13 +74,13 @@ def report(
     registry = Registry(bank, home)
     chosen = registry.get(version)
     with scratch() as private:
-        page = b""
-        if registry.has_artifact(chosen, REPORT):
-            page = registry.artifact(chosen, REPORT, private).read_bytes()
+        artifacts = registry.artifacts(chosen)
+        page = artifacts.fetch(REPORT, private).read_bytes() if artifacts.has(REPORT) else b""
         if not approvals.has_place_in(page):
-            from expertbank.registry import reporting
+            from expertbank.registry.cards import reporting
 
-            page = reporting.render(registry, chosen, registry.download(chosen, private), private)
+            outline = reporting.outline_of(registry, chosen, private)
+            page = reporting.render(registry, chosen, outline, private)
     file = Path(folder, f"{bank}-version-{chosen.number}.html")
     locations.write(str(file), approvals.added_to(page, registry, chosen))
     if browser:

@@ -1,7 +1,8 @@
 """Turns decoded images into batches on the device that runs the networks."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import batched, groupby
 
@@ -14,6 +15,7 @@ from expertbank.pixels import Pixels
 
 CPU_BATCH_PIXELS = 16 * 112**2  # Activations of a larger batch fall out of the cache.
 GPU_BATCH_PIXELS = 256 * 224**2
+_GPU = threading.Lock()
 
 
 @cache
@@ -23,6 +25,11 @@ def device() -> torch.device:
         with suppress(RuntimeError):
             return torch.ones(1, device="cuda").add(1).device
     return torch.device("cpu")
+
+
+def exclusive() -> AbstractContextManager[object]:
+    """Let one request at a time use a GPU. Its memory, flags and CUDA graphs are the process's."""
+    return _GPU if device().type == "cuda" else nullcontext()
 
 
 class Normalised(nn.Module):

@@ -1,6 +1,7 @@
 """The options that several commands share. Each function adds some to a command."""
 
 from argparse import ArgumentParser as Parser
+from argparse import _ArgumentGroup
 
 from expertbank.cli import values
 from expertbank.settings import RECIPE_NAMES, RUNNERS
@@ -61,6 +62,10 @@ def running(command: Parser) -> None:
         choices=RUNNERS,
         help="in this process (default), under KFP's local runner, or on Kubeflow",
     )
+    cluster(where)
+
+
+def cluster(where: _ArgumentGroup) -> None:
     where.add_argument("--cluster", metavar="FILE", help="Kubeflow's settings, as YAML")
     for option, (key, meaning) in CLUSTER_OPTIONS.items():
         where.add_argument(option, dest=f"cluster.{key}", metavar=key.upper(), help=meaning)

@@ -114,6 +114,14 @@ def _using(command: AddCommand) -> None:
         "--csv", metavar="FILE", help="the spreadsheet (default: in expertbank-reports)"
     )
 
+    serve = command("serve", "Answer over HTTP, and follow the champion without a restart")
+    arguments.model(serve)
+    serve.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    serve.add_argument("--port", type=int, help="(default: 5001)")
+    serve.add_argument(
+        "--interval", metavar="SECONDS", type=float, help="between looks at the alias (default: 1)"
+    )
+
 
 def _judging(command: AddCommand) -> None:
     evaluate = command("evaluate", "Score a version on labelled, held-out images")
@@ -169,11 +177,24 @@ def _managing(command: AddCommand) -> None:
     rollback = command("rollback", "Make the champion's parent the champion")
     retire = command("retire", "Take one task out of the bank")
     retire.add_argument("task", metavar="TASK")
-    for move in (promote, rollback, retire):
+    erase = command("erase", "Delete a task's experts and reports from every version, for good")
+    erase.add_argument("task", metavar="TASK")
+    for move in (promote, rollback, retire, erase):
         move.add_argument("--reason", metavar="TEXT", help="recorded with the version")
+
+    prune = command("prune", "Delete the weights of old versions, and keep their history")
+    prune.add_argument(
+        "--keep", metavar="N", type=int, required=True, help="how many of the newest keep theirs"
+    )
+    for removal in (erase, prune):
+        removal.add_argument("--yes", action="store_true", help="do not ask first")
 
 
 def _others(command: AddCommand) -> None:
+    doctor = command("doctor", "Check what a run will need, and say how to mend what is missing")
+    arguments.settings(doctor)
+    arguments.cluster(doctor.add_argument_group("to check Kubeflow too"))
+
     demo = command(
         "demo", "Learn three synthetic tasks, then predict on images and a video", has_bank=False
     )
@@ -199,9 +220,13 @@ def _others(command: AddCommand) -> None:
     arguments.settings(reproduce)
     arguments.suite(reproduce)
 
+    command("init", "Make the current folder a DVC project that builds a bank", has_bank=False)
     stage = command("stage", "Run one stage of dvc.yaml, as DVC does", has_bank=False)
-    stage.add_argument("name", choices=["synthesize", "expert", "adaptify", "bank", "evaluate"])
+    stage.add_argument(
+        "name", choices=["synthesize", "entries", "expert", "adaptify", "bank", "evaluate"]
+    )
     stage.add_argument("task", metavar="TASK", nargs="?", help="for 'expert' and 'adaptify'")
+    stage.add_argument("--release", help="refuse to run as any other release of expertbank")
     command("suite", "Print the default Great Expectations suite, to edit a copy", has_bank=False)
 
 
@@ -210,5 +235,5 @@ JOBS = {
     "Using a bank": _using,
     "Measuring and tuning": _judging,
     "Managing versions": _managing,
-    "Trying and reproducing": _others,
+    "Setting up, trying and reproducing": _others,
 }

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import expertbank
-from expertbank import shutdown
+from expertbank import disks, shutdown
 from expertbank.cli import parser
 from expertbank.cluster import Cluster
 from expertbank.errors import NO_MEMORY, ExpertbankError
@@ -22,10 +22,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser.build().parse_args(arguments))
         command, as_json = options.pop("command"), options.pop("json")
-        from expertbank.cli import prediction_views, views
+        from expertbank.cli import prediction_views, removal_views, views
 
         if command == "watch":  # It may never return, so it reports as it goes.
             options["on_record"] = partial(views.show_record, as_json=as_json)
+        if command in removal_views.PLANS:
+            options["yes"] = partial(removal_views.consent, command, options.get("yes", False))
         if command == "predict":  # It may label a million images, so it too prints as it goes.
             return prediction_views.run(options, as_json)
         view = command + "".join(f" --{name}" for name in VIEW_OPTIONS if options.pop(name, False))
@@ -35,12 +37,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        return _fail(str(error), 1)
     except MemoryError:
         return _fail(NO_MEMORY, 1)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 1)
+    except (
+        Exception
+    ) as error:  # A library may have wrapped a disk's failure in an error of its own.
+        if (plain := disks.explained(error)) or isinstance(error, OSError):
+            return _fail(str(plain or error), 1)
+        raise
 
 
 def run() -> NoReturn:

@@ -93,7 +93,8 @@ def status(of: Status) -> None:
 
 
 def history(versions: list[Version]) -> None:
-    header = ["Version", "Alias", "Made (UTC)", "User", "Command", "Parent", "Gate", "Tasks"]
+    header = ["Version", "Alias", "Made (UTC)", "User", "Command", "Parent", "Gate"]
+    header += ["Weights", "Tasks"]
     rows = (
         [
             v.number,
@@ -103,6 +104,7 @@ def history(versions: list[Version]) -> None:
             v.title,
             v.parent or "",
             v.verdict,
+            v.weights,
             ", ".join(v.tasks),
         ]
         for v in versions
@@ -130,7 +132,7 @@ def changed(change: Change) -> None:
         say(f"  {warning}")
     if change.still_held_by:
         numbers = ", ".join(map(str, change.still_held_by))
-        say(f"These older versions still hold that expert: {numbers}")
+        say(f"Until you erase the task, these older versions still hold that expert: {numbers}")
 
 
 def _minute(time: str) -> str:

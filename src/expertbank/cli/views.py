@@ -11,6 +11,7 @@ from expertbank.cli import (
     curation_views,
     prediction_views,
     registry_views,
+    removal_views,
     video_views,
 )
 from expertbank.cli.terminal import json_lines, say, table, to_json
@@ -18,7 +19,9 @@ from expertbank.errors import DataError, GateError
 
 if TYPE_CHECKING:
     from expertbank.api.demo import Demo
+    from expertbank.api.doctor import Check
     from expertbank.api.drift import DriftReport
+    from expertbank.api.init import Project
     from expertbank.api.learn import Outcome
     from expertbank.api.reproduce import Reproduction
     from expertbank.api.tune import Tuned
@@ -32,6 +35,8 @@ DRIFTED = 4
 def show(command: str, result: Any, as_json: bool) -> int:
     if command == "watch":
         return _after_watch(result)
+    if command == "serve":
+        return 0
     if as_json:
         json_lines(result if isinstance(result, list) else [result])
     else:
@@ -52,6 +57,18 @@ def show_record(record: Record, as_json: bool) -> None:
     with progress.OUTPUT:
         say(to_json(record) if as_json else "\n  ".join(lines))
         sys.stdout.flush()
+
+
+def _checked(checks: list[Check]) -> None:
+    for check in checks:
+        say(f"{'ok' if check.passed else 'FAILED':<8}{check.name:<15}{check.finding}")
+
+
+def _initialised(project: Project) -> None:
+    for verb, names in (("Wrote", project.written), ("Kept", project.kept)):
+        if names:
+            say(f"{verb} {', '.join(names)}.")
+    say("Name your tasks in params.yaml, or leave its examples. 'dvc repro' then builds the bank.")
 
 
 def _validated(validation: Validation) -> None:
@@ -149,7 +166,11 @@ VIEWS: dict[str, Any] = {
     "promote": registry_views.changed,
     "rollback": registry_views.changed,
     "retire": registry_views.changed,
+    "erase": removal_views.erased,
+    "prune": removal_views.pruned,
     "reproduce": _reproduced,
+    "doctor": _checked,
+    "init": _initialised,
     "report": say,
     "stage": lambda path: say(f"Wrote {path}"),
     "suite": say,
@@ -158,6 +179,9 @@ ENDINGS: dict[str, Any] = {
     "learn": _after_learn,
     "backfill": _after_learn,
     "tune": _after_learn,
+    "erase": removal_views.after_asking,
+    "prune": removal_views.after_asking,
+    "doctor": lambda checks: int(not all(each.passed for each in checks)),
     "validate": _after_validate,
     "audit": _after_reading,
     "explain": _after_reading,

@@ -1,6 +1,6 @@
 """Traces a version's experts and thresholds back to the runs that made them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 from expertbank.bank.threshold import Threshold
 from expertbank.registry import keys
@@ -8,6 +8,25 @@ from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
 
 SPLITS = ("test", "val")
+
+
+def ancestors(version: Version, among: Iterable[Version]) -> Iterator[Version]:
+    """Yield a version's parent, the parent's parent, and so on.
+
+    A version that was deleted in MLflow no longer tells its parent. The line then goes on at the
+    newest champion before it, and by choice at one whose data the later versions still hold.
+    """
+    by_number = {each.number: each for each in among}
+    while number := version.parent:
+        if number not in by_number:
+            held = version.digests.items()
+            before = [each for each in by_number.values() if each.number < number]
+            if not (
+                ranked := [(v.digests.items() <= held, v.number) for v in before if v.was_champion]
+            ):
+                return
+            _, number = max(ranked)
+        yield (version := by_number[number])
 
 
 class Lineage:
@@ -22,14 +41,13 @@ class Lineage:
 
     def line(self, version: Version) -> list[Version]:
         """Return a version and then its ancestors."""
-        line = [version]
-        while parent := self.earlier.get(line[-1].parent or 0):
-            line.append(parent)
-        return line
+        return [version, *ancestors(version, self.earlier.values())]
 
     def origin(self, version: Version, task: str) -> Version | None:
         """Return the version whose run trained a task's expert. A promotion only copies one."""
         origin = next((each for each in self.line(version) if task in each.learned), None)
+        if origin and origin.digests[task] != version.digests[task]:
+            return None  # The version that replaced this expert was deleted.
         while origin and not self.split(origin, task):
             origin = self._promoted_from(origin)
         return origin

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from expertbank import leases, progress
-from expertbank.data.sources import locations, s3
+from expertbank.data.sources import conditions, locations, s3
 from expertbank.errors import ExpertbankError, UsageError
 from expertbank.registry.store import Registry
 
@@ -24,6 +24,7 @@ PROOF_TEXT = b"The lock of an expert bank lives here. Clients that cannot see th
 def locked(registry: Registry) -> Iterator[leases.Confirm]:
     """Hold the bank's lock. The registered model is created if it is missing."""
     if registry.embedded:
+        require_usable(registry)
         registry.home.mkdir(parents=True, exist_ok=True)
         file = str(registry.home / f"{registry.name}.lock")
         with leases.hold(file) as confirm:
@@ -31,7 +32,9 @@ def locked(registry: Registry) -> Iterator[leases.Confirm]:
             yield confirm
         return
     if recorded(registry) is None:
-        folder = locations.join(proposed(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}")
+        folder = locations.join(
+            require_usable(registry), f"{registry.name}-{uuid.uuid4().hex[:12]}"
+        )
         if not s3.is_s3_uri(folder):
             progress.announce(
                 f"The bank's lock goes in {folder}. "
@@ -41,6 +44,18 @@ def locked(registry: Registry) -> Iterator[leases.Confirm]:
         registry.ensure_model({TAG: folder})  # If two first runs race, the first tag stays.
     with leases.hold(locations.join(reachable_folder(registry), "lock")) as confirm:
         yield confirm
+
+
+def require_usable(registry: Registry) -> str:
+    """Refuse a registry whose lock could not be taken, and return where that is or will be."""
+    if registry.embedded:
+        with registry.explain_errors():
+            registry.embedded.require_writable()
+        return str(registry.home)
+    folder = reachable_folder(registry) or proposed(registry)
+    if s3.is_s3_uri(folder):
+        conditions.prove(s3.Address.parse(folder))
+    return folder
 
 
 def recorded(registry: Registry) -> str | None:

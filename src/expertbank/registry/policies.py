@@ -27,8 +27,7 @@ def stored(registry: Registry) -> Policy:
 
 
 def store(registry: Registry, policy: Policy) -> None:
-    with registry.explain_errors():
-        registry.client.set_registered_model_tag(registry.name, POLICY, json.dumps(asdict(policy)))
+    registry.set_model_tag(POLICY, json.dumps(asdict(policy)))
 
 
 def differences(old: Policy, new: Policy) -> str:

@@ -3,17 +3,22 @@
 import json
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run
 
-from expertbank import progress
+from expertbank import records
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.layout import domains_by_task
+from expertbank.errors import ExpertbankError
+from expertbank.leases import Confirm
 from expertbank.registry import commits, keys
-from expertbank.registry.store import MODEL_FOLDER, REPORT, Registry
+from expertbank.registry.artifacts import MODEL, OUTLINE, REPORT
+from expertbank.registry.embedded import sharing
+from expertbank.registry.store import Registry
 from expertbank.registry.version import DOMAIN, POLICY, THRESHOLD, Verdict, Version
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
@@ -36,61 +41,85 @@ class NewVersion:
     """The folders to log, by their names in the run."""
 
 
-def log_version(registry: Registry, new: NewVersion, parent: int | None) -> Version:
+def log_version(
+    registry: Registry, new: NewVersion, parent: int | None, confirm: Confirm
+) -> Version:
     """Write the run with its artifacts and its report, and register its model as a version."""
-    from expertbank.registry import reporting, served  # They import torch, unlike the rest.
+    discard_broken_runs(registry)
+    try:
+        with scratch() as folder:
+            version = _write(registry, new, _tags(new, parent), confirm, folder)
+    except BaseException:
+        with suppress(ExpertbankError):  # If this fails too, the next run does it.
+            confirm()
+            discard_broken_runs(registry)
+        raise
+    if registry.embedded:
+        sharing.share_files(registry.embedded.artifacts)
+    return version
 
-    client, tasks = registry.client, manifest.tasks(new.bank)
-    tags = Version.tags(new.title, tasks, new.learned, parent, new.verdict)
+
+def discard_broken_runs(registry: Registry) -> None:
+    """Delete the files of runs that made no version. A run is open only under the lock."""
+    for run in registry.unlisted_runs(" AND attributes.status != 'FINISHED'"):
+        artifacts = registry.artifacts(run)
+        for name in artifacts.names():
+            artifacts.delete(name)
+    with registry.explain_errors():
+        unfinished = f"attributes.status = 'RUNNING' AND tags.bank = '{registry.name}'"
+        for run in registry.client.search_runs([registry.experiment()], unfinished):
+            registry.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _tags(new: NewVersion, parent: int | None) -> dict[str, str]:
+    tags = Version.tags(new.title, manifest.tasks(new.bank), new.learned, parent, new.verdict)
     tags |= {DOMAIN + task: domain for task, domain in domains_by_task(new.bank).items()}
     for number, threshold in enumerate(manifest.thresholds(new.bank), start=1):
         tags[f"{THRESHOLD}{number}"] = json.dumps(asdict(threshold), ensure_ascii=False)
     if new.policy:
         tags[POLICY] = json.dumps(asdict(new.policy))
-    tags = keys.escaped(tags | commits.tags() | dict(new.tags))
-    with scratch() as folder, registry.explain_errors():
-        served.save(new.bank, folder / MODEL_FOLDER)
-        experiment = registry.experiment()
-        _close_broken_runs(registry, experiment)
-        summary = f"The gate's verdict: **{new.verdict.outcome}**. See `{REPORT}` in Artifacts."
-        own = {"bank": registry.name, "mlflow.note.content": summary}
-        run = client.create_run(experiment, run_name=new.title, tags=tags | own).info
-        now = int(time.time() * 1000)
-        client.log_batch(
-            run.run_id,
-            metrics=[
-                Metric(key, value, now, len(tasks))
-                for key, value in keys.escaped(new.metrics).items()
-            ],
-            params=[
-                Param(key, value)
-                for key, value in keys.escaped(dict(_flatten(new.parameters))).items()
-            ],
-        )
-        for name, path in {**new.artifacts, MODEL_FOLDER: folder / MODEL_FOLDER}.items():
-            client.log_artifacts(run.run_id, str(path), name)
-        source = f"{run.artifact_uri}/{MODEL_FOLDER}"
-        version = client.create_model_version(
-            registry.name, source, run.run_id, tags, description=new.title
-        )
-        number_file = f"{MODEL_FOLDER}/{manifest.VERSION_FILE}"
-        client.log_text(run.run_id, str(version.version), number_file)
-        try:
-            page = reporting.render(registry, Version.of(version), new.bank, folder)
-        except Exception as error:  # It reads older runs, whose faults must not stop this one.
-            progress.announce(f"The report could not be made ({type(error).__name__}).")
-        else:
-            (folder / REPORT).write_bytes(page)
-            client.log_artifact(run.run_id, str(folder / REPORT))
-        client.set_terminated(run.run_id)
-    return Version.of(version)
+    return keys.escaped(tags | commits.tags() | dict(new.tags))
 
 
-def _close_broken_runs(registry: Registry, experiment: str) -> None:
-    """Mark open runs as killed. A run is open only under the lock, so these were broken off."""
-    unfinished = f"attributes.status = 'RUNNING' AND tags.bank = '{registry.name}'"
-    for run in registry.client.search_runs([experiment], unfinished):
-        registry.client.set_terminated(run.info.run_id, "KILLED")
+def _write(
+    registry: Registry, new: NewVersion, tags: dict[str, str], confirm: Confirm, folder: Path
+) -> Version:
+    # These import torch, unlike the rest.
+    from expertbank.bank.storage.serialization import load_bank
+    from expertbank.registry import served
+    from expertbank.registry.cards import reporting
+    from expertbank.registry.cards.outline import Outline
+
+    served.save(new.bank, folder / MODEL)
+    records.write(outline := Outline.of(load_bank(new.bank)), folder / OUTLINE)
+    with registry.explain_errors():
+        run = _start_run(registry, new, tags)
+        client, artifacts = registry.client, registry.artifacts(run)
+        for name, path in {**new.artifacts, **{n: folder / n for n in (OUTLINE, MODEL)}}.items():
+            artifacts.upload(path, name)
+        confirm()  # Whoever has taken the lock since has deleted this run's files.
+        source, run_id = f"{artifacts.uri}/{MODEL}", run.info.run_id
+        version = Version.of(
+            client.create_model_version(registry.name, source, run_id, tags, description=new.title)
+        )
+        client.log_text(run_id, str(version.number), f"{MODEL}/{manifest.VERSION_FILE}")
+        reporting.store(registry, version, outline, folder)
+        client.set_terminated(run_id)
+    return version
+
+
+def _start_run(registry: Registry, new: NewVersion, tags: dict[str, str]) -> Run:
+    summary = f"The gate's verdict: **{new.verdict.outcome}**. See `{REPORT}` in Artifacts."
+    own = {"bank": registry.name, "mlflow.note.content": summary}
+    run = registry.client.create_run(registry.experiment(), run_name=new.title, tags=tags | own)
+    now, step = int(time.time() * 1000), len(manifest.tasks(new.bank))
+    metrics, parameters = keys.escaped(new.metrics), keys.escaped(dict(_flatten(new.parameters)))
+    registry.client.log_batch(
+        run.info.run_id,
+        metrics=[Metric(key, value, now, step) for key, value in metrics.items()],
+        params=[Param(key, value) for key, value in parameters.items()],
+    )
+    return run
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -3,15 +3,20 @@
 import re
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from expertbank.bank.bank import Bank
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.errors import ExpertbankError, UsageError
-from expertbank.registry.embedded import locate
+from expertbank.registry.embedded.store import locate
 from expertbank.settings import CHALLENGER, CHAMPION
+
+if TYPE_CHECKING:
+    from expertbank.registry.store import Registry
+    from expertbank.registry.version import Version
 
 ALWAYS_IN_REGISTRY = re.compile(rf"\d+|@[\w-]+|{CHAMPION}|{CHALLENGER}")
 ALIAS = re.compile(r"[\w-]+")
@@ -23,8 +28,31 @@ class Model(NamedTuple):
     """Its number in the registry. A bank that DVC built has none."""
 
 
+@dataclass(frozen=True)
+class Registered:
+    """A version's number or an alias, in its registry."""
+
+    registry: Registry
+    reference: str
+
+    def load(self, version: Version, scratch: Path) -> Model:
+        folder = self.registry.download(version, Path(tempfile.mkdtemp(dir=scratch)))
+        with self.registry.explain_damage(version):
+            return Model(load_bank(folder), version.number)
+
+
 def load_model(model: Path | str | int, bank: str, home: Path | str | None, scratch: Path) -> Model:
-    """Load a version by its number, an alias, a `models:/` URI, or the folder of a copy.
+    if isinstance(found := find_model(model, bank, home), Path):
+        return load_copy(found)
+    return found.load(found.registry.get(found.reference), scratch)
+
+
+def load_copy(bank: Path) -> Model:
+    return Model(load_bank(bank), manifest.version_in(bank.parent))
+
+
+def find_model(model: Path | str | int, bank: str, home: Path | str | None) -> Path | Registered:
+    """Find a version by its number, an alias, a `models:/` URI, or the folder of a copy.
 
     No folder can stand in for a number, `champion`, `challenger` or `@alias`. A `Path` is always a
     folder. Any other word is refused if it is both a folder of a bank and an alias.
@@ -40,16 +68,13 @@ def load_model(model: Path | str | int, bank: str, home: Path | str | None, scra
                     f"{reference} is both a folder and an alias. "
                     f"Write ./{reference} for the folder, or @{reference} for the alias."
                 )
-            return Model(load_bank(folder), manifest.version_in(folder.parent))
+            return folder
         if not may_be_alias:
             raise UsageError(f"{reference} is no version, alias, models:/ URI or folder of a bank.")
 
     from expertbank.registry.store import Registry
 
-    registry = Registry(bank, home)
-    version = registry.get(reference)
-    folder = registry.download(version, Path(tempfile.mkdtemp(dir=scratch)))
-    return Model(load_bank(folder), version.number)
+    return Registered(Registry(bank, home), reference)
 
 
 def _find_bank(folder: Path) -> Path | None:

@@ -21,6 +21,7 @@ from mlflow.protos.databricks_pb2 import TEMPORARILY_UNAVAILABLE
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType, Array, Map
 
+from expertbank.bank import images
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction
 from expertbank.bank.storage.manifest import BANK_FOLDER, version_in
@@ -79,7 +80,7 @@ def save(bank: Path, model: Path) -> None:
     shutil.copytree(bank, model / BANK_FOLDER)
 
 
-def _load_pyfunc(model: str) -> ServedBank:
+def _load_pyfunc(model: str) -> "ServedBank":
     """MLflow calls this. Every stored version names this module, so it must not move."""
     return ServedBank(load_bank(Path(model, BANK_FOLDER)), version_in(Path(model)))
 
@@ -134,8 +135,9 @@ class ServedBank:
         )
         bank, skipped = restrict(self.bank, router, task, domain), Skipped()
         batches = embedded(bank, inputs, skipped, limits.REQUEST_IMAGES)
-        by_file = FilePredictor(bank, router, per_frame).by_file(batches, skipped)
-        answers = [answer for own in by_file for answer in own]
+        with images.exclusive():
+            by_file = FilePredictor(bank, router, per_frame).by_file(batches, skipped)
+            answers = [answer for own in by_file for answer in own]
         if skipped.unreadable:
             faults = [f"row {row} {reason}" for row, reason in skipped.unreadable.items()]
             raise UsageError(f"'image' must hold a file's bytes, but {'; '.join(faults[:10])}.")

@@ -3,25 +3,26 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from mlflow import MlflowClient, MlflowException
-from mlflow.artifacts import download_artifacts
-from mlflow.entities import RunData
+from mlflow.entities import Run, RunData, ViewType
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.store.entities import PagedList
 
-from expertbank.bank.storage.manifest import BANK_FOLDER
-from expertbank.errors import ExpertbankError, OutageError, UsageError
+from expertbank import disks
+from expertbank.bank.storage import manifest
+from expertbank.errors import DamagedBankError, ExpertbankError, OutageError, UsageError
 from expertbank.registry import keys
-from expertbank.registry.embedded import locate
+from expertbank.registry.artifacts import MODEL, Artifacts
+from expertbank.registry.embedded.store import locate
 from expertbank.registry.version import REQUEST, UNREADABLE_TAG, Version
 from expertbank.settings import CHAMPION, DEFAULT_BANK, require_name
 
-MODEL_FOLDER, REPORT = "model", "report.html"
 PAGE = 1000
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 """Without this, MLflow's pages would open on the view for a language model's traces."""
@@ -53,16 +54,19 @@ class Registry:
 
     @cached_property
     def client(self) -> MlflowClient:
-        if self.embedded:
-            self.embedded.prepare()
-        return MlflowClient(self.uri, self.uri)
+        uri = self.embedded.open() if self.embedded else self.uri
+        return MlflowClient(uri, uri)
 
     @contextmanager
     def explain_errors(self) -> Iterator[None]:
         """Turn the failures of MLflow, and of the stores behind it, into messages."""
         try:
             yield
+        except ExpertbankError:
+            raise
         except Exception as error:
+            if self.embedded and (plain := disks.explained(error, f"the registry in {self.home}")):
+                raise plain from error
             if type(error).__module__.partition(".")[0] not in CLIENT_LIBRARIES:
                 raise
             is_refusal = isinstance(error, MlflowException) and error.get_http_status_code() < 500
@@ -71,9 +75,9 @@ class Registry:
             raise kind(f"The registry at {self} failed: {reason}", anonymous=True) from error
 
     def model(self) -> RegisteredModel | None:
-        if self.embedded and not self.embedded.database.exists():
-            return None
-        with self.explain_errors(), _unless("RESOURCE_DOES_NOT_EXIST"):
+        with self.explain_errors(), _unless("RESOURCE_DOES_NOT_EXIST"), suppress(FileNotFoundError):
+            if self.embedded:
+                self.embedded.database.stat()  # Unlike `exists`, this tells of a closed folder.
             return self.client.get_registered_model(self.name)
         return None
 
@@ -92,8 +96,7 @@ class Registry:
                 self.client.create_registered_model(self.name, tags, DESCRIPTION)
         model = self.model()
         for key in tags.keys() - (model.tags if model else {}):
-            with self.explain_errors():
-                self.client.set_registered_model_tag(self.name, key, tags[key])
+            self.set_model_tag(key, tags[key])
 
     def aliases(self) -> dict[str, int]:
         model = self.model()
@@ -106,6 +109,10 @@ class Registry:
     def set_tag(self, version: Version, key: str, value: str) -> None:
         with self.explain_errors():
             self.client.set_model_version_tag(self.name, str(version.number), key, value)
+
+    def set_model_tag(self, key: str, value: str) -> None:
+        with self.explain_errors():
+            self.client.set_registered_model_tag(self.name, key, value)
 
     def drop_alias(self, alias: str, version: Version) -> None:
         if self.aliases().get(alias) == version.number:
@@ -135,12 +142,7 @@ class Registry:
 
     def versions(self, where: str = "") -> list[Version]:
         """Return the versions that are expert banks, oldest first."""
-        aliases, query = self.aliases(), f"name = '{self.name}'{where}"
-        with self.explain_errors():
-            found = page = self.client.search_model_versions(query, PAGE)
-            while page.token:
-                page = self.client.search_model_versions(query, PAGE, page_token=page.token)
-                found.extend(page)
+        aliases, found = self.aliases(), self._stored_versions(f"name = '{self.name}'{where}")
         versions = (
             self._read(each, [alias for alias in aliases if aliases[alias] == int(each.version)])
             for each in found
@@ -150,11 +152,17 @@ class Registry:
     def _read(self, stored: ModelVersion, aliases: Sequence[str]) -> Version | None:
         """Read a version. MLflow's pages can edit its tags, and then its run's copies are used."""
         with suppress(*UNREADABLE_TAG):
-            return Version.of(stored, aliases)
+            return self._located(Version.of(stored, aliases))
         run = self._run(stored.run_id)
         with suppress(*UNREADABLE_TAG):
-            return Version.of(stored, aliases, run.tags if run else None)
+            return self._located(Version.of(stored, aliases, run.tags if run else None))
         return None
+
+    def _located(self, version: Version) -> Version:
+        return replace(version, source=self._resolve(version.source))
+
+    def _resolve(self, address: str) -> str:
+        return self.embedded.resolve(address) if self.embedded else address
 
     def made_by(self, request: str) -> Version | None:
         found = self.versions(f" AND tags.{REQUEST} = '{request}'") if request else []
@@ -178,33 +186,59 @@ class Registry:
             return self.client.get_run(run_id).data if run_id else None
         return None
 
-    def has_artifact(self, version: Version, name: str) -> bool:
+    def unlisted_runs(self, where: str = "") -> list[Run]:
+        """Return the bank's runs that no version lists: they broke off, or theirs was deleted."""
         with self.explain_errors():
-            return any(each.path == name for each in self.client.list_artifacts(version.run_id))
+            experiments = _all(partial(self.client.search_experiments, ViewType.ALL))
+            ids, query = [e.experiment_id for e in experiments], f"tags.bank = '{self.name}'{where}"
+            runs = _all(partial(self.client.search_runs, ids, query, ViewType.ALL))
+        return [run for run in runs if not self.models_of(run.info.run_id)]
+
+    def models_of(self, run_id: str) -> set[str]:
+        """Return the registered models that list a run. MLflow can copy a version to another."""
+        return {each.name for each in self._stored_versions(f"run_id = '{run_id}'")}
+
+    def _stored_versions(self, query: str) -> list[ModelVersion]:
+        with self.explain_errors():
+            return _all(partial(self.client.search_model_versions, query))
+
+    def artifacts(self, of: Version | Run) -> Artifacts:
+        if isinstance(of, Run):
+            uri = of.info.artifact_uri
+        elif (uri := of.source.removesuffix(f"/{MODEL}")) == of.source:  # MLflow made this copy.
+            with self.explain_errors():
+                return self.artifacts(self.client.get_run(of.run_id))
+        return Artifacts(self._resolve(uri), self.uri, self.explain_errors)
 
     def download(self, version: Version, folder: Path) -> Path:
         """Return the version's bank, where it lies on this disk or else copied below `folder`."""
-        if model := self._model_on_disk(version):
-            return model / BANK_FOLDER
-        source = f"{version.source}/{BANK_FOLDER}"
-        with self.explain_errors():
-            return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=self.uri))
+        version.require_weights()
+        bank = self.artifacts(version).fetch(f"{MODEL}/{manifest.BANK_FOLDER}", folder)
+        with self.explain_damage(version):
+            manifest.read(bank)
+        return bank
 
-    def artifact(self, version: Version, name: str, folder: Path) -> Path:
-        """Return a file or a folder of the version's run, only to be read. It may not be a copy."""
-        model = self._model_on_disk(version)
-        return model.parent / name if model else self.download_artifact(version, name, folder)
+    def verified(self, version: Version, folder: Path) -> Path:
+        """Download the version's bank, and check every file against its digest."""
+        bank = self.download(version, folder)
+        with self.explain_damage(version):
+            manifest.verify(bank)
+        return bank
 
-    def _model_on_disk(self, version: Version) -> Path | None:
-        is_local = self.embedded and version.source.startswith("file:")
-        return Path(unquote(urlsplit(version.source).path)) if is_local else None
-
-    def download_artifact(self, version: Version, name: str, folder: Path) -> Path:
-        """Copy a file or a folder of the version's run into `folder`."""
-        folder.mkdir(parents=True, exist_ok=True)
-        with self.explain_errors():
-            self.client.download_artifacts(version.run_id, name, str(folder))
-        return folder / name
+    @contextmanager
+    def explain_damage(self, version: Version) -> Iterator[None]:
+        """Say which version a damaged file belongs to, and how to go on without it."""
+        try:
+            yield
+        except DamagedBankError as error:
+            way_out = "Restore that file from a backup, or from a copy of the version"
+            if CHAMPION in version.aliases:
+                way_out += ", or put another version in use with 'expertbank rollback' or 'promote'"
+            raise DamagedBankError(
+                f"Version {version.number} of {self.name}, at {version.source}, is damaged: "
+                f"{error.fault}. {way_out}.",
+                anonymous=True,
+            ) from error
 
     def experiment(self) -> str:
         """Return the id of the experiment for the bank's runs, and create it if it is missing."""
@@ -222,6 +256,14 @@ class Registry:
     def artifact_root(self) -> str:
         with self.explain_errors():
             return str(self.client.get_experiment(self.experiment()).artifact_location)
+
+
+def _all[T](search: Callable[..., PagedList[T]]) -> list[T]:
+    """Gather every page of one of MLflow's searches."""
+    found = list(page := search(max_results=PAGE))
+    while page.token:
+        found.extend(page := search(max_results=PAGE, page_token=page.token))
+    return found
 
 
 @contextmanager

@@ -31,6 +31,7 @@ def register(
     progress.announce("Registering")
     with begin(registry) as transaction:
         require_tunable(base, transaction.champion)  # It may have moved by now.
+        registry.get(base.number).require_weights()  # Or one of its tasks may have been erased.
         save_bank(tuned, folder := transaction.folder / "tuned")
         title, policy = f"tune version {base.number}", transaction.policy.changed_by(asked)
         verdict, artifacts = gate.decide([], policy), {"evaluation": evaluation}

@@ -13,6 +13,7 @@ from expertbank.bank.threshold import Threshold, missing
 from expertbank.errors import OutageError
 from expertbank.leases import Confirm
 from expertbank.registry import policies, publishing
+from expertbank.registry.artifacts import EXPERTS
 from expertbank.registry.lock import locked
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
@@ -42,10 +43,20 @@ class Transaction:
         return self.champion.thresholds if self.champion else []
 
     def bank(self, version: Version) -> Path:
-        """Return the folder of a version's bank, which is downloaded at most once."""
+        """Return the folder of a version's bank, which is downloaded and checked only once."""
         if (number := version.number) not in self._banks:
-            self._banks[number] = self.registry.download(version, self.folder / str(number))
+            self._banks[number] = self.registry.verified(version, self.folder / str(number))
         return self._banks[number]
+
+    def new_experts(self, version: Version) -> dict[str, Path]:
+        """Return a bank for each task that a version learned, if its expert is still there."""
+        if version.has_weights:
+            return dict.fromkeys(version.learned, self.bank(version))
+        artifacts, folder = self.registry.artifacts(version), self.folder / str(version.number)
+        names = {task: f"{EXPERTS}/{task}" for task in version.learned}
+        return {
+            t: artifacts.fetch(name, folder) for t, name in names.items() if artifacts.has(name)
+        }
 
     def champion_bank(self) -> Path:
         """Return the champion's bank or, if there is no champion, a path that holds none."""
@@ -54,7 +65,7 @@ class Transaction:
     def log(self, new: NewVersion) -> Version:
         """Write a run and a version whose parent is the champion. No alias moves."""
         new = replace(new, tags={USER: self.user, **new.tags})
-        return publishing.log_version(self.registry, new, self.champion_number)
+        return publishing.log_version(self.registry, new, self.champion_number, self.confirm)
 
     def publish(self, new: NewVersion) -> Version:
         """Log a version, and make it the champion if it passed, or else the challenger."""

@@ -11,6 +11,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from expertbank.bank.task import Task
 from expertbank.bank.threshold import Threshold
+from expertbank.errors import UsageError
 from expertbank.registry import keys
 from expertbank.settings import Policy
 
@@ -19,6 +20,10 @@ VerdictKind = Literal["passed", "waiting", "refused"]
 DIGEST, DOMAIN, MOVE, THRESHOLD = "data_digest/", "domain/", "move/", "threshold/"
 """The prefixes of the tags for each task's digest and domain, each move and each threshold."""
 REQUEST, PROMOTED_FROM, POLICY, USER = "request", "promoted_from", "policy", "mlflow.user"
+WEIGHTS = "weights"
+"""The tag of a version whose weights were `pruned` or `erased`."""
+ERASED = "erased/"
+"""The prefix of the registered model's tag for each task that was erased."""
 UNREADABLE_TAG = (KeyError, ValueError, TypeError, AttributeError)
 MOST_REASONS = 12  # A tag holds 8,000 characters.
 
@@ -73,10 +78,33 @@ class Version:
     user: str | None
     """Who asked for it."""
     thresholds: list[Threshold]
+    weights: str
+    """`kept`, or how they were removed: `pruned` or `erased`."""
+
+    @property
+    def has_weights(self) -> bool:
+        return self.weights == "kept"
+
+    @property
+    def was_approved(self) -> bool:
+        """Whether a person promoted it, as it is or by adding its experts to a later champion."""
+        return any(move.action.startswith(("promoted", "forced")) for move in self.moves)
+
+    @property
+    def was_champion(self) -> bool:
+        actions = {move.action for move in self.moves}
+        return self.verdict == "passed" or bool(actions & {"promoted", "forced"})
+
+    def require_weights(self) -> None:
+        if not self.has_weights:
+            raise UsageError(
+                f"The weights of version {self.number} were {self.weights}, and only its history "
+                "and its report are left. 'expertbank history' shows which versions have theirs.",
+                anonymous=True,
+            )
 
     def artifact_folder(self, kind: str, task: str) -> str:
-        """Return where the run keeps one task's `data` or `evaluation`."""
-        return f"{kind}/{task}" if len(self.learned) > 1 else kind
+        return artifact_folder(kind, task, self.learned)
 
     @staticmethod
     def tags(
@@ -144,7 +172,13 @@ class Version:
                 for key in sorted(tags)
                 if key.startswith(THRESHOLD)
             ],
+            weights=tags.get(WEIGHTS, "kept"),
         )
+
+
+def artifact_folder(kind: str, task: str, learned: Sequence[str]) -> str:
+    """Return where a run that learned these tasks keeps one task's `data` or `evaluation`."""
+    return f"{kind}/{task}" if len(learned) > 1 else kind
 
 
 def _texts(tag: str) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from expertbank.bank.domains.domain import Domain
+from expertbank.bank.routing.routing import RouterCalibration
 from expertbank.bank.task import Task
 from expertbank.bank.threshold import Threshold
 from expertbank.data.findings import Validation
@@ -14,6 +14,7 @@ from expertbank.evaluation.clinical.figures import DomainFigures
 from expertbank.evaluation.clinical.measurement import Measurement
 from expertbank.evaluation.scoring import Evaluation
 from expertbank.reports import clinical, pages
+from expertbank.settings import Router
 from expertbank.video.results import Results
 
 SHOWN_TIMELINES = 6
@@ -52,8 +53,20 @@ class TaskChapter:
 
 
 @dataclass(frozen=True)
+class DomainOutline:
+    """A domain without its weights."""
+
+    name: str
+    tasks: list[str]
+    labels: list[str]
+    thresholds: list[Threshold]
+    calibration: dict[int, RouterCalibration]
+    default_router: Router
+
+
+@dataclass(frozen=True)
 class DomainChapter:
-    domain: Domain
+    domain: DomainOutline
     studies: Sequence[Study]
     """Those that are not of one task: the tuning sets and the regression set."""
     tasks: Sequence[TaskChapter]
@@ -110,6 +123,7 @@ class Card:
     domains: Sequence[DomainChapter]
     videos: Sequence[VideoChapter]
     routing_plots: Path | None
+    erased: Sequence[str]
 
     @property
     def tasks(self) -> list[TaskChapter]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from expertbank import errors, shutdown
+from expertbank import disks, errors, shutdown
 from expertbank.data.sources import locations
 from expertbank.errors import ExpertbankError
 from expertbank.steps.request import Request
@@ -18,7 +18,8 @@ from expertbank.steps.request import Request
 @contextmanager
 def reported[R: Request](kind: type[R], request_json: str) -> Iterator[R]:
     """Parse a step's request, and report any failure of the block to its error file."""
-    request = kind.from_json(request_json)
+    with reported_to(None):
+        request = kind.from_json(request_json)
     with reported_to(request.error_file):
         yield request
 
@@ -33,7 +34,8 @@ def reported_to(error_file: str | None) -> Iterator[None]:
     except MemoryError:
         _exit(ExpertbankError(errors.NO_MEMORY, anonymous=True), error_file)
     except Exception as error:
-        message = str(error) if isinstance(error, OSError) else f"A step failed: {error!r}"
+        plain = disks.explained(error) or (error if isinstance(error, OSError) else None)
+        message = str(plain) if plain else f"A step failed: {error!r}"
         _exit(ExpertbankError(message, anonymous=errors.for_log(error)), error_file)
 
 

@@ -7,19 +7,21 @@ from expertbank.registry.version import Version
 from expertbank.steps.request import Request
 
 
-def run_page(host: str | None, run_id: str) -> str:
-    return f"{host}/#/runs/details/{run_id}"
+def run_page(pages: str | None, run_id: str) -> str | None:
+    return pages and f"{pages.rstrip('/')}/#/runs/details/{run_id}"
 
 
 def tags(request: Request, run_id: str) -> dict[str, str]:
-    page = {"kfp.run_url": run_page(request.kfp_host, run_id)} if request.kfp_host else {}
-    return {"kfp.run_id": run_id, **page}
+    page = run_page(request.kubeflow_pages, run_id)
+    return {"kfp.run_id": run_id} | ({"kfp.run_url": page} if page else {})
 
 
 def write(request: Request, version: Version | None, page: Path) -> None:
     if version is None:
         page.write_text("The champion holds every task already.\n")
         return
-    registry = Registry(request.bank, request.home)
-    link = f"{registry}/#/experiments/{registry.experiment()}/runs/{version.run_id}"
-    page.write_text(f"Version {version.number}, {version.verdict}: [MLflow run]({link})\n")
+    run = f"MLflow run {version.run_id}"
+    if pages := request.mlflow_pages:
+        experiment = Registry(request.bank, request.home).experiment()
+        run = f"[{run}]({pages.rstrip('/')}/#/experiments/{experiment}/runs/{version.run_id})"
+    page.write_text(f"Version {version.number}, {version.verdict}: {run}\n")

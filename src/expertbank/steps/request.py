@@ -1,9 +1,11 @@
 """What a run was asked to do."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields
-from typing import Self
+from typing import Any, Self
 
+from expertbank.data.sources import locations
 from expertbank.data.sources.choices import Layout
 from expertbank.data.validation.suite import Suite
 from expertbank.errors import UsageError
@@ -31,7 +33,11 @@ class Request(Section):
     """Where a run that validates data leaves the report that names files."""
     error_file: str | None = None
     """Where a step in another process leaves the full message of a failure."""
-    kfp_host: str | None = None
+    start_file: str | None = None
+    """Where the first step that has the workspace says so."""
+    kubeflow_pages: str | None = None
+    mlflow_pages: str | None = None
+    """The addresses at which a person can open the two, for the links between their runs."""
     checkpoints: str | None = None
     """A folder that outlives a killed run. Without it, only a retried pod can resume."""
     layout: Layout = field(default_factory=Layout)
@@ -46,16 +52,32 @@ class Request(Section):
         return [self.source]
 
     def to_json(self) -> str:
-        """Escape what KFP rewrites in any parameter: `python3`, placeholders and its workspace."""
-        text = json.dumps(asdict(self))
-        for rewritten in ("python3", "{{", "/kfp-workspace"):
-            text = text.replace(rewritten, rf"{rewritten[:-1]}\u{ord(rewritten[-1]):04x}")
-        return text
+        return _as_parameter(asdict(self))
+
+    @property
+    def own_file(self) -> str:
+        """Where `by_reference` stores the request."""
+        assert self.error_file, "Only a request for another process is stored."
+        return f"{self.error_file}.request"
+
+    def by_reference(self) -> str:
+        """Store the request, and return a short one that stands for it.
+
+        The digest keeps whoever else may write there from changing what is asked.
+        """
+        locations.write(self.own_file, data := self.to_json().encode())
+        return _as_parameter({"stored": self.own_file, "digest": _digest(data)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """Parse a request. `Request` itself takes either kind, and keeps the fields they share."""
-        values = json.loads(text)
+        if "stored" in (values := json.loads(text)):
+            if _digest(data := locations.read(values["stored"]) or b"") != values["digest"]:
+                raise UsageError(
+                    "The stored request is gone or has changed. Run the backfill again.",
+                    anonymous=True,
+                )
+            values = json.loads(data)
         if cls is Request:
             values = {each.name: values[each.name] for each in fields(cls) if each.name in values}
         return parse(cls, values, origin="The request")
@@ -117,3 +139,15 @@ class VideoRequest(Request):
     @property
     def sources(self) -> list[str]:
         return [each for each in (self.source, self.adaptation.videos) if each]
+
+
+def _as_parameter(values: dict[str, Any]) -> str:
+    """Escape what KFP rewrites in any parameter: `python3`, placeholders and its workspace."""
+    text = json.dumps(values)
+    for rewritten in ("python3", "{{", "/kfp-workspace"):
+        text = text.replace(rewritten, rf"{rewritten[:-1]}\u{ord(rewritten[-1]):04x}")
+    return text
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -18,6 +18,7 @@ from expertbank.errors import (
 )
 from expertbank.trigger import file_sample
 from expertbank.trigger.landing import Landing, Record, State
+from expertbank.trigger.withdrawals import Withdrawal
 
 FIRST_DELAY, LONGEST_DELAY = 10, 900
 MOST_FAILURES = 5
@@ -29,6 +30,10 @@ STATES: dict[str, State] = {
 }
 GAVE_UP = f"Gave up after {MOST_FAILURES} failures. Write {folders.MARKER} again to retry."
 STALE_MARKER = f"Files are newer than {folders.MARKER}. Write it again when the upload is whole."
+WITHDRAWN = {
+    "retired": "The champion no longer holds it. It runs again when its files change.",
+    "erased": "It was erased from the registry. It runs again when its files change.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,16 +43,21 @@ class Dispatcher:
     landing: Landing
     learn: Callable[[Record, bool], Outcome]
     """Runs a task. It is also told whether the task's data may replace what was learned."""
+    withdrawal: Callable[[str], Withdrawal | None] = lambda task: None
 
     def dispatch(self, task: str) -> Record | None:
         """Run the task if it is due, and return its new record, or None if there was nothing to do.
 
         For a task that is not due, only its marker and its record are read.
         """
-        if not self._is_due(task):
+        if not (self._as_in_bank(task) or self._is_due(task)):
             return None
         try:
             with leases.hold(self.landing.claim(task), wait=False):
+                if record := self._as_in_bank(task):
+                    if record.state == "erased":  # The data report names the task's files.
+                        locations.remove(self.landing.report(task))
+                    return self.landing.write(record)
                 return self._dispatch_claimed(task) if self._is_due(task) else None
         except leases.BusyError:
             return None
@@ -67,6 +77,32 @@ class Dispatcher:
             None
             if record.state == "learned"
             else f"Its state is {record.state!r}. See {self.landing.results}."
+        )
+
+    def _as_in_bank(self, task: str) -> Record | None:
+        """Return a new record if the task has left the bank or has come back, and else None.
+
+        An upload from before it left never runs, even if its record is gone.
+        """
+        left, record = self.withdrawal(task), self.landing.read(task)
+        if left is None:
+            is_back = record is not None and record.state == "retired" and record.version
+            return replace(record, state="learned", reasons=[]) if record and is_back else None
+        marker = self.landing.marker(task)
+        is_older = marker is not None and marker.modified < left.time
+        if record and record.state == left.state:
+            return None
+        if not (is_older or (record and record.state in ("learned", "retired"))):
+            return None
+        if record is None or not record.signature:
+            listing = locations.list_stamps(self.landing.source(task))
+            record = Record(task, left.state, signature=locations.signature(listing))
+        return replace(
+            record,
+            state=left.state,
+            reasons=[WITHDRAWN[left.state]],
+            marker=_name(marker) if marker and is_older else record.marker,
+            learned_files=[] if left.state == "erased" else record.learned_files,
         )
 
     def _is_due(self, task: str) -> bool:
@@ -98,9 +134,9 @@ class Dispatcher:
         if record and record.signature == signature:
             if same_marker:
                 return self._run(record, listing)
-            if record.version:  # These very files have their version already.
-                self.landing.write(replace(record, marker=fresh.marker))
-                return None
+            if record.version or record.state in WITHDRAWN:  # These very files have had their run.
+                record = self.landing.write(replace(record, marker=fresh.marker))
+                return record if record.state in WITHDRAWN else None
         elif same_marker or any(each.modified > marker.modified for each in listing):
             return self.landing.write(replace(fresh, state="incomplete", reasons=[STALE_MARKER]))
         return self._run(replace(fresh, signature=signature), listing)

@@ -1,5 +1,6 @@
 """A landing zone: one folder for each task, and beside them a record of what became of each."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace
@@ -12,7 +13,20 @@ from expertbank.errors import ExpertbankError, UsageError
 RESULTS = "_results"
 FORMAT = 2
 
-State = Literal["incomplete", "running", "retrying", "learned", "waiting", "refused", "failed"]
+LONGEST_NAME = 250
+"""The bytes that a disk allows for a file's name, less those of its suffix."""
+
+State = Literal[
+    "incomplete",
+    "running",
+    "retrying",
+    "learned",
+    "waiting",
+    "refused",
+    "failed",
+    "retired",
+    "erased",
+]
 
 
 @dataclass(frozen=True)
@@ -58,13 +72,13 @@ class Landing:
         return locations.stamp(locations.join(self.root, task, folders.MARKER))
 
     def report(self, task: str) -> str:
-        return locations.join(self.results, f"{task}.html")
+        return locations.join(self.results, f"{_stem(task)}.html")
 
     def claim(self, task: str) -> str:
-        return locations.join(self.results, ".claims", task)
+        return locations.join(self.results, ".claims", _stem(task))
 
     def read(self, task: str) -> Record | None:
-        location = locations.join(self.results, f"{task}.json")
+        location = locations.join(self.results, f"{_stem(task)}.json")
         if (data := locations.read(location)) is None:
             return None
         try:
@@ -83,6 +97,13 @@ class Landing:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         record = replace(record, updated=now, format=FORMAT)
         text = json.dumps(asdict(record), indent=1, ensure_ascii=False) + "\n"
-        location = locations.join(self.results, f"{record.task}.json")
+        location = locations.join(self.results, f"{_stem(record.task)}.json")
         locations.write(location, text.encode(errors="backslashreplace"))
         return record
+
+
+def _stem(task: str) -> str:
+    """Return the name of a task's files. One that is too long is cut, and kept apart by a hash."""
+    if len(name := os.fsencode(task)) <= LONGEST_NAME:
+        return task
+    return f"{task[:40]}-{hashlib.sha256(name).hexdigest()[:12]}"

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -12,8 +13,10 @@ from expertbank.api import learn as learning
 from expertbank.api.options import Options, learn_request
 from expertbank.cluster import Cluster
 from expertbank.errors import ExpertbankError, OutageError, UsageError
+from expertbank.registry.store import Registry
 from expertbank.trigger.dispatcher import Dispatcher, delay
 from expertbank.trigger.landing import Landing, Record
+from expertbank.trigger.withdrawals import Withdrawals
 
 
 class Records(list[Record]):
@@ -44,9 +47,9 @@ def watch(
         template = replace(template, policy=template.policy.as_standing())
     zone = Landing(template.source, template.bank)
     if runner == "kfp":
-        from expertbank.api.runners import kubeflow
+        from expertbank.api.runners.kubeflow import addresses
 
-        kubeflow.as_pods_see_it([template], target)
+        addresses.for_requests([template], target)
 
     def learn(record: Record, may_replace: bool) -> learning.Outcome:
         request = replace(
@@ -56,7 +59,9 @@ def watch(
         )  # fmt: skip
         return learning.run([request], runner, target)
 
-    passes = _Passes(Dispatcher(zone, learn), on_record, side_by_side=runner == "kfp")
+    withdrawals = Withdrawals(Registry(template.bank, template.home))
+    dispatcher = Dispatcher(zone, learn, withdrawals.of)
+    passes = _Passes(dispatcher, withdrawals, on_record, side_by_side=runner == "kfp")
     if once:
         return passes.make(wait=True)
     progress.announce(f"Watching {landing}")
@@ -73,8 +78,13 @@ def watch(
 
 class _Passes:
     def __init__(
-        self, dispatcher: Dispatcher, on_record: Callable[[Record], None], side_by_side: bool
+        self,
+        dispatcher: Dispatcher,
+        withdrawals: Withdrawals,
+        on_record: Callable[[Record], None],
+        side_by_side: bool,
     ) -> None:
+        self._withdrawals = withdrawals
         self._dispatcher, self._on_record, self._side_by_side = dispatcher, on_record, side_by_side
         self._threads: dict[str, threading.Thread] = {}
         self._seen: set[str] = set()
@@ -83,9 +93,13 @@ class _Passes:
         """Look at every task once. On a cluster they run side by side, each on a thread here."""
         records = Records()
         records.errors = []
+        self._refresh()
         for task in self._dispatcher.landing.tasks():
             if not self._side_by_side:
+                before = len(records)
                 self._look_at(task, records)
+                if len(records) > before:  # Its run may have taken long.
+                    self._refresh()
             elif task not in self._threads or not self._threads[task].is_alive():
                 self._threads[task] = threading.Thread(
                     target=self._look_at, args=(task, records), daemon=True
@@ -94,6 +108,10 @@ class _Passes:
         for thread in self._threads.values() if wait else ():
             thread.join()
         return records
+
+    def _refresh(self) -> None:
+        with suppress(ExpertbankError):  # A task that is due will meet this error, and record it.
+            self._withdrawals.refresh()
 
     def _look_at(self, task: str, records: Records) -> None:
         try:

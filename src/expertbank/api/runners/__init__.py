@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from expertbank import records
 from expertbank.cluster import Cluster
 from expertbank.errors import UsageError
-from expertbank.registry.lock import reachable_folder
+from expertbank.registry import checkpoints, lock
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.settings import RUNNERS
@@ -21,14 +20,15 @@ def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
     if runner not in RUNNERS:
         raise UsageError(f"The runner {runner!r} is none of {', '.join(RUNNERS)}.")
     registry = Registry(requests[0].bank, requests[0].home)
-    reachable_folder(registry)  # A lock that is out of reach should stop the run before the work.
+    if runner != "kfp":  # What would stop the run at its end should stop it before the work.
+        lock.require_usable(registry)
     with scratch() as folder:
         if runner == "kfp":
-            from expertbank.api.runners import kubeflow
+            from expertbank.api.runners.kubeflow import submission
 
-            kubeflow.run(requests, cluster, folder)
+            submission.run(requests, cluster, folder)
             return
-        with resumable(requests, registry.home / "checkpoints") as resuming:
+        with resumable(requests, registry.home / checkpoints.FOLDER) as resuming:
             if runner == "kfp-local":
                 from expertbank.api.runners import kfp_local
 
@@ -42,8 +42,10 @@ def run(requests: Sequence[Request], runner: str, cluster: Cluster) -> None:
 @contextmanager
 def resumable[R: Request](requests: Sequence[R], root: Path) -> Iterator[list[R]]:
     """Give each request a folder for checkpoints, which stays until a run of it has ended well."""
-    names = ([each.bank, each.task, isinstance(each, VideoRequest)] for each in requests)
-    folders = [root.resolve() / records.digest(name)[:12] for name in names]
+    folders = [
+        checkpoints.folder(root, each.bank, each.task, is_video=isinstance(each, VideoRequest))
+        for each in requests
+    ]
     yield [replace(r, checkpoints=str(f)) for r, f in zip(requests, folders, strict=True)]
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)

@@ -15,10 +15,11 @@ from expertbank.steps.request import Request
 
 
 def run(requests: Sequence[Request], folder: Path) -> None:
-    error_file, workspace = str(folder / "error.json"), folder / "workspace"
+    workspace = folder / "workspace"
     workspace.mkdir()
     local.init(local.SubprocessRunner(use_venv=False), str(folder / "artifacts"), str(workspace))
-    requests = [replace(request, error_file=error_file) for request in requests]
+    error_files = [str(folder / f"error-{index}.json") for index in range(len(requests))]
+    requests = [replace(r, error_file=f) for r, f in zip(requests, error_files, strict=True)]
     graph, arguments = graph_for(requests, cluster=None)
     try:
         with progress.quiet_output(), warnings.catch_warnings():
@@ -26,4 +27,4 @@ def run(requests: Sequence[Request], folder: Path) -> None:
             graph(**arguments)
     except RuntimeError as error:
         unexpected = ExpertbankError("A step of the pipeline failed. Its log is above.")
-        raise failure.recover(error_file) or unexpected from error
+        raise next(filter(None, map(failure.recover, error_files)), unexpected) from error

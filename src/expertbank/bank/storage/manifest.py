@@ -9,7 +9,7 @@ from typing import Any
 from expertbank.bank.input_size import Scale
 from expertbank.bank.task import Task
 from expertbank.bank.threshold import Threshold
-from expertbank.errors import DamagedBankError
+from expertbank.errors import DamagedBankError, ExpertbankError
 from expertbank.pixels import FORMAT_2_RANGE, DisplayRange
 from expertbank.settings import Precision
 
@@ -39,9 +39,9 @@ def write(folder: Path, content: dict[str, Any]) -> None:
 def read(folder: Path) -> dict[str, Any]:
     """Return the bank's description, after checking its format and its digest."""
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = json.loads(_bytes(folder / MANIFEST))
         if manifest["format"] > FORMAT:
-            raise DamagedBankError(
+            raise ExpertbankError(
                 f"The bank in {folder} has format {manifest['format']}, and this release reads up "
                 f"to {FORMAT}. Upgrade expertbank.",
                 anonymous=True,
@@ -49,7 +49,7 @@ def read(folder: Path) -> dict[str, Any]:
         content: dict[str, Any] = manifest["bank"]
         if manifest["format"] in (2, FORMAT) and _digest(content) == manifest["sha256"]:
             return _from_format_2(content) if manifest["format"] == 2 else content
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise _damaged(folder / MANIFEST) from error
     raise _damaged(folder / MANIFEST)
 
@@ -57,7 +57,7 @@ def read(folder: Path) -> dict[str, Any]:
 def read_file(folder: Path, entry: dict[str, Any]) -> bytes:
     """Read the file that an entry names, and check it against its digest."""
     file = folder / entry["file"]
-    data = file.read_bytes() if file.is_file() else b""
+    data = _bytes(file)
     if hashlib.sha256(data).hexdigest() != entry["sha256"]:
         raise _damaged(file)
     return data
@@ -118,11 +118,17 @@ def _files(content: Any) -> Iterator[dict[str, Any]]:
         yield from _files(part)
 
 
-def _damaged(file: Path) -> DamagedBankError:
-    return DamagedBankError(
-        f"{file} is missing or does not match its digest. Restore it, or use another version.",
-        anonymous=True,
-    )
+def _bytes(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise _damaged(file, "is missing") from error
+
+
+def _damaged(file: Path, how: str = "does not match its digest") -> DamagedBankError:
+    error = DamagedBankError(f"{file} {how}. Restore it, or use another version.", anonymous=True)
+    error.fault = f"{file.name} {how}"
+    return error
 
 
 def _digest(content: dict[str, Any]) -> str:

@@ -56,7 +56,7 @@ def extent(stream: BinaryIO) -> Extent:
 def _explain_errors() -> Iterator[None]:
     try:
         yield
-    except UnreadableError, MemoryError:
+    except (UnreadableError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
         raise UnreadableError(f"has pixels over the limit of {limits.IMAGE_PIXELS:,}") from error

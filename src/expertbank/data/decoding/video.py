@@ -98,7 +98,7 @@ def recognise(stream: BinaryIO) -> Video | None:
         container = av.open(stream, "r", options=CONTAINER_OPTIONS)
     except MemoryError:
         raise
-    except av.FFmpegError, OSError:
+    except (av.FFmpegError, OSError):
         return None
     return Video(container)
 

@@ -47,7 +47,7 @@ class Layout(Section):
         """Take a function's arguments."""
         return cls(table=table, columns=dict(columns or {}), images=str(images) if images else None)
 
-    def over(self, other: Layout) -> Layout:
+    def over(self, other: "Layout") -> "Layout":
         """Return this layout, with what it leaves open taken from the other."""
         return Layout(
             table=self.table or other.table,

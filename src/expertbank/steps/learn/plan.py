@@ -18,6 +18,7 @@ from expertbank.data.dataset import Dataset
 from expertbank.data.examples import Examples
 from expertbank.errors import DataError
 from expertbank.settings import Settings
+from expertbank.steps.checkout import require_room
 from expertbank.steps.learn import names
 from expertbank.steps.learn.choose_trunk import advise_on, new_trunk
 from expertbank.steps.request import LearnRequest
@@ -68,6 +69,8 @@ def plan(request: LearnRequest, parent: Path, work: Workspace, sibling: Path | N
     else:
         trunk = new_trunk(settings.trunk, _side_of_first_task(request, work))
     save_trunk(trunk, work.features / TRUNK)
+    if not existing:  # Only now is it known how large the bank will be.
+        require_room(request, work.features / TRUNK)
     shards = math.ceil(len(examples) / settings.data.images_per_shard)
     cache_key = records.digest([__version__, asdict(task), manifest.read(work.features / TRUNK)])
     checkpoints = request.checkpoints or str(work.features / "checkpoints")

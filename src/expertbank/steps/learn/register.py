@@ -12,7 +12,7 @@ from expertbank.registry import gate
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, register_once
-from expertbank.registry.version import Version
+from expertbank.registry.version import Version, artifact_folder
 from expertbank.settings import Policy
 from expertbank.steps.learn.calibrate import calibrate
 from expertbank.steps.learn.evaluate import GateInput, evaluate
@@ -103,8 +103,8 @@ def _new_version(
     parameters = {each.request.task: _parameters(each.new_expert) for each in tasks}
     artifacts: dict[str, Path] = {}
     for each, evaluation in zip(tasks, candidate.evaluations, strict=True):
-        suffix = f"/{each.request.task}" if len(tasks) > 1 else ""
-        artifacts |= {f"data{suffix}": each.findings, f"evaluation{suffix}": evaluation}
+        for kind, folder in (("data", each.findings), ("evaluation", evaluation)):
+            artifacts[artifact_folder(kind, each.request.task, names)] = folder
     return NewVersion(
         title=f"learn {names[0]}" if len(names) == 1 else f"backfill {len(names)} tasks",
         bank=candidate.bank,

@@ -29,7 +29,6 @@ def added_to(card: bytes, registry: Registry, version: Version) -> bytes:
         "state.html",
         version=version,
         champion=registry.find(),
-        was_approved=any(move.action.startswith(("promoted", "forced")) for move in version.moves),
         moves=sorted(moves, key=lambda each: each[0].time),
         policy=policies.stored(registry),
         today=datetime.now(UTC).date(),

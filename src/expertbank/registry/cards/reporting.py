@@ -7,18 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from expertbank import records
-from expertbank.bank.bank import Bank
-from expertbank.bank.domains.domain import Domain
+from expertbank import progress, records
 from expertbank.bank.recipes import recipe_of
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.bank.task import Task
 from expertbank.bank.threshold import missing
 from expertbank.data.findings import Validation
 from expertbank.errors import ExpertbankError
-from expertbank.evaluation import estimate
 from expertbank.evaluation.clinical.measurement import BASES, MEASUREMENTS, Measurement
 from expertbank.evaluation.scoring import Evaluation
+from expertbank.registry.artifacts import OUTLINE, REPORT
+from expertbank.registry.cards.outline import Outline
 from expertbank.registry.lineage import Lineage
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
@@ -26,6 +25,7 @@ from expertbank.reports.model_card import (
     Card,
     Changes,
     DomainChapter,
+    DomainOutline,
     Study,
     TaskChapter,
     VideoChapter,
@@ -33,44 +33,70 @@ from expertbank.reports.model_card import (
 from expertbank.video import results
 
 
-def render(registry: Registry, version: Version, bank: Path, scratch: Path) -> bytes:
-    return _Reporter(registry, version, load_bank(bank), scratch).card().render()
+def render(registry: Registry, version: Version, outline: Outline, scratch: Path) -> bytes:
+    return _Reporter(registry, version, outline, scratch).card().render()
+
+
+def store(registry: Registry, version: Version, outline: Outline, scratch: Path) -> None:
+    """Put the card among the run's artifacts."""
+    try:
+        page = render(registry, version, outline, scratch)
+    except Exception as error:  # It reads older runs, whose faults must not stop this one.
+        progress.announce(f"The report could not be made ({type(error).__name__}).")
+        return
+    scratch.mkdir(parents=True, exist_ok=True)
+    (scratch / REPORT).write_bytes(page)
+    registry.artifacts(version).upload(scratch / REPORT, REPORT)
+
+
+def outline_of(registry: Registry, version: Version, scratch: Path) -> Outline:
+    """Return a version's stored outline. Release 0.1.0 stored none, so there its bank is read."""
+    artifacts, folder = registry.artifacts(version), scratch / str(version.number)
+    if artifacts.has(OUTLINE):
+        return records.read(Outline, artifacts.fetch(OUTLINE, folder))
+    bank = registry.download(version, folder)
+    with registry.explain_damage(version):
+        return Outline.of(load_bank(bank))
 
 
 class _Reporter:
-    def __init__(self, registry: Registry, version: Version, bank: Bank, scratch: Path) -> None:
-        self.registry, self.version, self.bank, self.scratch = registry, version, bank, scratch
-        self.lineage = Lineage(registry, version)
+    def __init__(
+        self, registry: Registry, version: Version, outline: Outline, scratch: Path
+    ) -> None:
+        self.registry, self.version, self.scratch = registry, version, scratch
+        self.outline, self.lineage = outline, Lineage(registry, version)
         self.line = self.lineage.line(version)
-        self.origins = {task: self.lineage.origin(version, task) for task in bank.tasks}
+        self.origins = {
+            each.name: self.lineage.origin(version, each.name) for each in outline.tasks
+        }
 
     def card(self) -> Card:
-        tasks = {expert.task.name: self._task(expert.task) for expert in self.bank.experts}
+        tasks = {task.name: self._task(task) for task in self.outline.tasks}
         regression = self._regression()
         domains = [
             DomainChapter(
                 domain,
                 [*self._tunings(domain), *self._of_domain(regression, domain)],
-                [tasks[task] for task in self.bank.tasks if task in domain.tasks],
+                [chapter for task, chapter in tasks.items() if task in domain.tasks],
             )
-            for domain in self.bank.domains
+            for domain in self.outline.domains
         ]
-        smoothed = [expert.task.name for expert in self.bank.experts if expert.smoother]
         return Card(
             bank=self.registry.name,
             version=self.version,
             ancestors=self.line[1:],
-            trunk=f"{self.bank.trunk.name}, in {self.bank.trunk.precision}",
+            trunk=self.outline.trunk,
             changes=self._changes(tasks, regression),
             domains=domains,
-            videos=[chapter for task in smoothed for chapter in self._video(task)],
+            videos=[chapter for task in self.outline.smoothed for chapter in self._video(task)],
             routing_plots=self._routing_plots(),
+            erased=self.outline.erased,
         )
 
     def _changes(self, tasks: dict[str, TaskChapter], regression: Study | None) -> Changes:
-        version, parent = self.version, next(iter(self.line[1:]), None)
+        version, parent = self.version, self.lineage.earlier.get(self.version.parent or 0)
         held, tuned = (parent.tasks, parent.thresholds) if parent else ([], [])
-        learned = [tasks[task] for task in version.learned]
+        learned = [tasks[task] for task in version.learned if task in tasks]
         studies = [each for task in learned for each in task.studies] + [regression]
         # An expert that joined a moved champion was measured against another, which does not count.
         runs = filter(None, [version, *map(self.origins.get, version.learned)])
@@ -90,17 +116,18 @@ class _Reporter:
             estimated_losses={
                 task: loss
                 for task in held
+                if task in tasks
                 if (loss := metrics.get(f"estimated_loss/{task}")) is not None
             },
         )
 
     def _task(self, task: Task) -> TaskChapter:
-        domain, origin = self.bank.domain_of(task.name), self.origins[task.name]
+        domain, origin = self.outline.domain_of(task.name), self.origins[task.name]
         if origin is None:
             return TaskChapter(task, domain.name, recipe_of(task).name)
         evaluation, data = (origin.artifact_folder(k, task.name) for k in ("evaluation", "data"))
         split, is_current = self.lineage.split(origin, task.name), self._is_current(origin, domain)
-        now = estimate.by_task(domain, domain.recalls).get(task.name)
+        now = self.outline.estimates.get(task.name)
         then = self.lineage.metrics[origin.number].get(f"val_accuracy/{task.name}")
         measured = self._read(dict[str, Measurement], origin, f"{evaluation}/{MEASUREMENTS}") or {}
         return TaskChapter(
@@ -118,7 +145,7 @@ class _Reporter:
             self._read(Validation, origin, f"{data}/findings.json"),
         )
 
-    def _tunings(self, domain: Domain) -> Iterator[Study]:
+    def _tunings(self, domain: DomainOutline) -> Iterator[Study]:
         """Yield the images on which the domain was tuned. Thresholds last only while it stays."""
         tuners = {(v := self.lineage.tuner(each)).number: v for each in domain.thresholds}
         for number, version in sorted(tuners.items(), reverse=True):
@@ -140,12 +167,12 @@ class _Reporter:
                 return Study(BASES["regression"], origin.number, figures) if figures else None
         return None
 
-    def _of_domain(self, study: Study | None, domain: Domain) -> Iterator[Study]:
+    def _of_domain(self, study: Study | None, domain: DomainOutline) -> Iterator[Study]:
         if study and any(each.name == domain.name for each in study.figures.domains):
             then = self.lineage.earlier[study.version]
             yield study._replace(is_current=self._is_current(then, domain))
 
-    def _is_current(self, then: Version, domain: Domain) -> bool:
+    def _is_current(self, then: Version, domain: DomainOutline) -> bool:
         return self.lineage.has_same_domain(then, self.version, domain.tasks)
 
     def _routing_plots(self) -> Path | None:
@@ -153,7 +180,7 @@ class _Reporter:
         newest = max(filter(None, self.origins.values()), key=lambda v: v.number, default=None)
         if newest and (task := newest.learned[-1]) in self.origins:
             with suppress(ExpertbankError, OSError):
-                if self._is_current(newest, self.bank.domain_of(task)):
+                if self._is_current(newest, self.outline.domain_of(task)):
                     return self._fetch(newest, newest.artifact_folder("evaluation", task))
         return None
 
@@ -176,4 +203,4 @@ class _Reporter:
         return None
 
     def _fetch(self, version: Version, name: str) -> Path:
-        return self.registry.artifact(version, name, self.scratch / str(version.number))
+        return self.registry.artifacts(version).fetch(name, self.scratch / str(version.number))

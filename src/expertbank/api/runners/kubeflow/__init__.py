@@ -1,0 +1,1 @@
+"""Runs a pipeline on a Kubeflow cluster."""

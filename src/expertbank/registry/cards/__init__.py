@@ -1,0 +1,1 @@
+"""Makes a version's model card from what the registry holds."""

@@ -1,0 +1,1 @@
+"""MLflow on SQLite, with its artifacts beside it, in one folder that may be moved or copied."""

@@ -1,0 +1,180 @@
+"""Finds and deletes all that the registry holds of one task."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from mlflow.entities import Run
+
+from expertbank import progress, records
+from expertbank.bank.storage.serialization import load_bank, save_bank
+from expertbank.errors import DamagedBankError, UsageError
+from expertbank.evaluation.clinical.measurement import MEASUREMENTS, Measurement
+from expertbank.registry import checkpoints, keys
+from expertbank.registry.artifacts import EXPERTS, MODEL, OUTLINE, REPORT, Artifacts
+from expertbank.registry.cards import reporting
+from expertbank.registry.removal import weights
+from expertbank.registry.store import Registry
+from expertbank.registry.transaction import Transaction
+from expertbank.registry.version import DIGEST, ERASED, Move, Version, artifact_folder
+from expertbank.settings import CHAMPION
+from expertbank.video import results
+
+OUT_OF_REACH = (
+    "The task's images, and the reports and spreadsheets that commands wrote for you.",
+    "Copies and backups of the registry or of a version, and what a versioned S3 bucket keeps.",
+    "DVC's outputs, cache and remotes.",
+    "Kubeflow's artifacts and cache, and checkpoints on other machines.",
+    "Running servers. 'expertbank serve' drops it by itself, and any other must be restarted.",
+)
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What `erase` will do or, once it is `done`, has done."""
+
+    task: str
+    champion: int | None
+    """The champion, if it holds the task. It is registered again without it."""
+    remaining: list[str]
+    """The tasks that the champion holds afterwards."""
+    versions: list[int]
+    """The versions that hold the task. They lose their weights, and the task's reports."""
+    runs: list[str]
+    """The runs that hold it, and that no version lists."""
+    checkpoints: list[str]
+    set_aside: dict[int, list[str]]
+    """By version, the other tasks' experts that are not in use, and are kept for `promote`."""
+    lost: list[str]
+    """The other tasks' experts that cannot be kept, as the version that learned them is gone."""
+    other_models: list[str]
+    """The registered models that have a copy of such a version, which loses its weights too."""
+    out_of_reach: list[str] = field(default_factory=lambda: list(OUT_OF_REACH))
+    done: bool = False
+    version: int | None = None
+    """The champion afterwards."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan(registry: Registry, task: str) -> Erasure:
+    versions = registry.versions() if registry.model() else []
+    holding = [each for each in versions if task in each.tasks]
+    champion = next((each for each in versions if CHAMPION in each.aliases), None)
+    staying = weights.experts_in(v for v in versions if v is champion or v not in holding)
+    spare = {
+        v.number: _others(weights.learned_by(v), task) - staying for v in holding if v.has_weights
+    }
+    lost = _others(weights.experts_in(holding), task).difference(staying, *spare.values())
+    models = {name for each in holding for name in registry.models_of(each.run_id)}
+    planned = Erasure(
+        task=task,
+        champion=champion.number if champion and champion in holding else None,
+        remaining=[each for each in champion.tasks if each != task] if champion else [],
+        versions=[each.number for each in holding],
+        runs=[run.info.run_id for run in _unlisted_runs(registry, task)],
+        checkpoints=list(map(str, _checkpoints(registry, task))),
+        set_aside={number: sorted(dict(each)) for number, each in spare.items() if each},
+        lost=weights.names(lost),
+        other_models=sorted(models - {registry.name}),
+    )
+    if not (planned.versions or planned.runs or planned.checkpoints):
+        registry.require_model()
+        known = dict.fromkeys(name for each in versions for name in each.tasks)
+        raise UsageError(f"The bank has never had a task {task!r}. It has had: {', '.join(known)}.")
+    return planned
+
+
+def carry_out(transaction: Transaction, planned: Erasure, reason: str | None) -> None:
+    """Delete the files, once the champion no longer needs them. It is safe to do this again."""
+    registry, task = transaction.registry, planned.task
+    versions = list(map(registry.get, planned.versions))
+    for version in progress.track(versions, "Erasing", len(versions)):
+        transaction.confirm()
+        _set_aside(transaction, version, planned.set_aside.get(version.number, []))
+        weights.remove(registry, version, "erased", transaction.folder)
+        _delete_traces(registry.artifacts(version), task, version.learned)
+        _delete_own_figures(transaction, version, task)
+        shutil.rmtree(transaction.folder / str(version.number), ignore_errors=True)
+    for run in _unlisted_runs(registry, task):
+        artifacts, learned = registry.artifacts(run), json.loads(run.data.tags["learned"])
+        _delete_traces(artifacts, task, learned)
+        for name in (MODEL, OUTLINE, *["evaluation", results.FOLDER] * (not learned)):
+            artifacts.delete(name)
+    for folder in _checkpoints(registry, task):
+        shutil.rmtree(folder)
+    for version in versions:
+        _write_card(transaction, version)
+    _record(transaction, Move(f"erased {task}", reason), task)
+
+
+def _others(experts: set[weights.ExpertKey], task: str) -> set[weights.ExpertKey]:
+    return {each for each in experts if each[0] != task}
+
+
+def _unlisted_runs(registry: Registry, task: str) -> list[Run]:
+    runs = registry.unlisted_runs() if registry.model() else []
+    return [run for run in runs if DIGEST + task in keys.restored(run.data.tags)]
+
+
+def _checkpoints(registry: Registry, task: str) -> Iterator[Path]:
+    for is_video in (False, True):
+        root = registry.home / checkpoints.FOLDER
+        if (folder := checkpoints.folder(root, registry.name, task, is_video=is_video)).exists():
+            yield folder
+
+
+def _set_aside(transaction: Transaction, version: Version, tasks: list[str]) -> None:
+    """Keep each of these experts as a bank of its own. Its images may be gone."""
+    with suppress(DamagedBankError):
+        for task in tasks:
+            folder = transaction.folder / str(version.number) / EXPERTS / task
+            save_bank(load_bank(transaction.bank(version)).of_expert(task), folder)
+            transaction.registry.artifacts(version).upload(folder, f"{EXPERTS}/{task}")
+
+
+def _delete_traces(artifacts: Artifacts, task: str, learned: list[str]) -> None:
+    """Delete a run's model card and, if the run learned the task, what it stored of that."""
+    artifacts.delete(REPORT)
+    if task in learned:
+        artifacts.delete(f"{EXPERTS}/{task}")
+        for kind in ("data", "evaluation"):
+            artifacts.delete(artifact_folder(kind, task, learned))
+
+
+def _delete_own_figures(transaction: Transaction, version: Version, task: str) -> None:
+    """Take the task out of the outline, and delete a smoothing or tuning that was of it alone."""
+    registry, folder = transaction.registry, transaction.folder / str(version.number)
+    artifacts = registry.artifacts(version)
+    run = registry.runs([version]).get(version.number)
+    if run and run.params.get("task") == task:
+        artifacts.delete(results.FOLDER)
+    if not artifacts.has(OUTLINE):
+        return
+    outline = reporting.outline_of(registry, version, transaction.folder).without(task)
+    if not version.learned and artifacts.has(name := f"evaluation/{MEASUREMENTS}"):
+        tuning = records.read(dict[str, Measurement], artifacts.fetch(name, folder))["tuning"]
+        if not {each.name for each in tuning.domains} & {each.name for each in outline.domains}:
+            artifacts.delete("evaluation")
+    records.write(outline, folder / OUTLINE)
+    artifacts.upload(folder / OUTLINE, OUTLINE)
+
+
+def _write_card(transaction: Transaction, version: Version) -> None:
+    registry, artifacts = transaction.registry, transaction.registry.artifacts(version)
+    if artifacts.has(OUTLINE):
+        folder = transaction.folder / "cards"
+        outline = reporting.outline_of(registry, version, folder)
+        reporting.store(registry, version, outline, folder)
+
+
+def _record(transaction: Transaction, move: Move, task: str) -> None:
+    """The registered model gets a record too, as versions can be deleted in MLflow."""
+    registry = transaction.registry
+    if version := registry.find() or next(reversed(registry.versions()), None):
+        transaction.record_move(version, move)
+    value = json.dumps(asdict(replace(move, user=transaction.user)), ensure_ascii=False)
+    for key, text in keys.escaped({ERASED + task: value}).items():
+        registry.set_model_tag(key, text)

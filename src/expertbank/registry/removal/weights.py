@@ -1,0 +1,51 @@
+"""Removes a version's weights, and keeps its history and all that its model card shows."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from expertbank import records
+from expertbank.bank.storage.manifest import BANK_FOLDER
+from expertbank.errors import DamagedBankError
+from expertbank.registry.artifacts import MODEL, OUTLINE, Artifacts
+from expertbank.registry.store import Registry
+from expertbank.registry.version import WEIGHTS, Version
+
+NOTE = "REMOVED.txt"
+"""This is left in the model's place, or MLflow would download an empty folder without a word."""
+
+ExpertKey = tuple[str, str]
+"""A task's name and the digest of its data."""
+
+
+def remove(registry: Registry, version: Version, how: str, scratch: Path) -> None:
+    """The tag comes before the deletion, so that no command ever loads half a model."""
+    artifacts, folder = registry.artifacts(version), scratch / f"removing-{version.number}"
+    if version.has_weights and not artifacts.has(OUTLINE):
+        from expertbank.registry.cards.reporting import outline_of
+
+        with suppress(DamagedBankError):
+            records.write(outline_of(registry, version, folder), folder / OUTLINE)
+            artifacts.upload(folder / OUTLINE, OUTLINE)
+    registry.set_tag(version, WEIGHTS, how)
+    artifacts.delete(MODEL)
+    folder.mkdir(exist_ok=True)
+    (folder / NOTE).write_text(f"The weights of version {version.number} were {how}.\n")
+    artifacts.upload(folder / NOTE, f"{MODEL}/{NOTE}")
+
+
+def size(artifacts: Artifacts) -> int:
+    """Return the bytes of a run's bank, which are none if it is gone."""
+    return artifacts.size(f"{MODEL}/{BANK_FOLDER}")
+
+
+def experts_in(versions: Iterable[Version]) -> set[ExpertKey]:
+    return {expert for each in versions if each.has_weights for expert in each.digests.items()}
+
+
+def learned_by(version: Version) -> set[ExpertKey]:
+    return {(task, version.digests[task]) for task in version.learned}
+
+
+def names(experts: Iterable[ExpertKey]) -> list[str]:
+    return [f"{task} (data {digest[:12]})" for task, digest in sorted(experts)]

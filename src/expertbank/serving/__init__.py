@@ -1,0 +1,1 @@
+"""An HTTP server that answers with whichever version an alias names now."""
