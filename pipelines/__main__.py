@@ -6,11 +6,11 @@ from pathlib import Path
 from kfp import compiler
 
 from expertbank.cluster import Cluster
-from expertbank.pipelines.graphs import adaptify_graph, backfill_graph, learn_graph
+from expertbank.pipelines.graphs import adaptify_graph, backfill_graph, build, learn_graph
 from expertbank.pipelines.pods import Pods
 
 folder, *cluster = sys.argv[1:]
 pods = Pods(Cluster.of(cluster[0] if cluster else None))
 graphs = {"learn": learn_graph, "backfill": backfill_graph, "adaptify": adaptify_graph}
 for name, graph in graphs.items():
-    compiler.Compiler().compile(graph(pods), str(Path(folder, f"{name}.yaml")))
+    compiler.Compiler().compile(build(graph, pods), str(Path(folder, f"{name}.yaml")))

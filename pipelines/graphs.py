@@ -5,7 +5,9 @@ A request is JSON, such as {"source": "s3://landing/retina", "task": "retina"}.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -34,6 +36,7 @@ from expertbank.steps.request import Request, VideoRequest
 
 WORKSPACE = dsl.WORKSPACE_PATH_PLACEHOLDER
 RUN_ID = dsl.PIPELINE_JOB_ID_PLACEHOLDER
+_BUILDING = threading.Lock()
 MOST_PARAMETER_BYTES = 60_000
 """A step gets its parameters as one argument, maybe twice over. Linux allows 131,072 bytes."""
 
@@ -42,15 +45,21 @@ def graph_for(requests: Sequence[Request], cluster: Cluster | None) -> tuple[Any
     """Return the pipeline that runs these requests, and its arguments."""
     pods = Pods(cluster)
     if isinstance(requests[0], VideoRequest):
-        return adaptify_graph(pods), {"request": requests[0].to_json()}
+        return build(adaptify_graph, pods), {"request": requests[0].to_json()}
     if len(requests) == 1:
-        return learn_graph(pods), {"request": requests[0].to_json()}
+        return build(learn_graph, pods), {"request": requests[0].to_json()}
     references = [request.by_reference() for request in requests]
     if len(json.dumps(references)) > MOST_PARAMETER_BYTES:
         raise UsageError(
             f"{len(requests):,} tasks are too many for one pipeline. Make two backfills."
         )
-    return backfill_graph(pods), {"requests": references}
+    return build(backfill_graph, pods), {"requests": references}
+
+
+def build(graph: Callable[[Pods], Any], pods: Pods) -> Any:
+    """KFP builds one pipeline at a time, and takes seconds to inspect a long call stack."""
+    with _BUILDING, ThreadPoolExecutor(1) as fresh_stack:
+        return fresh_stack.submit(graph, pods).result()
 
 
 def learn_graph(pod: Pods) -> Any:

@@ -1,5 +1,6 @@
 """Commands in real processes that start quickly, and can be signalled at an exact point."""
 
+import ctypes
 import json
 import multiprocessing
 import os
@@ -32,10 +33,17 @@ CONTEXT.set_forkserver_preload(
 class Fork:
     """`kill_at` and `stop_at` name a function, as `module:name`, on whose first call to do so."""
 
-    def __init__(self, *arguments, kill_at=None, stop_at=None, largest_file=None):
+    def __init__(self, *arguments, kill_at=None, stop_at=None, largest_file=None, as_user=False):
         self._folder = Path(tempfile.mkdtemp(dir=".", prefix=".fork")).resolve()
         traps = {kill_at: signal.SIGKILL, stop_at: signal.SIGSTOP}
-        job = (list(map(str, arguments)), self._folder, dict(os.environ), traps, largest_file)
+        job = (
+            list(map(str, arguments)),
+            self._folder,
+            dict(os.environ),
+            traps,
+            largest_file,
+            as_user,
+        )
         self.process = CONTEXT.Process(target=_run, args=job, daemon=True)
         self.process.start()
 
@@ -75,7 +83,7 @@ def until(condition, seconds=300):
         time.sleep(0.05)
 
 
-def _run(arguments, folder, environment, traps, largest_file):
+def _run(arguments, folder, environment, traps, largest_file, as_user):
     from expertbank.cli import main
 
     os.environ.clear()
@@ -89,6 +97,8 @@ def _run(arguments, folder, environment, traps, largest_file):
             _trap(target, number)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    if as_user:  # Without its capabilities, even root is bound by a file's mode.
+        ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
     sys.argv[1:] = arguments
     main.run()
 

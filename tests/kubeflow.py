@@ -33,6 +33,9 @@ class Kubeflow(ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__((HOST, 0), _Handler)
         self.folder, self.experiments, self.runs = folder, [], []
+        self.health = {"apiServerTagName": "2.18.0", "multi_user": True}
+        self.fates = []
+        """The states in which the next runs are left without running, or errors to answer with."""
         self.url = f"http://{HOST}:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -57,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         match url.path.removeprefix("/apis/v2beta1/").split("/"):
             case ["healthz"]:
-                self._reply(api.V2beta1GetHealthzResponse(multi_user=True))
+                self._reply(self.server.health)
             case ["experiments"]:
                 found = [
                     e
@@ -77,21 +80,28 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = SimpleNamespace(data=self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.endswith("/experiments"):
+        if self.path.endswith(":terminate"):
+            (run,) = (each for each in self.server.runs if each.run_id in self.path)
+            run.state, made = api.V2beta1RuntimeState.CANCELED, {}
+        elif self.path.endswith("/experiments"):
             made = CODEC.deserialize(body, "V2beta1Experiment")
             made.experiment_id = uuid.uuid4().hex
             self.server.experiments.append(made)
         else:
+            fate = self.server.fates.pop(0) if self.server.fates else None
+            if isinstance(fate, dict):
+                return self._reply(fate, 500)
             made = CODEC.deserialize(body, "V2beta1Run")
-            made.run_id, made.state = uuid.uuid4().hex, api.V2beta1RuntimeState.RUNNING
+            made.run_id, made.state = uuid.uuid4().hex, fate or api.V2beta1RuntimeState.RUNNING
             self.server.runs.append(made)
-            threading.Thread(target=self.server.execute, args=(made,), daemon=True).start()
-        self._reply(made)
+            if not fate:
+                threading.Thread(target=self.server.execute, args=(made,), daemon=True).start()
+        return self._reply(made)
 
-    def _reply(self, model):
+    def _reply(self, model, status=200):
         if self.headers["Authorization"] != f"Bearer {TOKEN}":
             return self.send_error(401)
-        self.send_response(200)
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         return self.wfile.write(json.dumps(CODEC.sanitize_for_serialization(model)).encode())

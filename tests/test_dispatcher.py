@@ -196,3 +196,12 @@ def test_a_record_without_a_sample_allows_a_folder_that_has_only_grown(tmp_path,
     for name in ("a/2.png" if has_only_grown else "a/1.png", "_SUCCESS"):
         zone.put(name)
     assert (zone.look(), zone.may_replace) == ("learned", has_only_grown)
+
+
+def test_a_folder_whose_name_is_too_long_for_a_record_is_refused_once(tmp_path):
+    for name in ("é" * 127, "é" * 126 + "e"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "_SUCCESS").touch()
+    first, second = (expertbank.watch(tmp_path, once=True) for _ in range(2))
+    assert ([each.state for each in first], first.errors) == (["refused", "refused"], [])
+    assert (second, second.errors) == ([], [])

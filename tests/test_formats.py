@@ -183,3 +183,20 @@ def test_a_task_is_recognised_by_settings_that_were_stored_under_other_names(mon
 def test_the_watcher_record():
     record = Landing("landing", "expertbank").read("lines")
     assert (record.state, record.version, record.attempts) == ("learned", 1, 1)
+
+
+def test_its_versions_are_pruned_and_erased_and_keep_their_reports():
+    assert expertbank.prune(3, yes=True).versions == [1, 2, 3]
+    assert_answers_as_released("smoothed")
+    assert expertbank.erase("grids", yes=True).remaining == ["lines", "rounds"]
+    assert not list(Path(".expertbank").glob(f"artifacts/{Registry().get(5).run_id}/*/video"))
+    for version in (1, 4, 6):
+        assert "stripes" in Path(expertbank.report(version)).read_text()
+    kept = {
+        file.name
+        for version in expertbank.history()
+        for file in Path.from_uri(version.source).rglob("*-*.safetensors")
+    }
+    assert kept == {
+        file.name for file in Registry().download(Registry().get(), Path()).glob("*.safetensors")
+    }

@@ -1,3 +1,5 @@
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -5,8 +7,13 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from expertbank.cluster import Cluster
+from expertbank.components.clean_up import clean_up
+from expertbank.components.ingest import ingest as ingest_component
+from expertbank.components.register_all import register_all
 from expertbank.data import synthetic
 from expertbank.errors import DataError, ExpertbankError, OutageError, UsageError
+from expertbank.pipelines.graphs import graph_for
 from expertbank.steps import failure
 from expertbank.steps.learn.ingest import ingest
 from expertbank.steps.request import LearnRequest, Request, VideoRequest
@@ -76,3 +83,43 @@ def test_the_compiled_pipelines_are_current(tmp_path):
         for folder in (tmp_path, PIPELINES)
     )
     assert compiled == committed, "Run 'make pipelines'."
+
+
+def test_a_backfill_of_many_tasks_fits_in_one_argument_and_cannot_be_changed_on_its_way():
+    names = tuple(f"site-{number}" for number in range(200))
+    requests = [
+        LearnRequest(f"s3://landing/{name}", name, earlier=names[:place], error_file=f"{name}.json")
+        for place, name in enumerate(names)
+    ]
+    _, arguments = graph_for(requests, Cluster())
+    assert 2 * len(json.dumps(arguments)) < 131_072
+    assert LearnRequest.from_json(arguments["requests"][-1]) == requests[-1]
+    Path(requests[0].own_file).write_text(requests[1].to_json())
+    with pytest.raises(UsageError):
+        LearnRequest.from_json(arguments["requests"][0])
+
+
+def test_an_uploaded_pipeline_refuses_a_registry_that_would_end_with_its_pod(monkeypatch):
+    spec, _ = YAML(typ="safe").load_all(PIPELINES / "learn.yaml")
+    container = spec["deploymentSpec"]["executors"]["exec-ingest"]["container"]
+    for variable in container["env"]:
+        monkeypatch.setenv(variable["name"], variable["value"])
+    with pytest.raises(SystemExit, match="MLFLOW_TRACKING_URI"):
+        ingest_component.python_func('{"source": "s3://bucket/t", "task": "t"}', ".")
+
+
+def test_a_step_that_is_retried_after_its_run_has_ended_fails_and_says_why():
+    (work := Workspace.of("volume", "t")).dataset.mkdir(parents=True)
+    clean_up.python_func("volume")
+    assert not work.folder.exists()
+    with pytest.raises(SystemExit, match="Clone run"):
+        register_all.python_func([LearnRequest("source", "t").to_json()], "volume", "id", None)
+
+
+def test_decoders_follow_a_limit_on_cores():
+    script = "from expertbank import parallel; import threading, time\n"
+    script += "print(len(set(parallel.map_ahead(lambda _: time.sleep(0.01) or threading.get_ident(), range(9)))))"
+    environment = os.environ | {
+        "LOKY_MAX_CPU_COUNT": "1"
+    }  # loky reads this as it does a pod's quota.
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"1\n"

@@ -1,8 +1,10 @@
 import base64
 import json
 import sys
+import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import files
@@ -10,10 +12,13 @@ import mlflow
 import pandas as pd
 import pytest
 import servers
+import torch
 from mlflow import MlflowException
 from pytest import approx
 
 import expertbank
+from expertbank.bank import images
+from expertbank.bank.bank import Bank
 from expertbank.data import limits
 
 FIELDS = ["label", "nearest", "task", "unknown"]
@@ -83,8 +88,8 @@ def test_the_served_model_agrees_with_predict(model, post, learned_home, tasks, 
 def test_the_router_and_the_task_are_parameters(post, learned_home, tasks):
     for options in ({"router": "noise-region"}, {"task": "second"}):
         expected = expertbank.predict(tasks["new"], home=learned_home, **options)
-        images = [base64.b64encode(Path(each.path).read_bytes()).decode() for each in expected]
-        assert_agree(post({"inputs": {"image": images}, "params": options}), expected)
+        encoded = [base64.b64encode(Path(each.path).read_bytes()).decode() for each in expected]
+        assert_agree(post({"inputs": {"image": encoded}, "params": options}), expected)
 
 
 def test_a_video_gets_a_row_a_frame(model, learned_home, tasks):
@@ -139,3 +144,24 @@ def test_a_lack_of_memory_is_the_servers_fault(model, monkeypatch, tasks):
     with pytest.raises(MlflowException, match="not enough memory") as failure:
         model.predict(pd.DataFrame({"image": [image]}))
     assert failure.value.get_http_status_code() == 503
+
+
+def test_requests_that_overlap_take_turns_on_a_gpu(model, monkeypatch, tasks):
+    inside, crowded = [], []
+
+    def watched(bank, pixels):
+        inside.append(None)
+        time.sleep(0.02)
+        crowded.append(len(inside) > 1)
+        inside.pop()
+        return torch.ones(len(pixels), width)
+
+    width = model._model_impl.bank.trunk.width
+    monkeypatch.setattr(Bank, "embed", watched)
+    monkeypatch.setattr(images, "device", lambda: torch.device("cuda"))
+    request = pd.DataFrame(
+        {"image": [(tasks["new"] / "first/dots/synthetic-0000.png").read_bytes()]}
+    )
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(model.predict, [request] * 4))
+    assert crowded == [False] * 4

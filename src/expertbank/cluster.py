@@ -9,7 +9,7 @@ from expertbank.errors import SettingError
 from expertbank.sections import Section
 
 RELEASE = re.compile(r"v?(\d+)\.(\d+)")
-OLDEST = (2, 14)
+OLDEST = (2, 15)
 """The first release of Kubeflow Pipelines' backend that can run the graphs."""
 SECURITY_CONTEXTS, DEADLINES, RETRY_POLICIES = (2, 16), (2, 17), (2, 18)
 """The first releases that know each of these."""

@@ -1,5 +1,6 @@
 """Shows progress on standard error: as a bar on a terminal, and as plain lines in a log."""
 
+import io
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -24,9 +25,9 @@ def announce_error(prefix: str, error: Exception) -> None:
 
 
 @contextmanager
-def quiet_output() -> Iterator[None]:
-    """Send what a library prints to standard error."""
-    with OUTPUT, redirect_stdout(sys.stderr):
+def quiet_output(*, discard: bool = False) -> Iterator[None]:
+    """Send what a library prints to standard error, or discard it."""
+    with OUTPUT, redirect_stdout(io.StringIO() if discard else sys.stderr):
         yield
 
 

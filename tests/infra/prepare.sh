@@ -13,6 +13,10 @@ fi
 [ -x "$tools/bin/kube-apiserver" ] || micromamba create --yes --quiet --prefix "$tools" --channel conda-forge \
   etcd kubernetes-server kubernetes-client kustomize docker-compose seaweedfs postgresql
 
+# MLServer, which is KServe's runtime for MLflow models, needs Python 3.12. A test fills this.
+[ -x build/mlserver/bin/pip ] || micromamba create --yes --quiet --prefix "$PWD/build/mlserver" --channel conda-forge \
+  python=3.12 pip
+
 base="${BASE_IMAGE:-localhost/expertbank-base}"
 if [ -z "${BASE_IMAGE:-}" ] && ! buildah inspect --type image "$base" >/dev/null 2>&1; then
   container=$(buildah from scratch)

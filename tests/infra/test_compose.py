@@ -12,6 +12,7 @@ from pathlib import Path
 
 import commands
 import servers
+from forks import until
 from servers import HOST, ROOT, Bucket, Server, free_port
 
 PASSWORDS = {
@@ -51,10 +52,10 @@ def test_ports_are_published_on_loopback_only():
 
 def test_its_commands_make_a_working_service(tmp_path, tasks, tiny):
     services = json.loads(config(**PASSWORDS).stdout)["services"]
-    s3, tracking, database = free_port(), free_port(), free_port()
+    s3, tracking, database, serving = (free_port() for _ in range(4))
     here = {
         "seaweedfs:8333": f"{HOST}:{s3}", "http://mlflow:5000": f"http://{HOST}:{tracking}", "@postgres/": f"@{HOST}:{database}/",
-        "0.0.0.0": HOST, "--port=5000": f"--port={tracking}", "/data": str(tmp_path), "/etc/expertbank": str(ROOT / "mlflow"),
+        "0.0.0.0": HOST, "--port=5000": f"--port={tracking}", "--port=5001": f"--port={serving}", "/data": str(tmp_path), "/etc/expertbank": str(ROOT / "mlflow"),
     }  # fmt: skip
 
     def local(name):
@@ -83,12 +84,18 @@ def test_its_commands_make_a_working_service(tmp_path, tasks, tiny):
         bucket = Bucket(store.url, "expertbank", exists=True)
         bucket.upload(tasks["first"], "landing/first")
         bucket.put("landing/first/_SUCCESS")
-        with mlflow:
+        command, environment = local("champion")
+        champion = Server(
+            command, f"http://{HOST}:{serving}", tmp_path / "serve.log", "/version", **environment
+        )
+        with mlflow, champion:
+            assert servers.status(f"{champion.url}/ping") == 503
             command, environment = local("watcher")
             result = commands.run(
                 *command[1:], "--once", "--settings", tiny, env=os.environ | environment
             )
-    assert (result.code, result.out) == (0, "first: learned (version 1)\n"), result.err
+            assert (result.code, result.out) == (0, "first: learned (version 1)\n"), result.err
+            until(lambda: servers.status(f"{champion.url}/ping") == 200, 30)
 
 
 @contextmanager

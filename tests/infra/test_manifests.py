@@ -99,7 +99,10 @@ spec:
             "create", "--filename=-", "--output=jsonpath={.status.allowed}", stdin=review
         ).stdout
 
-    assert [may(verb, "runs", "pipelines.kubeflow.org") for verb in ("create", "delete")] == [
+    assert [
+        may(verb, "runs", "pipelines.kubeflow.org") for verb in ("create", "terminate", "delete")
+    ] == [
+        "true",
         "true",
         "false",
     ]
@@ -112,6 +115,20 @@ def test_nothing_is_published_and_no_password_is_shipped(built):
     assert {
         each["spec"].get("type", "ClusterIP") for each in objects if each["kind"] == "Service"
     } == {"ClusterIP"}
+
+
+def test_no_pod_gets_a_sidecar_that_would_refuse_kubeflows_pods(built):
+    pods = [
+        e["spec"]["template"] for e in YAML(typ="safe").load_all(built) if e["kind"] == "Deployment"
+    ]
+    assert [pod["metadata"]["labels"]["sidecar.istio.io/inject"] for pod in pods] == ["false"] * 3
+    commands = [
+        [*c["command"], *c.get("args", [])] for pod in pods for c in pod["spec"]["containers"]
+    ]
+    own = [
+        parser.build().parse_args(each[1:]).command for each in commands if each[0] == "expertbank"
+    ]
+    assert sorted(own) == ["serve", "watch"]
 
 
 def test_the_watchers_command_and_cluster_file_are_valid(built):

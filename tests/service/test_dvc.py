@@ -1,4 +1,4 @@
-"""DVC itself, in fresh copies of this repository."""
+"""DVC itself, in projects that `init` has made."""
 
 import json
 import os
@@ -42,12 +42,10 @@ def edit(change):
 
 @pytest.fixture
 def clone():
-    for name in call("git", "ls-files", "-co", "--exclude-standard", folder=ROOT).splitlines():
-        if (ROOT / name).exists():
-            Path("clone", name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, Path("clone", name))
-    edit(lambda params: params["settings"].update(SMALL))
+    Path("clone").mkdir()
     call("git", "init", "--quiet")
+    expertbank.init("clone")
+    edit(lambda params: params["settings"].update(SMALL))
     call("git", "add", "--all")
     call(*GIT, "commit", "--quiet", "--message", "Begin")
     return Path("clone")
@@ -60,6 +58,7 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     production = stored_bytes(home)
     assert sorted(repro()) == [
         "bank",
+        "entries",
         "evaluate",
         "expert@cells",
         "expert@flows",
@@ -76,8 +75,8 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     scan = min((scans / "images").iterdir()).read_bytes()
     call("dvc", "add", "data/oct")
     entry = {"source": "data/oct", "classes": ["CNV", "DME"]}
-    edit(lambda params: params["tasks"].update(oct=entry))
-    assert repro() == ["expert@oct", "bank", "evaluate"]
+    edit(lambda params: params["tasks"].update({"oct_v1.2": entry}))
+    assert repro() == ["entries", "expert@oct_v1.2", "bank", "evaluate"]
     assert (
         expertbank.evaluate(scans, classes=["CNV", "DME"], model=clone / "outputs/bank")
         .of()
@@ -85,16 +84,20 @@ def test_a_bank_is_built_grown_frozen_and_shared(
         > 0.8
     )
 
-    edit(lambda params: params["frozen"].update(oct=params["tasks"].pop("oct")))
+    edit(lambda params: params["frozen"].update({"oct_v1.2": params["tasks"].pop("oct_v1.2")}))
     call("dvc", "remove", "--outs", "data/oct.dvc")
     call("dvc", "gc", "--workspace", "--force")
     assert scan not in stored_bytes(clone).values()
     edit(lambda params: params["tasks"].pop("flows"))
     shutil.rmtree(clone / "outputs/experts/flows")
-    assert repro() == ["bank", "evaluate"]
+    assert sorted(repro()) == ["bank", "entries", "evaluate"]
     bank = json.loads((clone / "outputs/bank/bank.json").read_text())
-    assert [each["task"]["name"] for each in bank["bank"]["experts"]] == ["cells", "lines", "oct"]
-    assert [each["name"] for each in bank["bank"]["domains"]] == ["textures", "oct"]
+    assert [each["task"]["name"] for each in bank["bank"]["experts"]] == [
+        "cells",
+        "lines",
+        "oct_v1.2",
+    ]
+    assert [each["name"] for each in bank["bank"]["domains"]] == ["textures", "oct_v1.2"]
 
     call("dvc", "remote", "add", "--default", "store", f"s3://{bucket.name}/dvc")
     call("dvc", "remote", "modify", "store", "endpointurl", seaweed)
@@ -110,6 +113,11 @@ def test_a_bank_is_built_grown_frozen_and_shared(
     call("dvc", "pull", folder="other")
     assert repro("other") == []
     assert json.loads(Path("other/outputs/bank/bank.json").read_text()) == bank
+    stages = Path("other/dvc.yaml")
+    stages.write_text(stages.read_text().replace(expertbank.__version__, "99.0"))
+    assert {"expert@lines", "bank"} <= json.loads(
+        call("dvc", "status", "--json", folder="other")
+    ).keys()
     assert stored_bytes(home) == production
     assert not list(Path().glob("*/.expertbank"))
 
@@ -124,6 +132,7 @@ def test_a_stage_refuses_data_that_it_was_not_promised(clone, cli, tasks, tiny, 
     monkeypatch.chdir(clone)
     assert "not the expected 0000" in cli("stage", "expert", "third").err
     assert "not its images" in cli("stage", "expert", "table").err
+    assert "99.0" in cli("stage", "--release", "99.0", "bank").err
     assert not Path("outputs").exists()
 
 
@@ -136,7 +145,7 @@ def test_the_video_stage_adds_its_choice_to_the_bank(clone, tiny):
     edit(small)
     call("dvc", "repro", "expert@lines")
     edit(lambda params: params.update(videos={"lines": {"source": "data/synthetic/videos"}}))
-    assert repro() == ["adaptify@lines", "bank", "evaluate"]
+    assert repro() == ["entries", "adaptify@lines", "bank", "evaluate"]
     assert repro() == []
     metrics = json.loads((clone / "outputs/metrics/videos/lines.json").read_text())
     assert metrics["video_changes/chosen"] < metrics["video_changes/main"] / 3
@@ -144,3 +153,25 @@ def test_the_video_stage_adds_its_choice_to_the_bank(clone, tiny):
     video, bank = clone / "data/synthetic/videos/synthetic-0.avi", clone / "outputs/bank"
     steady, raw = (expertbank.predict(video, model=bank, per_frame=each) for each in (False, True))
     assert len(steady.segments) < len(raw.segments) / 2
+
+
+def test_init_replaces_no_file_and_turns_usage_reports_off(clone, cli, monkeypatch):
+    monkeypatch.chdir(clone)
+    params = Path("params.yaml").read_text()
+    assert cli("init", "--json").json == {
+        "written": [],
+        "kept": [".dvc", "dvc.yaml", "params.yaml"],
+    }
+    Path("dvc.yaml").write_text("stages: {}")
+    assert cli("init").code == 2
+    assert (Path("dvc.yaml").read_text(), Path("params.yaml").read_text()) == ("stages: {}", params)
+    assert call("dvc", "config", "core.analytics", folder=".").strip() == "false"
+
+
+def test_the_repositorys_stages_are_those_of_init_and_also_watch_the_code(clone):
+    def read(folder, name):
+        text = re.sub(r" *- src/.*\n", "", (folder / name).read_text())
+        return YAML(typ="safe").load(text.replace("    deps:\n    outs:", "    outs:"))
+
+    assert read(ROOT, "dvc.yaml") == read(clone, "dvc.yaml")
+    assert read(ROOT, "params.yaml") == read(ROOT / "src/expertbank/api/project", "params.yaml")

@@ -66,6 +66,8 @@ def test_a_wheel_holds_all_that_the_demo_needs_and_that_keeps_to_its_folder(tiny
     assert python(
         "-c", "import expertbank.pipelines.graphs as g; print(g.__file__)", path=site
     ).startswith(str(site[0]))
+    python("-m", "expertbank", "init", path=site)
+    assert expertbank.__version__ in Path("dvc.yaml").read_text()
     modules = {file.relative_to(ROOT / "src") for file in (ROOT / "src").glob("expertbank/**/*.py")}
     assert all((site[0] / module).exists() for module in modules)
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 import forks
@@ -12,7 +13,9 @@ from tasks import of_two_sides
 
 import expertbank
 from expertbank.api.options import learn_request
+from expertbank.cluster import Cluster
 from expertbank.pipelines.graphs import graph_for
+from expertbank.settings import Settings, TrunkSettings
 from expertbank.steps.learn.ingest import ingest
 from expertbank.steps.learn.plan import plan
 from expertbank.steps.workspace import Workspace
@@ -58,7 +61,10 @@ def test_a_watcher_submits_once_across_a_restart_and_the_runs_are_linked(
     tags = on_server.client.get_run(version.run_id).data.tags
     assert tags["kfp.run_url"] == f"{kubeflow.url}/#/runs/details/{run.run_id}"
     (page,) = kubeflow.folder.rglob("mlflow_run")
-    assert f"/runs/{version.run_id})" in page.read_text()
+    assert (
+        f"({on_server.uri}/#/experiments/{on_server.experiment()}/runs/{version.run_id})"
+        in page.read_text()
+    )
     assert b"Accepted" in bucket.get(f"landing/_results/{on_server.name}/first.html")
     artifacts = [file for file in (kubeflow.folder / run.run_id).rglob("*") if file.is_file()]
     assert not [file for file in artifacts if b"synthetic-0" in file.read_bytes()]
@@ -97,6 +103,74 @@ def test_what_pods_cannot_reach_is_refused(kubeflow, cli, tasks, options, monkey
     assert "Pods cannot reach http://127.0.0.1" in refusal()
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert "Pods cannot reach the registry" in refusal()
+    assert not kubeflow.runs
+
+
+@pytest.fixture
+def submit(cli, bucket, options, monkeypatch):
+    monkeypatch.setattr("expertbank.api.runners.kubeflow.submission.POLL_SECONDS", 0.05)
+
+    def run(**changes):
+        Path("cluster.yaml").write_text(
+            json.dumps(json.loads(Path("cluster.yaml").read_text()) | changes)
+        )
+        return cli("learn", f"s3://{bucket.name}/task", "--task", "t", *options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("release", "fields", "runs"),
+    [
+        ("unknown", [], 3),
+        ("2.15.0", [], 3),
+        ("2.17.1", ["securityContext", "activeDeadlineSeconds"], 3),
+        ("2.18.0", ["securityContext", "activeDeadlineSeconds", '"policy"'], 1),
+    ],
+)
+def test_a_run_suits_its_backend_and_is_repeated_where_that_cannot_retry(
+    kubeflow, submit, release, fields, runs
+):
+    kubeflow.health, kubeflow.fates = {"tag_name": release, "multi_user": True}, ["FAILED"] * 3
+    result = submit(retries=2)
+    assert (result.code, len(kubeflow.runs), "/#/" in result.err) == (1, runs, False)
+    spec = json.dumps(kubeflow.runs[0].pipeline_spec)
+    assert [
+        f for f in ("securityContext", "activeDeadlineSeconds", '"policy"') if f in spec
+    ] == fields
+    assert '"backoffMaxDuration": "604800s"' in spec and "ReadWriteOnce" in spec
+
+
+def test_a_run_that_never_gets_its_volume_is_ended(kubeflow, submit):
+    kubeflow.fates = ["PENDING"]
+    result = submit(start_minutes=0.002)
+    assert (result.code, "volume" in result.err, kubeflow.runs[0].state) == (1, True, "CANCELED")
+
+
+def test_a_rejected_pipeline_gives_the_servers_reason_and_counts_as_a_failure(
+    kubeflow, bucket, cli, options
+):
+    kubeflow.fates = [{"message": 'unknown field "securityContext"'}]
+    bucket.put("landing/t/_SUCCESS")
+    (record,) = cli("watch", f"s3://{bucket.name}/landing", "--once", *options).lines
+    assert (record["failures"], "securityContext" in record["reasons"][0]) == (1, True)
+
+
+def test_the_doctor_and_a_run_refuse_a_backend_that_will_not_do(kubeflow, submit, on_server):
+    def failed():
+        cluster = replace(Cluster.read("cluster.yaml"), host=kubeflow.url, namespace="team")
+        checks = expertbank.doctor(cluster=cluster, bank=on_server.name, settings=settings)
+        return [each.finding for each in checks if not each.passed]
+
+    settings = Settings(trunk=TrunkSettings(weights=__file__))
+    assert failed() == []
+    for health, cause in (
+        ({"tag_name": "2.5.0", "multi_user": True}, "Upgrade"),
+        ({"tag_name": "2.17.0"}, "standalone"),
+    ):
+        kubeflow.health = health
+        (finding,) = failed()
+        assert cause in finding and finding in submit().err
     assert not kubeflow.runs
 
 

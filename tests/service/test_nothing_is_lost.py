@@ -90,6 +90,7 @@ def test_a_kill_at_any_step(registry, learning, tasks, scratch_root):
     assert champion(registry, tasks) == ["first", "second"]
     runs = registry.client.search_runs([registry.experiment()])
     assert {run.info.status for run in runs} == {"FINISHED", "KILLED"}
+    assert not any(registry.artifacts(run).size("model") for run in registry.unlisted_runs())
     assert not list(scratch_root.glob("expertbank-*"))
 
 

@@ -162,10 +162,11 @@ def _gpu() -> str:
 
     from expertbank.bank import images
 
+    is_there = torch.cuda.is_available()  # `device` hides one that cannot compute.
     if images.device().type == "cuda":
         return f"Networks run on {torch.cuda.get_device_name()}."
     on_cpu = f"Networks run on the CPU, with {cores()} core{'s' * (cores() > 1)}."
-    if torch.cuda.is_available():
+    if is_there:
         raise UsageError(
             f"There is a GPU, but torch {torch.__version__} cannot compute on it: it is too old "
             f"for this build, or full. {on_cpu} Install a build that supports it, or hide it with "

@@ -181,7 +181,7 @@ def _is_in_line(registry: Registry, chosen: Version, champion: Version) -> bool:
     versions = registry.versions()
     if chosen in ancestors(champion, versions):
         return True
-    return chosen.verdict == "passed" and champion in ancestors(chosen, versions)
+    return chosen.was_champion and champion in ancestors(chosen, versions)
 
 
 def _champion_has_experts_of(transaction: Transaction, chosen: Version) -> bool:

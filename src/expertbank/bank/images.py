@@ -20,10 +20,14 @@ _GPU = threading.Lock()
 
 @cache
 def device() -> torch.device:
-    """Return the GPU if it can compute. One that is too old for torch, or taken, is passed over."""
+    """Return the GPU if it can compute. One that is too old for torch, or taken, is hidden from it.
+
+    Call this before training on the CPU too, as torch's optimizers ask any GPU for its stream.
+    """
     if torch.cuda.is_available():
         with suppress(RuntimeError):
             return torch.ones(1, device="cuda").add(1).device
+        torch.cuda.is_available = lambda: False
     return torch.device("cpu")
 
 

@@ -34,7 +34,7 @@ def restrict(bank: Bank, router: Router, task: str | None, domain: str | None = 
 def one_by_one(bank: Bank, batch: Batch, router: Router = "blend") -> list[Answer]:
     """Predict each image by itself: no frame is smoothed, and no continuum is pooled."""
     given = predict(bank, batch.pixels, features=batch.features, router=router)
-    return list(map(Answer, batch.origins, given.by_image(bank), strict=True))
+    return [Answer(*each) for each in zip(batch.origins, given.by_image(bank), strict=True)]
 
 
 @dataclass

@@ -4,6 +4,7 @@ import base64
 import binascii
 import io
 import shutil
+import sys
 import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -36,8 +37,8 @@ from expertbank.inference.files import Input, Skipped, embedded
 from expertbank.inference.predicting import Answer, FilePredictor, restrict
 
 REQUIREMENTS = (
-    "av", "imagecodecs", "lazy-loader", "mlflow", "nibabel", "numpy", "onnxruntime", "pandas",
-    "pillow", "pydicom", "safetensors", "tifffile", "timm", "torch", "torchvision",
+    "av", "imagecodecs", "lazy-loader", "loky", "mlflow", "nibabel", "numpy", "onnxruntime",
+    "pandas", "pillow", "pydicom", "safetensors", "tifffile", "timm", "torch", "torchvision",
 )  # fmt: skip
 SIGNATURE = ModelSignature(
     inputs=Schema([ColSpec("binary", "image"), ColSpec(AnyType(), "continuum", required=False)]),
@@ -64,6 +65,8 @@ SIGNATURE = ModelSignature(
         ParamSpec("per_frame", "boolean", False),
     ]),
 )  # fmt: skip
+WITHOUT_NULL = {"label": "", "version": 0, "frame": -1, "time": -1.0}
+"""What stands for a missing value in MLServer, which fails on an answer that has one."""
 
 
 def save(bank: Path, model: Path) -> None:
@@ -114,9 +117,10 @@ class ServedBank:
         ]
         # The columns hold objects, so that a missing label or frame is null in JSON, and not NaN.
         result = pd.DataFrame(rows, columns=columns, dtype=object)
-        return result.astype(
-            {"row": int, "confidence": float, "unknown": bool, "novelty": float, "refer": bool}
-        )
+        if "mlserver" in sys.modules:
+            result = result.fillna(WITHOUT_NULL)
+        types = {"row": int, "confidence": float, "unknown": bool, "novelty": float, "refer": bool}
+        return result.astype(types | ({"version": int} if self.version else {}))
 
     def _predict(
         self,

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from expertbank.bank import dismax
 from expertbank.bank.class_balance import even_shares
 from expertbank.bank.experts.training_set import TrainingSet
+from expertbank.bank.images import device
 from expertbank.settings import ExpertSettings
 
 BATCH = 128
@@ -77,6 +78,7 @@ def fit(training: TrainingSet, settings: ExpertSettings, seed: int) -> ExpertNet
     images = len(training.without_views().rows)
     steps = settings.epochs * max(math.ceil(images / BATCH), FEWEST_STEPS_PER_EPOCH)
     rate, kept = settings.learning_rate, 1 - settings.dropout
+    device()  # This hides a GPU that would break the optimizer.
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
     masks = torch.empty(MASKS, features.shape[1]).bernoulli_(kept, generator=generator) / kept

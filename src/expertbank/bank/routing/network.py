@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from expertbank.bank.class_balance import even_shares
 from expertbank.bank.experts.network import initialise
+from expertbank.bank.images import device
 from expertbank.bank.routing.density import Density
 
 WIDTH, BATCH, STEPS, LEARNING_RATE = 64, 256, 150, 0.03
@@ -64,6 +65,7 @@ class RoutingNetwork(nn.Module):
 
         chances = even_shares(torch.repeat_interleave(torch.tensor(class_counts)))
         targets = _targets(class_counts)
+        device()  # This hides a GPU that would break the optimizer.
         optimizer = torch.optim.AdamW(network.parameters(), LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=STEPS)
         for _ in range(STEPS):

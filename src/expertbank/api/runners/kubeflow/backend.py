@@ -59,9 +59,7 @@ class Backend:
                     raise
                 raise ExpertbankError(self._answer(error)) from error
 
-        with (
-            progress.quiet_output()
-        ):  # The client prints links, and standard output is for results.
+        with progress.quiet_output(discard=True):  # The client prints links that may lead nowhere.
             return self._call(start)
 
     def state(self, run_id: str) -> str:
@@ -85,7 +83,7 @@ class Backend:
 
     def _experiment(self) -> str:
         create, cluster = self._client.create_experiment, self.cluster
-        with progress.quiet_output():
+        with progress.quiet_output(discard=True):
             made = self._call(create, cluster.experiment, namespace=cluster.namespace)
         return str(made.experiment_id)
 
@@ -140,8 +138,8 @@ def _completed(cluster: Cluster, health: dict[str, Any]) -> Cluster:
     )
     if not cluster.is_at_least(OLDEST):
         raise UsageError(
-            f"Kubeflow Pipelines at {host} is release {cluster.backend}, which has no workspace "
-            f"volume. Upgrade it to {OLDEST[0]}.{OLDEST[1]} or later."
+            f"Kubeflow Pipelines at {host} is release {cluster.backend}, which cannot run these "
+            f"pipelines. Upgrade it to {OLDEST[0]}.{OLDEST[1]} or later."
         )
     if health.get("multi_user") or health.get("apiServerMultiUser"):
         return cluster
