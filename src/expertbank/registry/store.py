@@ -40,6 +40,7 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")
 for _logger in ("mlflow.store", "mlflow.utils.uv_utils", "alembic"):
     logging.getLogger(_logger).setLevel(logging.WARNING)
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # It logs what it raises.
 
 
 class Registry:

@@ -30,7 +30,7 @@ class Pruning:
 
 def plan(registry: Registry, keep: int) -> Pruning:
     versions = registry.versions()
-    holding = [each for each in versions if _size(registry, each)]
+    holding = [each for each in versions if each.has_weights or _size(registry, each)]
     newest = [each for each in reversed(holding) if each.has_weights][:keep]
     in_use = weights.experts_in(each for each in versions if CHAMPION in each.aliases)
     reasons = {each.number: _why_keep(registry, each, newest, in_use) for each in holding}

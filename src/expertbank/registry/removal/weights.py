@@ -19,7 +19,7 @@ ExpertKey = tuple[str, str]
 
 
 def remove(registry: Registry, version: Version, how: str, scratch: Path) -> None:
-    """The tag comes before the deletion, so that no command ever loads half a model."""
+    """The deletion comes before the tag, so that this also works when the disk is full."""
     artifacts, folder = registry.artifacts(version), scratch / f"removing-{version.number}"
     if version.has_weights and not artifacts.has(OUTLINE):
         from expertbank.registry.cards.reporting import outline_of
@@ -27,8 +27,8 @@ def remove(registry: Registry, version: Version, how: str, scratch: Path) -> Non
         with suppress(DamagedBankError):
             records.write(outline_of(registry, version, folder), folder / OUTLINE)
             artifacts.upload(folder / OUTLINE, OUTLINE)
-    registry.set_tag(version, WEIGHTS, how)
     artifacts.delete(MODEL)
+    registry.set_tag(version, WEIGHTS, how)
     folder.mkdir(exist_ok=True)
     (folder / NOTE).write_text(f"The weights of version {version.number} were {how}.\n")
     artifacts.upload(folder / NOTE, f"{MODEL}/{NOTE}")
