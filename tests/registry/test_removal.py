@@ -12,7 +12,10 @@ import expertbank
 from expertbank.bank.storage import manifest
 from expertbank.errors import OutageError, UsageError
 from expertbank.registry import checkpoints
+from expertbank.registry.lineage import ancestors
+from expertbank.registry.removal.holdings import Holdings
 from expertbank.registry.store import Registry
+from expertbank.registry.version import Version
 from expertbank.settings import Policy
 
 
@@ -82,15 +85,19 @@ def test_nothing_of_an_erased_task_is_left_and_the_other_tasks_keep_all(home, ta
 
 def test_erasing_reaches_a_run_whose_version_was_deleted_in_mlflow(home):
     own = bank_files(3) - bank_files(2)
+    Registry().client.copy_model_version("models:/expertbank/3", "production")
     Registry().client.delete_model_version("expertbank", "3")
     erasure = expertbank.erase("third", yes=True)
+    assert erasure.other_models == ["production"]
     assert (erasure.versions, len(erasure.runs), erasure.version) == ([], 1, 2)
     assert not own & set(stored_bytes(home).values())
 
 
-def test_a_bank_whose_last_task_is_erased_starts_again(home, tasks, tiny):
+def test_a_bank_whose_last_task_is_erased_keeps_the_other_experts(home):
     expertbank.promote(1, policy=Policy(manual_approval=False))
+    next(Registry().download(Registry().get(2), Path()).glob("routing-*")).write_bytes(b"")
     erasure = expertbank.erase("first", yes=True)
+    assert expertbank.prune(2).lost == []
     assert (erasure.version, erasure.set_aside) == (None, {2: ["second"], 3: ["third"]})
     assert expertbank.promote(2).tasks == ["second"]
 
@@ -131,7 +138,7 @@ def test_pruning_keeps_what_is_in_use_or_undecided_and_every_report(home, cli):
 def test_pruning_names_an_expert_that_no_other_version_holds(home):
     expertbank.promote(3)
     expertbank.promote(1)
-    assert [name.split()[0] for name in expertbank.prune(0).lost] == ["second", "third"]
+    assert expertbank.prune(0).lost == ["second, from version 2", "third, from version 3"]
 
 
 def test_a_version_that_another_model_uses_is_not_pruned(home, tasks):
@@ -148,3 +155,37 @@ def test_moves_and_reports_bridge_a_version_that_was_deleted_in_mlflow(home, cli
     for file in home.rglob("artifacts/report.html"):
         file.unlink()
     assert "first, test" in Path(expertbank.report(3)).read_text()
+
+
+def history(*entries):
+    """Versions from (number, parent, tasks, learned), with one letter for each task."""
+    blank = dict.fromkeys(Version.__dataclass_fields__) | {
+        "verdict": "passed",
+        "moves": [],
+        "weights": "kept",
+    }
+    return [
+        Version(
+            **blank
+            | {
+                "number": number,
+                "parent": parent,
+                "tasks": list(tasks),
+                "learned": list(learned),
+                "digests": {t: t for t in tasks},
+            }
+        )
+        for number, parent, tasks, learned in entries
+    ]
+
+
+def test_the_line_goes_on_across_a_retirement_that_was_deleted():
+    versions = history(
+        (1, None, "a", "a"), (2, 1, "ab", "b"), (3, 2, "abc", "c"), (5, 4, "acd", "d")
+    )
+    assert [each.number for each in ancestors(versions[-1], versions)] == [3, 2, 1]
+
+
+def test_the_same_data_learned_again_is_another_expert():
+    versions = history((1, None, "a", "a"), (2, 1, "ab", "b"), (3, 2, "ab", "b"))
+    assert Holdings(versions).held_by(versions[1:]) == {("a", 1), ("b", 2), ("b", 3)}

@@ -104,6 +104,12 @@ def test_a_policy_that_arrives_during_a_run_is_in_force_for_it(home, learning, t
     assert "regression set" in Path(expertbank.report(3)).read_text()
 
 
+def test_a_run_does_not_bring_back_a_task_that_was_erased_meanwhile(home, learning):
+    run = Fork(*learning("second", Registry()), "--seed", 1, stop_at=BEFORE_THE_LOCK).stopped()
+    expertbank.erase("second", yes=True)
+    assert (run.resume().finish().code, expertbank.status().tasks) == (2, ["first"])
+
+
 def test_a_kill_while_the_embedded_store_is_created(learning, tasks):
     registry = Registry()
     assert forks.run(*learning("first", registry), kill_at="alembic.command:upgrade").code < 0

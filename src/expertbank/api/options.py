@@ -1,5 +1,6 @@
 """Turns the keyword arguments that several commands share into a request."""
 
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -52,6 +53,7 @@ def learn_request(
         classes=tuple(map(str, classes)),
         domain=domain,
         replace=replace,
+        asked_at=time.time(),
         suite=Suite.of(options.get("suite")),
         report=str(report or REPORTS / f"{require_name('task', task)}.html"),
         **_shared_fields(options),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from expertbank.api.moves import retire_within
 from expertbank.errors import OutageError, UsageError
-from expertbank.registry import lock
+from expertbank.registry import erasures, lock
 from expertbank.registry.removal import erasing, pruning
 from expertbank.registry.removal.erasing import Erasure
 from expertbank.registry.removal.pruning import Pruning
@@ -40,11 +40,13 @@ def erase(
         return planned
     with begin(registry) as transaction:
         planned, warnings = _unchanged(planned, erasing.plan(registry, planned.task), yes), []
+        # This comes first, so that no run brings the task back even if the rest breaks off.
+        erasures.record(registry, planned.task, transaction.user, reason)
         if planned.champion and planned.remaining:
             warnings = retire_within(transaction, planned.task, reason).warnings
         elif planned.champion:
             registry.drop_alias(CHAMPION, registry.get())
-        erasing.carry_out(transaction, planned, reason)
+        warnings += erasing.carry_out(transaction, planned, reason)
         champion = registry.aliases().get(CHAMPION)
     return replace(planned, done=True, version=champion, warnings=warnings)
 

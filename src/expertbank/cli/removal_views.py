@@ -49,7 +49,7 @@ def after_asking(result: Erasure | Pruning) -> int:
 def _erasure(plan: Erasure) -> Iterator[str]:
     yield f"Erasing {plan.task} will:"
     if plan.champion and plan.remaining:
-        yield f"  register version {plan.champion} without it, as the new champion;"
+        yield f"  register a new champion, which is version {plan.champion} without this task;"
     elif plan.champion:
         yield "  leave the bank without a champion, as it is the champion's only task;"
     if plan.versions:

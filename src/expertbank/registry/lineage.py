@@ -1,6 +1,7 @@
 """Traces a version's experts and thresholds back to the runs that made them."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 
 from expertbank.bank.threshold import Threshold
 from expertbank.registry import keys
@@ -14,19 +15,31 @@ def ancestors(version: Version, among: Iterable[Version]) -> Iterator[Version]:
     """Yield a version's parent, the parent's parent, and so on.
 
     A version that was deleted in MLflow no longer tells its parent. The line then goes on at the
-    newest champion before it, and by choice at one whose data the later versions still hold.
+    earlier champion whose tasks are most like those after the gap.
     """
     by_number = {each.number: each for each in among}
     while number := version.parent:
         if number not in by_number:
-            held = version.digests.items()
-            before = [each for each in by_number.values() if each.number < number]
-            if not (
-                ranked := [(v.digests.items() <= held, v.number) for v in before if v.was_champion]
-            ):
+            before = [v for v in by_number.values() if v.number < number and v.was_champion]
+            if not before:
                 return
-            _, number = max(ranked)
+            number = max(before, key=partial(_resemblance, version)).number
         yield (version := by_number[number])
+
+
+def promoted_from(version: Version, among: Iterable[Version]) -> Version | None:
+    """Return the version whose experts this one took over, if it did and that is still there."""
+    # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
+    actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
+    for each in among:
+        if each.number == version.promoted_from or actions & {move.action for move in each.moves}:
+            return each
+    return None
+
+
+def _resemblance(later: Version, earlier: Version) -> tuple[int, int, int]:
+    shared = len(later.digests.items() & earlier.digests.items())
+    return shared, shared - len(earlier.tasks), earlier.number
 
 
 class Lineage:
@@ -49,7 +62,7 @@ class Lineage:
         if origin and origin.digests[task] != version.digests[task]:
             return None  # The version that replaced this expert was deleted.
         while origin and not self.split(origin, task):
-            origin = self._promoted_from(origin)
+            origin = promoted_from(origin, self.earlier.values())
         return origin
 
     def split(self, version: Version, task: str) -> str | None:
@@ -77,11 +90,3 @@ class Lineage:
             return parameters["task"], version  # Unlike tags, parameters cannot be edited.
         tuned = self.earlier.get(version.promoted_from or 0)
         return self.smoothing(tuned) if tuned else None
-
-    def _promoted_from(self, version: Version) -> Version | None:
-        if version.promoted_from:
-            return self.earlier.get(version.promoted_from)
-        # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
-        actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
-        older = (each for each in self.earlier.values() if each.number < version.number)
-        return next((v for v in older if actions & {move.action for move in v.moves}), None)

@@ -189,11 +189,14 @@ class Registry:
 
     def unlisted_runs(self, where: str = "") -> list[Run]:
         """Return the bank's runs that no version lists: they broke off, or theirs was deleted."""
+        return [run for run in self.all_runs(where) if not self.models_of(run.info.run_id)]
+
+    def all_runs(self, where: str = "") -> list[Run]:
+        """Return the bank's runs, also those that were deleted or moved in MLflow."""
         with self.explain_errors():
             experiments = _all(partial(self.client.search_experiments, ViewType.ALL))
             ids, query = [e.experiment_id for e in experiments], f"tags.bank = '{self.name}'{where}"
-            runs = _all(partial(self.client.search_runs, ids, query, ViewType.ALL))
-        return [run for run in runs if not self.models_of(run.info.run_id)]
+            return _all(partial(self.client.search_runs, ids, query, ViewType.ALL))
 
     def models_of(self, run_id: str) -> set[str]:
         """Return the registered models that list a run. MLflow can copy a version to another."""

@@ -22,8 +22,6 @@ DIGEST, DOMAIN, MOVE, THRESHOLD = "data_digest/", "domain/", "move/", "threshold
 REQUEST, PROMOTED_FROM, POLICY, USER = "request", "promoted_from", "policy", "mlflow.user"
 WEIGHTS = "weights"
 """The tag of a version whose weights were `pruned` or `erased`."""
-ERASED = "erased/"
-"""The prefix of the registered model's tag for each task that was erased."""
 UNREADABLE_TAG = (KeyError, ValueError, TypeError, AttributeError)
 MOST_REASONS = 12  # A tag holds 8,000 characters.
 

@@ -100,6 +100,8 @@ class LearnRequest(Request):
     """Whether the source's links must stay within it, as those of a landing zone must."""
     digest: str | None = None
     """The digest that the data must have."""
+    asked_at: float | None = None
+    """When the data was handed in, in seconds. The default is when the run starts to read it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -31,6 +31,7 @@ class Workspace:
         self.videos = self.folder / "videos"
         self.features = self.folder / "features"
         # These hold nothing of any single image.
+        self.asked_at = self.folder / "asked-at"
         self.findings = self.folder / "findings"
         self.new_expert = self.folder / "new-expert"
         self.bank = self.folder / "bank"

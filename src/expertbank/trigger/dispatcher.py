@@ -1,5 +1,6 @@
 """Decides, for one task of a landing zone, whether it is due, and runs it once."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from expertbank.errors import (
 )
 from expertbank.trigger import file_sample
 from expertbank.trigger.landing import Landing, Record, State
-from expertbank.trigger.withdrawals import Withdrawal
+from expertbank.trigger.standings import Standing
 
 FIRST_DELAY, LONGEST_DELAY = 10, 900
 MOST_FAILURES = 5
@@ -43,7 +44,7 @@ class Dispatcher:
     landing: Landing
     learn: Callable[[Record, bool], Outcome]
     """Runs a task. It is also told whether the task's data may replace what was learned."""
-    withdrawal: Callable[[str], Withdrawal | None] = lambda task: None
+    standing: Callable[[str], Standing] = lambda task: Standing()
 
     def dispatch(self, task: str) -> Record | None:
         """Run the task if it is due, and return its new record, or None if there was nothing to do.
@@ -84,26 +85,25 @@ class Dispatcher:
 
         An upload from before it left never runs, even if its record is gone.
         """
-        left, record = self.withdrawal(task), self.landing.read(task)
-        if left is None:
-            is_back = record is not None and record.state == "retired" and record.version
-            return replace(record, state="learned", reasons=[]) if record and is_back else None
+        standing, record = self.standing(task), self.landing.read(task)
         marker = self.landing.marker(task)
-        is_older = marker is not None and marker.modified < left.time
-        if record and record.state == left.state:
+        marked_at = marker.modified if marker else math.inf
+        old = record or Record(task, "running")
+        if min(marked_at, old.marked_at) < standing.erased_at:
+            new, left_at = replace(old, state="erased", learned_files=[]), standing.erased_at
+        elif standing.has_left and (old.state == "learned" or marked_at < standing.retired_at):
+            new, left_at = replace(old, state="retired"), standing.retired_at
+        elif standing.is_in_use and old.state == "retired" and old.version:
+            return replace(old, state="learned", reasons=[])
+        else:
             return None
-        if not (is_older or (record and record.state in ("learned", "retired"))):
+        if marker and marked_at < left_at:
+            new = replace(new, marker=_name(marker))
+        if (new.state, new.marker) == (old.state, old.marker):
             return None
-        if record is None or not record.signature:
-            listing = locations.list_stamps(self.landing.source(task))
-            record = Record(task, left.state, signature=locations.signature(listing))
-        return replace(
-            record,
-            state=left.state,
-            reasons=[WITHDRAWN[left.state]],
-            marker=_name(marker) if marker and is_older else record.marker,
-            learned_files=[] if left.state == "erased" else record.learned_files,
-        )
+        listing = [] if new.signature else locations.list_stamps(self.landing.source(task))
+        signature = new.signature or locations.signature(listing)
+        return replace(new, reasons=[WITHDRAWN[new.state]], signature=signature)
 
     def _is_due(self, task: str) -> bool:
         if (marker := self.landing.marker(task)) is None:

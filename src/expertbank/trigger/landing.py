@@ -51,6 +51,11 @@ class Record:
     """Sizes and hashes of some of the files that were last learned: see `file_sample`."""
     format: int = FORMAT
 
+    @property
+    def marked_at(self) -> float:
+        """When the marker that was last looked at was written, or infinity if there was none."""
+        return float(self.marker.partition("/")[0] or "inf")
+
 
 class Landing:
     """The paths and the records of one bank in a landing zone."""

@@ -16,7 +16,7 @@ from expertbank.errors import ExpertbankError, OutageError, UsageError
 from expertbank.registry.store import Registry
 from expertbank.trigger.dispatcher import Dispatcher, delay
 from expertbank.trigger.landing import Landing, Record
-from expertbank.trigger.withdrawals import Withdrawals
+from expertbank.trigger.standings import Standings
 
 
 class Records(list[Record]):
@@ -55,13 +55,13 @@ def watch(
         request = replace(
             template, source=zone.source(record.task), task=record.task, id=record.request,
             signature=record.signature, report=zone.report(record.task), replace=may_replace,
-            confined=True,
+            confined=True, asked_at=record.marked_at,
         )  # fmt: skip
         return learning.run([request], runner, target)
 
-    withdrawals = Withdrawals(Registry(template.bank, template.home))
-    dispatcher = Dispatcher(zone, learn, withdrawals.of)
-    passes = _Passes(dispatcher, withdrawals, on_record, side_by_side=runner == "kfp")
+    standings = Standings(Registry(template.bank, template.home))
+    dispatcher = Dispatcher(zone, learn, standings.of)
+    passes = _Passes(dispatcher, standings, on_record, side_by_side=runner == "kfp")
     if once:
         return passes.make(wait=True)
     progress.announce(f"Watching {landing}")
@@ -80,11 +80,11 @@ class _Passes:
     def __init__(
         self,
         dispatcher: Dispatcher,
-        withdrawals: Withdrawals,
+        standings: Standings,
         on_record: Callable[[Record], None],
         side_by_side: bool,
     ) -> None:
-        self._withdrawals = withdrawals
+        self._standings = standings
         self._dispatcher, self._on_record, self._side_by_side = dispatcher, on_record, side_by_side
         self._threads: dict[str, threading.Thread] = {}
         self._seen: set[str] = set()
@@ -93,13 +93,11 @@ class _Passes:
         """Look at every task once. On a cluster they run side by side, each on a thread here."""
         records = Records()
         records.errors = []
-        self._refresh()
+        with suppress(ExpertbankError):  # A task that is due will meet this error, and record it.
+            self._standings.refresh()
         for task in self._dispatcher.landing.tasks():
             if not self._side_by_side:
-                before = len(records)
                 self._look_at(task, records)
-                if len(records) > before:  # Its run may have taken long.
-                    self._refresh()
             elif task not in self._threads or not self._threads[task].is_alive():
                 self._threads[task] = threading.Thread(
                     target=self._look_at, args=(task, records), daemon=True
@@ -108,10 +106,6 @@ class _Passes:
         for thread in self._threads.values() if wait else ():
             thread.join()
         return records
-
-    def _refresh(self) -> None:
-        with suppress(ExpertbankError):  # A task that is due will meet this error, and record it.
-            self._withdrawals.refresh()
 
     def _look_at(self, task: str, records: Records) -> None:
         try:

@@ -61,6 +61,14 @@ def load_bank(folder: Path) -> Bank:
     return Bank(_read_trunk(folder, content["trunk"]), domains, list(experts))
 
 
+def load_single_expert(folder: Path, task: str, domain: str) -> Bank:
+    """Load a bank of one task. Damage to the files of any other does not matter."""
+    content = manifest.read(folder)
+    (entry,) = (each for each in content["experts"] if each["task"]["name"] == task)
+    alone = Domain.of(domain, [_read_expert(folder, entry)])
+    return Bank(_read_trunk(folder, content["trunk"]), [alone])
+
+
 def save_trunk(trunk: Trunk, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     manifest.write(folder, {"trunk": _write_trunk(folder, trunk)})

@@ -3,32 +3,33 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlflow.entities import Run
 
 from expertbank import progress, records
-from expertbank.bank.storage.serialization import load_bank, save_bank
+from expertbank.bank.storage.layout import domains_by_task
+from expertbank.bank.storage.serialization import load_single_expert, save_bank
 from expertbank.errors import DamagedBankError, UsageError
 from expertbank.evaluation.clinical.measurement import MEASUREMENTS, Measurement
 from expertbank.registry import checkpoints, keys
 from expertbank.registry.artifacts import EXPERTS, MODEL, OUTLINE, REPORT, Artifacts
 from expertbank.registry.cards import reporting
 from expertbank.registry.removal import weights
+from expertbank.registry.removal.holdings import Holdings
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction
-from expertbank.registry.version import DIGEST, ERASED, Move, Version, artifact_folder
+from expertbank.registry.version import DIGEST, Move, Version, artifact_folder
 from expertbank.settings import CHAMPION
 from expertbank.video import results
 
 OUT_OF_REACH = (
     "The task's images, and the reports and spreadsheets that commands wrote for you.",
     "Copies and backups of the registry or of a version, and what a versioned S3 bucket keeps.",
-    "DVC's outputs, cache and remotes.",
-    "Kubeflow's artifacts and cache, and checkpoints on other machines.",
-    "Running servers. 'expertbank serve' drops it by itself, and any other must be restarted.",
+    "DVC's outputs, cache, remotes and checkpoints.",
+    "Kubeflow's artifacts and cache, and checkpoints in other folders or on other machines.",
+    "Running servers. One that follows the champion drops it, and any other must be stopped.",
 )
 
 
@@ -44,7 +45,7 @@ class Erasure:
     versions: list[int]
     """The versions that hold the task. They lose their weights, and the task's reports."""
     runs: list[str]
-    """The runs that hold it, and that no version lists."""
+    """The runs that hold it, and that no version of this bank lists."""
     checkpoints: list[str]
     set_aside: dict[int, list[str]]
     """By version, the other tasks' experts that are not in use, and are kept for `promote`."""
@@ -63,21 +64,22 @@ def plan(registry: Registry, task: str) -> Erasure:
     versions = registry.versions() if registry.model() else []
     holding = [each for each in versions if task in each.tasks]
     champion = next((each for each in versions if CHAMPION in each.aliases), None)
-    staying = weights.experts_in(v for v in versions if v is champion or v not in holding)
-    spare = {
-        v.number: _others(weights.learned_by(v), task) - staying for v in holding if v.has_weights
-    }
-    lost = _others(weights.experts_in(holding), task).difference(staying, *spare.values())
-    models = {name for each in holding for name in registry.models_of(each.run_id)}
+    holdings, runs = Holdings(versions), _other_runs(registry, task, holding)
+    staying = holdings.held_by(v for v in versions if v is champion or v not in holding)
+    at_risk = {each for each in holdings.held_by(holding) - staying if each.task != task}
+    spare = {v.number: holdings.learned_by(v) & at_risk for v in holding if v.has_weights}
+    run_ids = [run.info.run_id for run in runs]
+    listing = map(registry.models_of, [*run_ids, *(each.run_id for each in holding)])
+    models = {name for names in listing for name in names}
     planned = Erasure(
         task=task,
         champion=champion.number if champion and champion in holding else None,
         remaining=[each for each in champion.tasks if each != task] if champion else [],
         versions=[each.number for each in holding],
-        runs=[run.info.run_id for run in _unlisted_runs(registry, task)],
+        runs=run_ids,
         checkpoints=list(map(str, _checkpoints(registry, task))),
         set_aside={number: sorted(dict(each)) for number, each in spare.items() if each},
-        lost=weights.names(lost),
+        lost=list(map(str, sorted(at_risk.difference(*spare.values())))),
         other_models=sorted(models - {registry.name}),
     )
     if not (planned.versions or planned.runs or planned.checkpoints):
@@ -87,18 +89,25 @@ def plan(registry: Registry, task: str) -> Erasure:
     return planned
 
 
-def carry_out(transaction: Transaction, planned: Erasure, reason: str | None) -> None:
-    """Delete the files, once the champion no longer needs them. It is safe to do this again."""
-    registry, task = transaction.registry, planned.task
+def carry_out(transaction: Transaction, planned: Erasure, reason: str | None) -> list[str]:
+    """Delete the files, which the champion no longer needs, and return any warnings.
+
+    It is safe to do this again.
+    """
+    registry, task, warnings = transaction.registry, planned.task, []
     versions = list(map(registry.get, planned.versions))
     for version in progress.track(versions, "Erasing", len(versions)):
         transaction.confirm()
-        _set_aside(transaction, version, planned.set_aside.get(version.number, []))
+        for other in planned.set_aside.get(version.number, []):
+            try:
+                _set_aside(transaction, version, other)
+            except DamagedBankError:
+                warnings.append(f"Version {version.number} was damaged, so {other} may be lost.")
         weights.remove(registry, version, "erased", transaction.folder)
         _delete_traces(registry.artifacts(version), task, version.learned)
         _delete_own_figures(transaction, version, task)
         shutil.rmtree(transaction.folder / str(version.number), ignore_errors=True)
-    for run in _unlisted_runs(registry, task):
+    for run in _other_runs(registry, task, versions):
         artifacts, learned = registry.artifacts(run), json.loads(run.data.tags["learned"])
         _delete_traces(artifacts, task, learned)
         for name in (MODEL, OUTLINE, *["evaluation", results.FOLDER] * (not learned)):
@@ -107,16 +116,16 @@ def carry_out(transaction: Transaction, planned: Erasure, reason: str | None) ->
         shutil.rmtree(folder)
     for version in versions:
         _write_card(transaction, version)
-    _record(transaction, Move(f"erased {task}", reason), task)
+    if newest := registry.find() or next(reversed(registry.versions()), None):
+        transaction.record_move(newest, Move(f"erased {task}", reason))
+    return warnings
 
 
-def _others(experts: set[weights.ExpertKey], task: str) -> set[weights.ExpertKey]:
-    return {each for each in experts if each[0] != task}
-
-
-def _unlisted_runs(registry: Registry, task: str) -> list[Run]:
-    runs = registry.unlisted_runs() if registry.model() else []
-    return [run for run in runs if DIGEST + task in keys.restored(run.data.tags)]
+def _other_runs(registry: Registry, task: str, versions: list[Version]) -> list[Run]:
+    """Return the bank's runs that hold the task, but for those of these versions."""
+    runs, known = registry.all_runs() if registry.model() else [], {v.run_id for v in versions}
+    holding = (run for run in runs if DIGEST + task in keys.restored(run.data.tags))
+    return [run for run in holding if run.info.run_id not in known]
 
 
 def _checkpoints(registry: Registry, task: str) -> Iterator[Path]:
@@ -126,13 +135,13 @@ def _checkpoints(registry: Registry, task: str) -> Iterator[Path]:
             yield folder
 
 
-def _set_aside(transaction: Transaction, version: Version, tasks: list[str]) -> None:
-    """Keep each of these experts as a bank of its own. Its images may be gone."""
-    with suppress(DamagedBankError):
-        for task in tasks:
-            folder = transaction.folder / str(version.number) / EXPERTS / task
-            save_bank(load_bank(transaction.bank(version)).of_expert(task), folder)
-            transaction.registry.artifacts(version).upload(folder, f"{EXPERTS}/{task}")
+def _set_aside(transaction: Transaction, version: Version, task: str) -> None:
+    """Keep another task's expert as a bank of its own, as its images may be gone."""
+    registry, folder = transaction.registry, transaction.folder / str(version.number)
+    bank = registry.download(version, folder)
+    domain = version.domains.get(task) or domains_by_task(bank)[task]
+    save_bank(load_single_expert(bank, task, domain), folder / EXPERTS / task)
+    registry.artifacts(version).upload(folder / EXPERTS / task, f"{EXPERTS}/{task}")
 
 
 def _delete_traces(artifacts: Artifacts, task: str, learned: list[str]) -> None:
@@ -168,13 +177,3 @@ def _write_card(transaction: Transaction, version: Version) -> None:
         folder = transaction.folder / "cards"
         outline = reporting.outline_of(registry, version, folder)
         reporting.store(registry, version, outline, folder)
-
-
-def _record(transaction: Transaction, move: Move, task: str) -> None:
-    """The registered model gets a record too, as versions can be deleted in MLflow."""
-    registry = transaction.registry
-    if version := registry.find() or next(reversed(registry.versions()), None):
-        transaction.record_move(version, move)
-    value = json.dumps(asdict(replace(move, user=transaction.user)), ensure_ascii=False)
-    for key, text in keys.escaped({ERASED + task: value}).items():
-        registry.set_model_tag(key, text)

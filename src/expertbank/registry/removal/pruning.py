@@ -6,6 +6,7 @@ from expertbank import progress
 from expertbank.registry.artifacts import EXPERTS, MODEL
 from expertbank.registry.embedded import sharing
 from expertbank.registry.removal import weights
+from expertbank.registry.removal.holdings import ExpertId, Holdings
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction
 from expertbank.registry.version import Version
@@ -31,23 +32,26 @@ class Pruning:
 def plan(registry: Registry, keep: int) -> Pruning:
     versions = registry.versions()
     holding = [each for each in versions if each.has_weights or _size(registry, each)]
-    newest = [each for each in reversed(holding) if each.has_weights][:keep]
-    in_use = weights.experts_in(each for each in versions if CHAMPION in each.aliases)
-    reasons = {each.number: _why_keep(registry, each, newest, in_use) for each in holding}
+    newest, holdings = holding[::-1][:keep], Holdings(versions)
+    in_use = holdings.held_by(each for each in versions if CHAMPION in each.aliases)
+    reasons = {
+        each.number: _why_keep(registry, each, each in newest, holdings.learned_by(each), in_use)
+        for each in holding
+    }
     going = [each for each in holding if not reasons[each.number]]
-    staying = weights.experts_in(each for each in holding if reasons[each.number])
+    staying = holdings.held_by(each for each in holding if reasons[each.number])
     set_aside = {
         expert
         for each in going
-        for expert in weights.learned_by(each)
-        if not each.has_weights and registry.artifacts(each).has(f"{EXPERTS}/{expert[0]}")
+        for expert in holdings.learned_by(each)
+        if not each.has_weights and registry.artifacts(each).has(f"{EXPERTS}/{expert.task}")
     }
     unlisted = registry.unlisted_runs()
     return Pruning(
         versions=[each.number for each in going],
         kept={number: reason for number, reason in reasons.items() if reason},
         runs=[run.info.run_id for run in unlisted if weights.size(registry.artifacts(run))],
-        lost=weights.names((weights.experts_in(going) | set_aside) - staying),
+        lost=list(map(str, sorted((holdings.held_by(going) | set_aside) - staying))),
     )
 
 
@@ -73,14 +77,18 @@ def carry_out(transaction: Transaction, planned: Pruning) -> Pruning:
 
 
 def _why_keep(
-    registry: Registry, version: Version, newest: list[Version], in_use: set[weights.ExpertKey]
+    registry: Registry,
+    version: Version,
+    is_new: bool,
+    learned: set[ExpertId],
+    in_use: set[ExpertId],
 ) -> str | None:
     if version.aliases:
         return f"it is @{', @'.join(version.aliases)}"
-    is_undecided = version.verdict == "waiting" and not version.was_approved
-    if is_undecided and not weights.learned_by(version) <= in_use:
+    is_decided = version.was_approved or (learned and learned <= in_use)
+    if version.verdict == "waiting" and not is_decided:
         return "it waits for approval"
-    if version in newest:
+    if is_new:
         return "it is among the newest"
     if others := registry.models_of(version.run_id) - {registry.name}:
         return f"the registered model {min(others)} uses its files"

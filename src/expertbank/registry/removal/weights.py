@@ -1,6 +1,5 @@
 """Removes a version's weights, and keeps its history and all that its model card shows."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +12,6 @@ from expertbank.registry.version import WEIGHTS, Version
 
 NOTE = "REMOVED.txt"
 """This is left in the model's place, or MLflow would download an empty folder without a word."""
-
-ExpertKey = tuple[str, str]
-"""A task's name and the digest of its data."""
 
 
 def remove(registry: Registry, version: Version, how: str, scratch: Path) -> None:
@@ -37,15 +33,3 @@ def remove(registry: Registry, version: Version, how: str, scratch: Path) -> Non
 def size(artifacts: Artifacts) -> int:
     """Return the bytes of a run's bank, which are none if it is gone."""
     return artifacts.size(f"{MODEL}/{BANK_FOLDER}")
-
-
-def experts_in(versions: Iterable[Version]) -> set[ExpertKey]:
-    return {expert for each in versions if each.has_weights for expert in each.digests.items()}
-
-
-def learned_by(version: Version) -> set[ExpertKey]:
-    return {(task, version.digests[task]) for task in version.learned}
-
-
-def names(experts: Iterable[ExpertKey]) -> list[str]:
-    return [f"{task} (data {digest[:12]})" for task, digest in sorted(experts)]

@@ -1,7 +1,9 @@
 """Reads a source, decodes each file once, and makes the missing splits."""
 
 import shutil
+import time
 
+from expertbank import records
 from expertbank.data.dataset import Dataset
 from expertbank.data.layouts.listing import Selection
 from expertbank.data.sources import locations
@@ -11,6 +13,7 @@ from expertbank.steps.workspace import Workspace
 
 
 def ingest(request: LearnRequest, work: Workspace) -> None:
+    records.write(request.asked_at or time.time(), work.asked_at)
     shutil.rmtree(work.dataset, ignore_errors=True)  # An earlier attempt may have left one.
     Dataset.ingest(
         request.source, Selection(request.classes), request.settings, work.dataset, request.layout,

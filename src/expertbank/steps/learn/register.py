@@ -8,7 +8,7 @@ from typing import Any
 
 from expertbank import progress
 from expertbank.bank.storage import manifest
-from expertbank.registry import gate
+from expertbank.registry import erasures, gate
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction, register_once
@@ -79,6 +79,9 @@ def register(
     """
 
     def prepare(transaction: Transaction) -> NewVersion | None:
+        for each in tasks:
+            asked_at = float(each.work.asked_at.read_text())
+            erasures.require_none_since(transaction.registry, each.request.task, asked_at)
         policy = transaction.policy.changed_by(request.policy)
         if candidate and candidate.is_current(transaction.champion_number, policy):
             return _new_version(tasks, candidate, policy, tags)

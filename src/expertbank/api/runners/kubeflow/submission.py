@@ -11,7 +11,7 @@ import kfp.compiler
 from expertbank import progress
 from expertbank.api.runners.kubeflow import addresses
 from expertbank.api.runners.kubeflow.backend import ENDED, Backend
-from expertbank.cluster import RETRY_POLICIES, Cluster
+from expertbank.cluster import DEADLINES, RETRY_POLICIES, Cluster
 from expertbank.data.sources import locations, s3
 from expertbank.errors import ExpertbankError, OutageError
 from expertbank.pipelines.graphs import graph_for
@@ -60,10 +60,19 @@ def _submit(backend: Backend, requests: Sequence[Request], folder: Path) -> Any:
 def _wait(backend: Backend, submitted: Any, sent: Sequence[Request]) -> str:
     """Return the state in which the run ends. One whose pods never get their volume is ended."""
     cluster, has_started = backend.cluster, False
-    give_up_at = time.monotonic() + 60 * cluster.start_minutes
+    since = time.monotonic()
     while (state := backend.state(submitted.run_id)) not in ENDED:
         has_started = has_started or any(locations.stamp(str(each.start_file)) for each in sent)
-        if not has_started and time.monotonic() > give_up_at:
+        minutes = (time.monotonic() - since) / 60
+        # From release 2.17 the backend keeps this deadline, and then empties the volume.
+        if minutes > 60 * cluster.deadline_hours and not cluster.is_at_least(DEADLINES):
+            backend.terminate(submitted.run_id)
+            raise ExpertbankError(
+                f"The run was ended after {cluster.deadline_hours} hours. Its volume may still "
+                f"hold images, so delete the run {submitted.run_id} in Kubeflow.",
+                anonymous=True,
+            )
+        if not has_started and minutes > cluster.start_minutes:
             backend.terminate(submitted.run_id)
             raise ExpertbankError(
                 f"No step started within {cluster.start_minutes:g} minutes, so the run was ended. "
