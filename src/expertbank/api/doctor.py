@@ -47,13 +47,10 @@ def doctor(
     registry, asked = Registry(bank, home), Settings.of(settings)
     target = cluster and Cluster.of(cluster)
     reached = _check("registry", partial(_reach, registry))
-    if not reached.passed:
-        checks = [reached, Check("lock", False, "It is checked once the registry answers.")]
-    else:
-        checks = [
-            _check("registry", partial(_registry, registry)),
-            _check("lock", partial(_lock, registry)),
-        ]
+    checks = [reached]
+    if reached.passed:
+        looks = {"registry": _registry, "lock": _lock}
+        checks = [_check(name, partial(look, registry)) for name, look in looks.items()]
     champion = registry.find() if checks[0].passed else None
     size = weights.size(registry.artifacts(champion)) if champion else NEW_BANK_BYTES
     others: dict[str, Callable[[], str]] = {
@@ -90,7 +87,7 @@ def _reach(registry: Registry) -> str:
 
 def _registry(registry: Registry) -> str:
     if (champion := registry.find()) is None:
-        size, state = NEW_BANK_BYTES, "It has no champion yet"
+        size, state = NEW_BANK_BYTES, "It has no champion"
     else:
         with scratch() as folder:
             size = sum(
@@ -99,6 +96,8 @@ def _registry(registry: Registry) -> str:
         state = f"Its champion, version {champion.number}, is whole"
     if registry.embedded:
         registry.embedded.require_room(size)
+    if registry.model() is None:
+        return f"The first run will start the bank {registry.name!r} in {registry}."
     return f"The bank {registry.name!r} is in {registry}. {state}."
 
 

@@ -53,7 +53,7 @@ def _erasure(plan: Erasure) -> Iterator[str]:
     elif plan.champion:
         yield "  leave the bank without a champion, as it is the champion's only task;"
     if plan.versions:
-        yield f"  delete the weights of {_versions(plan.versions)}, which cannot be used again;"
+        yield f"  delete the weights of {_versions(plan.versions)}, which can no longer predict;"
         yield "  delete its data reports and figures, and take it out of the model cards;"
     if plan.other_models:
         yield f"  delete the weights of MLflow's copies in {', '.join(plan.other_models)};"
@@ -62,7 +62,9 @@ def _erasure(plan: Erasure) -> Iterator[str]:
     for folder in plan.checkpoints:
         yield f"  delete the checkpoints in {folder};"
     for number, tasks in plan.set_aside.items():
-        yield f"  keep what version {number} learned ({', '.join(tasks)}), for 'promote {number}';"
+        yield f"  set aside what version {number} learned ({', '.join(tasks)}), which is not in use;"
+    if plan.abandoned:
+        yield f"  leave nothing to promote of the challenger, version {plan.abandoned};"
     yield "  record who erased it and when. The history, and other tasks' reports, stay."
     yield from _lost(plan.lost)
     yield "\nIt cannot reach:"

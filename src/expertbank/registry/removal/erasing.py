@@ -21,11 +21,12 @@ from expertbank.registry.removal.holdings import Holdings
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction
 from expertbank.registry.version import DIGEST, Move, Version, artifact_folder
-from expertbank.settings import CHAMPION
+from expertbank.settings import CHALLENGER, CHAMPION
 from expertbank.video import results
 
 OUT_OF_REACH = (
     "The task's images, and the reports and spreadsheets that commands wrote for you.",
+    "A landing zone's record and data report, until a watcher next looks at it.",
     "Copies and backups of the registry or of a version, and what a versioned S3 bucket keeps.",
     "DVC's outputs, cache, remotes and checkpoints.",
     "Kubeflow's artifacts and cache, and checkpoints in other folders or on other machines.",
@@ -49,6 +50,8 @@ class Erasure:
     checkpoints: list[str]
     set_aside: dict[int, list[str]]
     """By version, the other tasks' experts that are not in use, and are kept for `promote`."""
+    abandoned: int | None
+    """The challenger, if nothing of it is left to promote."""
     lost: list[str]
     """The other tasks' experts that cannot be kept, as the version that learned them is gone."""
     other_models: list[str]
@@ -71,6 +74,8 @@ def plan(registry: Registry, task: str) -> Erasure:
     run_ids = [run.info.run_id for run in runs]
     listing = map(registry.models_of, [*run_ids, *(each.run_id for each in holding)])
     models = {name for names in listing for name in names}
+    challenger = next((each for each in holding if CHALLENGER in each.aliases), None)
+    is_abandoned = challenger and set(challenger.learned) <= {task}
     planned = Erasure(
         task=task,
         champion=champion.number if champion and champion in holding else None,
@@ -79,6 +84,7 @@ def plan(registry: Registry, task: str) -> Erasure:
         runs=run_ids,
         checkpoints=list(map(str, _checkpoints(registry, task))),
         set_aside={number: sorted(dict(each)) for number, each in spare.items() if each},
+        abandoned=challenger.number if challenger and is_abandoned else None,
         lost=list(map(str, sorted(at_risk.difference(*spare.values())))),
         other_models=sorted(models - {registry.name}),
     )
@@ -96,7 +102,7 @@ def carry_out(transaction: Transaction, planned: Erasure, reason: str | None) ->
     """
     registry, task, warnings = transaction.registry, planned.task, []
     versions = list(map(registry.get, planned.versions))
-    for version in progress.track(versions, "Erasing", len(versions)):
+    for version in progress.track(versions, "Erasing it from versions", len(versions)):
         transaction.confirm()
         for other in planned.set_aside.get(version.number, []):
             try:
@@ -107,6 +113,8 @@ def carry_out(transaction: Transaction, planned: Erasure, reason: str | None) ->
         _delete_traces(registry.artifacts(version), task, version.learned)
         _delete_own_figures(transaction, version, task)
         shutil.rmtree(transaction.folder / str(version.number), ignore_errors=True)
+        if version.number == planned.abandoned:
+            registry.drop_alias(CHALLENGER, version)
     for run in _other_runs(registry, task, versions):
         artifacts, learned = registry.artifacts(run), json.loads(run.data.tags["learned"])
         _delete_traces(artifacts, task, learned)
@@ -142,6 +150,7 @@ def _set_aside(transaction: Transaction, version: Version, task: str) -> None:
     domain = version.domains.get(task) or domains_by_task(bank)[task]
     save_bank(load_single_expert(bank, task, domain), folder / EXPERTS / task)
     registry.artifacts(version).upload(folder / EXPERTS / task, f"{EXPERTS}/{task}")
+    transaction.record_move(version, Move(f"set aside the expert of {task}", None))
 
 
 def _delete_traces(artifacts: Artifacts, task: str, learned: list[str]) -> None:

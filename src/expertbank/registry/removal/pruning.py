@@ -58,7 +58,7 @@ def plan(registry: Registry, keep: int) -> Pruning:
 def carry_out(transaction: Transaction, planned: Pruning) -> Pruning:
     registry, freed = transaction.registry, 0
     before = sharing.size_on_disk(registry.embedded.artifacts) if registry.embedded else 0
-    for number in progress.track(planned.versions, "Pruning", len(planned.versions)):
+    for number in progress.track(planned.versions, "Pruning versions", len(planned.versions)):
         version = registry.get(number)
         freed += _size(registry, version)
         how = "pruned" if version.has_weights else version.weights
