@@ -1,4 +1,4 @@
-"""The command `doctor`, which checks what a run will need. It changes nothing."""
+"""The command `doctor`, which checks what a run will need. It leaves the bank as it is."""
 
 import shutil
 import tempfile

@@ -62,7 +62,7 @@ def _erasure(plan: Erasure) -> Iterator[str]:
     for folder in plan.checkpoints:
         yield f"  delete the checkpoints in {folder};"
     for number, tasks in plan.set_aside.items():
-        yield f"  set aside what version {number} learned ({', '.join(tasks)}), which is not in use;"
+        yield f"  set aside what version {number} learned ({', '.join(tasks)}), which is unused;"
     if plan.abandoned:
         yield f"  leave nothing to promote of the challenger, version {plan.abandoned};"
     yield "  record who erased it and when. The history, and other tasks' reports, stay."
