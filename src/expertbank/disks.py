@@ -24,9 +24,15 @@ def explained(error: BaseException, place: str = "") -> ExpertbankError | None:
     for cause in _chain(error):
         file = getattr(cause, "filename2", None) or getattr(cause, "filename", None)
         if found := _explained(cause, place or str(file or "a file")):
-            kind, message = found
-            return kind(message, anonymous=True if place or not file else None)
+            kind, text = found
+            return kind(text, anonymous=True if place or not file else None)
     return None
+
+
+def message(error: BaseException) -> str | None:
+    """Return what to tell a user of a failure of the system, or None if it is not one."""
+    plain = explained(error) or (error if isinstance(error, OSError) else None)
+    return str(plain) if plain else None
 
 
 def require_room(folder: Path, size: int, purpose: str) -> None:

@@ -69,9 +69,10 @@ def doctor(
 def _check(name: str, look: Callable[[], str]) -> Check:
     try:
         return Check(name, True, look())
-    except (ExpertbankError, OSError) as error:
-        plain = error if isinstance(error, ExpertbankError) else disks.explained(error) or error
-        return Check(name, False, str(plain))
+    except ExpertbankError as error:
+        return Check(name, False, str(error))
+    except OSError as error:
+        return Check(name, False, str(disks.message(error)))
 
 
 def _reach(registry: Registry) -> str:
@@ -90,9 +91,8 @@ def _registry(registry: Registry) -> str:
         size, state = NEW_BANK_BYTES, "It has no champion"
     else:
         with scratch() as folder:
-            size = sum(
-                file.stat().st_size for file in registry.verified(champion, folder).iterdir()
-            )
+            registry.verified(champion, folder)
+        size = weights.size(registry.artifacts(champion))
         state = f"Its champion, version {champion.number}, is whole"
     if registry.embedded:
         registry.embedded.require_room(size)

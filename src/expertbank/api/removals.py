@@ -13,7 +13,6 @@ from expertbank.registry.removal.pruning import Pruning
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import begin
 from expertbank.settings import CHAMPION, DEFAULT_BANK
-from expertbank.spelling import tidy
 
 type Consent[T] = bool | Callable[[T], bool]
 """True, or a function that is shown the plan and decides."""
@@ -32,10 +31,7 @@ def erase(
     Without `yes`, nothing changes, and the result says what would.
     """
     registry = Registry(bank, home)
-    known = (
-        {name for each in registry.versions() for name in each.tasks} if registry.model() else ()
-    )
-    planned = erasing.plan(registry, task if task in known else tidy(task))
+    planned = erasing.plan(registry, task)
     if not _is_given(yes, planned, registry):
         return planned
     with begin(registry) as transaction:

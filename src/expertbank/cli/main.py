@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import expertbank
-from expertbank import disks, shutdown
+from expertbank import shutdown
 from expertbank.cli import parser
 from expertbank.cluster import Cluster
 from expertbank.errors import NO_MEMORY, ExpertbankError
@@ -41,11 +41,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(NO_MEMORY, 1)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 1)
-    except (
-        Exception
-    ) as error:  # A library may have wrapped a disk's failure in an error of its own.
-        if (plain := disks.explained(error)) or isinstance(error, OSError):
-            return _fail(str(plain or error), 1)
+    except Exception as error:
+        from expertbank import disks
+
+        # A library may have wrapped a disk's failure in an error of its own.
+        if message := disks.message(error):
+            return _fail(message, 1)
         raise
 
 

@@ -29,15 +29,13 @@ class Artifacts:
 
     def names(self, folder: str = "") -> list[str]:
         """Return the files and folders directly within a folder, by their names in the run."""
-        with self.explain_errors():
-            return [each.path for each in self._repository.list_artifacts(folder or None)]
+        return [each.path for each in self._list(folder)]
 
     def has(self, name: str) -> bool:
         return name in self.names(dirname(name))
 
     def size(self, folder: str) -> int:
-        with self.explain_errors():
-            listed = self._repository.list_artifacts(folder)
+        listed = self._list(folder)
         return sum(self.size(each.path) if each.is_dir else each.file_size for each in listed)
 
     def fetch(self, name: str, scratch: Path) -> Path:
@@ -72,10 +70,12 @@ class Artifacts:
 
     def _holds_file(self, name: str) -> bool:
         """Some stores go on listing a folder that is empty."""
-        with self.explain_errors():
-            listed = self._repository.list_artifacts(dirname(name) or None)
-        found = [each for each in listed if each.path == name]
+        found = [each for each in self._list(dirname(name)) if each.path == name]
         return any(not each.is_dir or self.size(name) for each in found)
+
+    def _list(self, folder: str) -> list[Any]:
+        with self.explain_errors():
+            return list(self._repository.list_artifacts(folder or None))
 
     @cached_property
     def _repository(self) -> Any:

@@ -34,8 +34,7 @@ def reported_to(error_file: str | None) -> Iterator[None]:
     except MemoryError:
         _exit(ExpertbankError(errors.NO_MEMORY, anonymous=True), error_file)
     except Exception as error:
-        plain = disks.explained(error) or (error if isinstance(error, OSError) else None)
-        message = str(plain) if plain else f"A step failed: {error!r}"
+        message = disks.message(error) or f"A step failed: {error!r}"
         _exit(ExpertbankError(message, anonymous=errors.for_log(error)), error_file)
 
 

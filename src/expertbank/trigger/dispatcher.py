@@ -51,15 +51,12 @@ class Dispatcher:
 
         For a task that is not due, only its marker and its record are read.
         """
-        if not (self._as_in_bank(task) or self._is_due(task)):
+        marker, record = self.landing.marker(task), self.landing.read(task)
+        if not (self._as_in_bank(task, marker, record) or _is_due(marker, record)):
             return None
         try:
             with leases.hold(self.landing.claim(task), wait=False):
-                if record := self._as_in_bank(task):
-                    if record.state == "erased":  # The data report names the task's files.
-                        locations.remove(self.landing.report(task))
-                    return self.landing.write(record)
-                return self._dispatch_claimed(task) if self._is_due(task) else None
+                return self._dispatch_claimed(task)
         except leases.BusyError:
             return None
 
@@ -80,13 +77,14 @@ class Dispatcher:
             else f"Its state is {record.state!r}. See {self.landing.results}."
         )
 
-    def _as_in_bank(self, task: str) -> Record | None:
+    def _as_in_bank(
+        self, task: str, marker: locations.Stamp | None, record: Record | None
+    ) -> Record | None:
         """Return a new record if the task has left the bank or has come back, and else None.
 
         An upload from before it left never runs, even if its record is gone.
         """
-        standing, record = self.standing(task), self.landing.read(task)
-        marker = self.landing.marker(task)
+        standing = self.standing(task)
         marked_at = marker.modified if marker else math.inf
         old = record or Record(task, "running")
         if min(marked_at, old.marked_at) < standing.erased_at:
@@ -105,18 +103,13 @@ class Dispatcher:
         signature = new.signature or locations.signature(listing)
         return replace(new, reasons=[WITHDRAWN[new.state]], signature=signature)
 
-    def _is_due(self, task: str) -> bool:
-        if (marker := self.landing.marker(task)) is None:
-            return False
-        record = self.landing.read(task)
-        if record is None or record.marker != _name(marker):
-            return True
-        # A record that says `running` without a claim was left by a killed watcher.
-        return record.state in ("running", "retrying") and time.time() >= record.retry_at
-
     def _dispatch_claimed(self, task: str) -> Record | None:
         marker, record = self.landing.marker(task), self.landing.read(task)
-        if marker is None:
+        if changed := self._as_in_bank(task, marker, record):
+            if changed.state == "erased":  # The data report names the task's files.
+                locations.remove(self.landing.report(task))
+            return self.landing.write(changed)
+        if marker is None or not _is_due(marker, record):
             return None
         sample = record.learned_files if record else []
         fresh = Record(task, "running", marker=_name(marker), learned_files=sample)
@@ -174,6 +167,15 @@ class Dispatcher:
 
 def delay(attempts: int) -> float:
     return float(min(FIRST_DELAY * 2 ** (attempts - 1), LONGEST_DELAY))
+
+
+def _is_due(marker: locations.Stamp | None, record: Record | None) -> bool:
+    if marker is None:
+        return False
+    if record is None or record.marker != _name(marker):
+        return True
+    # A record that says `running` without a claim was left by a killed watcher.
+    return record.state in ("running", "retrying") and time.time() >= record.retry_at
 
 
 def _for_retry(record: Record, error: Exception) -> Record:

@@ -105,7 +105,7 @@ class EmbeddedStore:
             with self._connection() as connection:
                 connection.execute("BEGIN EXCLUSIVE")
 
-    def require_room(self, size: int = 0) -> None:
+    def require_room(self, size: int) -> None:
         disks.require_room(self._nearest_folder, size + LEAST_ROOM, str(self.database.parent))
 
     @property

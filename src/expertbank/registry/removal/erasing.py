@@ -22,6 +22,7 @@ from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction
 from expertbank.registry.version import DIGEST, Move, Version, artifact_folder
 from expertbank.settings import CHALLENGER, CHAMPION
+from expertbank.spelling import tidy
 from expertbank.video import results
 
 OUT_OF_REACH = (
@@ -65,6 +66,8 @@ class Erasure:
 
 def plan(registry: Registry, task: str) -> Erasure:
     versions = registry.versions() if registry.model() else []
+    known = dict.fromkeys(name for each in versions for name in each.tasks)
+    task = task if task in known else tidy(task)
     holding = [each for each in versions if task in each.tasks]
     champion = next((each for each in versions if CHAMPION in each.aliases), None)
     holdings, runs = Holdings(versions), _other_runs(registry, task, holding)
@@ -90,7 +93,6 @@ def plan(registry: Registry, task: str) -> Erasure:
     )
     if not (planned.versions or planned.runs or planned.checkpoints):
         registry.require_model()
-        known = dict.fromkeys(name for each in versions for name in each.tasks)
         raise UsageError(f"The bank has never had a task {task!r}. It has had: {', '.join(known)}.")
     return planned
 
