@@ -1,12 +1,15 @@
 """What the benchmarks share: the real data, measured processes, and a table of targets."""
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 import venv
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,7 +38,7 @@ def peers_python() -> Path:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    gigabytes: float
+    gigabytes: float = 0
 
 
 def expertbank(*arguments: object, folder: Path) -> Cost:
@@ -63,6 +66,32 @@ def run(command: list[str], folder: Path) -> Cost:
         sys.exit(f"{command} failed.")
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
     return Cost(time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e9)
+
+
+def timed(call: Callable[[], object]) -> Cost:
+    start = time.perf_counter()
+    call()
+    return Cost(time.perf_counter() - start)
+
+
+def compare(title: str, runs: Mapping[str, Callable[[], Cost]], rounds: int = 2) -> None:
+    """Run each in turn, some rounds over, and print its least time against that of the first."""
+    by_round = [[run() for run in runs.values()] for _ in range(rounds)]
+    least = [min(costs, key=lambda cost: cost.seconds) for costs in zip(*by_round, strict=True)]
+    rows = [
+        [name, cost.seconds, cost.seconds / least[0].seconds, cost.gigabytes or None]
+        for name, cost in zip(runs, least, strict=True)
+    ]
+    header = [title, "Seconds", "Against the first", "GB"]
+    print(tabulate(rows, header, "github", ".2f"), end="\n\n", flush=True)
+
+
+def in_folder(main: Callable[[Path], None]) -> None:
+    """Run a benchmark in a temporary folder, or in the one that its command line names."""
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("--folder", type=Path, help="keeps the inputs, so that they are made once")
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(parser.parse_args().folder or scratch).resolve())
 
 
 @dataclass

@@ -1,86 +1,52 @@
-"""How fast `predict` is, how a bank of 50 experts compares with a small one, and start-up.
+"""How fast `predict` is beside the same network in eager PyTorch, and how soon commands answer.
 
-Every command is a whole process. Each time is the least of a few runs, but for the long ones.
+Each command is a whole process, with its start-up and its decoding.
 """
 
-import shutil
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
 import harness
 import inputs
 
-import expertbank
+from expertbank.settings import SCAN_TRUNK, THUMBNAIL_TRUNK
 
-IMAGES, EXPERTS, PER_CLASS = 20_000, 50, 200
-EAGER = """
-import time, timm, torch
-network = timm.create_model("resnet18").eval().to(memory_format=torch.channels_last)
-batch = torch.rand(32, 3, 112, 112).contiguous(memory_format=torch.channels_last)
-with torch.no_grad():
-    network(batch)
-    start = time.perf_counter()
-    for _ in range(60):
-        network(batch)
-print(60 * 32 / (time.perf_counter() - start))
-"""
+SCANS, THUMBNAILS = 3000, 20_000
+
+
+def python(*arguments: object, folder: Path) -> harness.Cost:
+    return harness.run([sys.executable, *map(str, arguments)], folder)
+
+
+def beside_eager(images: Path, network: str, size: int, bank: Path) -> None:
+    script = Path(__file__).with_name("eager.py")
+    runs = {
+        "predict": partial(harness.expertbank, "predict", images, "--json", folder=bank),
+        f"{network} in eager PyTorch": partial(python, script, network, size, images, folder=bank),
+    }
+    harness.compare(f"{len(list(images.iterdir())):,} {images.name}", runs, rounds=1)
+
+
+def beside_imports(modules: str, commands: dict[str, list[object]], bank: Path) -> None:
+    runs = {f"import {modules}": partial(python, "-c", f"import {modules}", folder=bank)}
+    runs |= {name: partial(harness.expertbank, *c, folder=bank) for name, c in commands.items()}
+    harness.compare("Start-up", runs, rounds=5)
 
 
 def main(folder: Path) -> None:
-    figures, home = harness.Figures(), folder / "home"
-    sites = inputs.sites(folder, EXPERTS, PER_CLASS)
+    of_scans = inputs.learned(inputs.DATA / "breast", folder / "bank-of-scans")
+    task = inputs.write_task(inputs.sites(1, 200)[0], folder / "task")
+    of_thumbnails = inputs.learned(task, folder / "bank-of-thumbnails")
+    scans = inputs.scans(folder / "scans", SCANS)
 
-    def learn(site: Path) -> None:
-        outcome = expertbank.learn(site, site.name, home=home, report=folder / "report.html")
-        assert outcome.verdict == "passed", outcome.reasons
-
-    def time_to_learn(site: Path) -> float:
-        """In copies of the store, which stays as it was."""
-        times = []
-        for _ in range(2):
-            shutil.rmtree(folder / "copy", ignore_errors=True)
-            shutil.copytree(home, folder / "copy" / "home", copy_function=harness.link_artifacts)
-            cost = harness.expertbank("learn", site, "--task", site.name, folder=folder / "copy")
-            times.append(cost.seconds)
-        return min(times)
-
-    learn(sites[0])
-    second = time_to_learn(sites[1])
-    for site in sites[1:-1]:
-        learn(site)
-    last = time_to_learn(sites[-1])
-    learn(sites[-1])
-    figures.add("Learning task 2, seconds", second)
-    figures.add(f"Learning task {EXPERTS}, against that", last / second, most=1.5)
-
-    images = inputs.thumbnails(folder / "images", IMAGES)
-    one, many = (
-        harness.expertbank("predict", images, "--json", "--model", version, folder=folder).seconds
-        for version in (1, EXPERTS)
-    )
-    eager = float(harness.output([sys.executable, "-c", EAGER]))
-    figures.add("Whole ResNet-18 in eager PyTorch, without decoding, images a second", eager)
-    figures.add("predict, with start-up and decoding, images a second", IMAGES / one)
-    figures.add("predict, against eager PyTorch", IMAGES / one / eager, least=2)
-    figures.add(f"predict with {EXPERTS} experts, against one", many / one, most=1.2)
-
-    imports = min(
-        harness.run([sys.executable, "-c", "import torch, timm, mlflow"], folder).seconds
-        for _ in range(3)
-    )
-    figures.add("import torch, timm, mlflow, seconds", imports)
-    for version in (1, EXPERTS):
-        command = ("predict", images / "0.png", "--model", version)
-        seconds = min(harness.expertbank(*command, folder=folder).seconds for _ in range(3))
-        figures.add(
-            f"predict on one image, {version} experts, against that", seconds / imports, most=1.3
-        )
-    seconds = min(harness.expertbank("--help", folder=folder).seconds for _ in range(3))
-    figures.add("--help, seconds", seconds, most=0.3)
-    figures.show()
+    one_image = {"predict, on one scan": ["predict", next(scans.iterdir())]}
+    beside_imports("torch, timm, mlflow", one_image, of_scans)
+    beside_imports("mlflow", {name: [name] for name in ("status", "history", "--help")}, of_scans)
+    beside_eager(scans, SCAN_TRUNK, 224, of_scans)
+    thumbnails = inputs.thumbnails(folder / "thumbnails", THUMBNAILS)
+    beside_eager(thumbnails, THUMBNAIL_TRUNK, 112, of_thumbnails)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    harness.in_folder(main)

@@ -2,21 +2,33 @@
 
 import io
 import sys
+import textwrap
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-
-from rich import progress
-from rich.console import Console
+from contextvars import ContextVar
+from typing import TextIO
 
 from expertbank.errors import for_log
 
 OUTPUT = threading.RLock()
 """This lock is held while standard output is redirected."""
+MARK = "expertbank: "
+"""In the log of a pipeline's step, this starts the lines that are ours and not KFP's."""
+_prefix = ContextVar("prefix", default="")
 
 
 def announce(description: str) -> None:
-    print(description, file=sys.stderr, flush=True)
+    print(textwrap.indent(description, _prefix.get()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def marked() -> Iterator[None]:
+    token = _prefix.set(MARK)
+    try:
+        yield
+    finally:
+        _prefix.reset(token)
 
 
 def announce_error(prefix: str, error: Exception) -> None:
@@ -25,9 +37,9 @@ def announce_error(prefix: str, error: Exception) -> None:
 
 
 @contextmanager
-def quiet_output(*, discard: bool = False) -> Iterator[None]:
-    """Send what a library prints to standard error, or discard it."""
-    with OUTPUT, redirect_stdout(io.StringIO() if discard else sys.stderr):
+def quiet_output(to: TextIO | None = None) -> Iterator[None]:
+    """Send what a library prints to a stream, or discard it."""
+    with OUTPUT, redirect_stdout(to or io.StringIO()):
         yield
 
 
@@ -36,6 +48,9 @@ def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
         announce(f"{description} ({total:,})")
         yield from items
         return
+    from rich import progress
+    from rich.console import Console
+
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -15,10 +15,10 @@ from expertbank import percentages
 from expertbank.bank.bank import Label
 from expertbank.evaluation.clinical.curves import Curves
 from expertbank.evaluation.clinical.figures import ClinicalFigures
-from expertbank.evaluation.clinical.intervals import Mean, Measure, auc
 from expertbank.evaluation.clinical.paired import Paired
 from expertbank.evaluation.clinical.patients import figures_by_patient, results_by_patient
 from expertbank.evaluation.clinical.subgroups import subgroups
+from expertbank.intervals import Mean, Measure, auc
 
 
 @given(st.integers(0, 999))

@@ -193,7 +193,7 @@ def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tiny, tmp_p
     )
     assert result.code == 0, result.err
     assert (result.json["version"], result.json["tasks"]) == (1, ["a", "b"])
-    assert "shard 2 of 2" in result.err
+    assert "part 2 of 2" in result.err
     assert not list((tmp_path / "tmp").glob("expertbank-*"))
     expertbank.backfill(sources, settings="sharded.yaml", home="in-process")
     images = list(sources.values())

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -49,7 +51,31 @@ def test_intervals_are_over_videos_and_not_frames():
     accuracy = metrics.measure([truth, truth, truth + 1, truth + 1], [truth] * 4, "ab").overall[
         "accuracy"
     ]
-    assert (accuracy.low, accuracy.value, accuracy.high) == (0, 0.5, 1)
+    # This is Clopper and Pearson's interval for two of four.
+    assert astuple(accuracy) == pytest.approx((0.5, 0.0676, 0.9324), abs=1e-4)
+
+
+def test_one_patients_videos_count_once():
+    truth = labels("a" * 100)
+    found = metrics.measure([truth] * 6, [truth] * 6, "ab", patients=list("pppqqq")).overall
+    assert found["accuracy"].low == pytest.approx(0.025 ** (1 / 2))
+    assert found["needless_changes"].value == 0 < found["needless_changes"].high
+
+
+def test_intervals_of_six_videos_hold_the_populations_figures():
+    random, truth = np.random.default_rng(0), labels("a" * 150 + "b" * 150)
+
+    def video():  # Most are nearly right, and a few are not.
+        is_wrong = np.repeat(random.random(30) < random.beta(0.4, 3), 10)
+        return np.where(is_wrong, 1 - truth, truth)
+
+    def study(videos):
+        return metrics.measure([video() for _ in range(videos)], [truth] * videos, "ab").overall
+
+    population, studies = study(2000), [study(6) for _ in range(100)]
+    for name in ("accuracy", "balanced_accuracy", "needless_changes", "edit_score", "f1_50"):
+        held = [each[name].low <= population[name].value <= each[name].high for each in studies]
+        assert np.mean(held) >= 0.93, name
 
 
 @given(st.text("abc", min_size=1, max_size=30), st.data())

@@ -77,7 +77,7 @@ def audit(
         data = Dataset.read(fetched, Selection(tuple(map(str, classes))), chosen, folder / "data")
         rows, side = _labelled_rows(data), input_size.side_of(*data.median_shape)
         trunk = _trunk(Registry(bank, home), chosen, side, folder)
-        pixels = progress.track(data.pixels(rows), "Features of the images", len(rows))
+        pixels = progress.track(data.pixels(rows), "Analysing the images", len(rows))
         features = trunk.embed(pixels, len(rows), chosen.trunk.size or input_size.choose(side).size)
 
         labels, folds = rows.label.factorize(sort=True)[0], deal_folds(rows, FOLDS, seed)
@@ -111,7 +111,7 @@ def _trunk(registry: Registry, settings: Settings, side: int, folder: Path) -> T
     asks_for_one = settings.trunk.name or settings.trunk.weights
     if not asks_for_one and (champion := registry.find()):
         return load_trunk(registry.download(champion, folder))
-    return new_trunk(settings.trunk, side, "The trunk")
+    return new_trunk(settings.trunk, side, "The audit")
 
 
 def _ranked(rows: pd.DataFrame, verdicts: Verdicts) -> pd.DataFrame:

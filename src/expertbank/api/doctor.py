@@ -126,9 +126,9 @@ def _weights(settings: Settings, *, has_trunk: bool) -> str:
         if file and is_needed and not Path(file).is_file():
             raise UsageError(f"{section}.weights {file!r} is not a file. Correct the settings.")
     if has_trunk:
-        return "The bank has its own copy of the trunk."
+        return "The bank has its own copy of the pretrained network."
     if settings.trunk.weights:
-        return f"The trunk will be read from {settings.trunk.weights}."
+        return f"The pretrained network will be read from {settings.trunk.weights}."
     names = [settings.trunk.name] if settings.trunk.name else DEFAULT_TRUNKS
     return " ".join(map(_published_weights, names))
 

@@ -109,7 +109,8 @@ class Bank:
         """
         if not self.trunk.equals(trunk):
             raise UsageError(
-                "The bank has another trunk than this expert. Learn the task again.", anonymous=True
+                "The bank has another pretrained network than this expert. Learn the task again.",
+                anonymous=True,
             )
         task, bank = expert.task, self
         recipes.require_compatible(task, (e.task for e in self.experts if e.task.name != task.name))

@@ -93,8 +93,8 @@ def _using(command: AddCommand) -> None:
         "--continuum", action="store_true", help="the images of one folder belong to one task"
     )
     predict.add_argument("--task", metavar="NAME", help="the task is known")
-    predict.add_argument("--router", choices=ROUTERS, help="what picks the task (default: blend)")
-    predict.add_argument("--per-frame", action="store_true", help="video without adaptation")
+    predict.add_argument("--router", choices=ROUTERS, help="how the task is picked (default: by both of the others)")
+    predict.add_argument("--per-frame", action="store_true", help="label video without smoothing")
     predict.add_argument("--segments", metavar="FILE", help="write the videos' segments, as CSV")
     predict.add_argument("--timeline", metavar="FILE", help="draw them, as PNG, SVG or PDF")
 
@@ -131,11 +131,11 @@ def _judging(command: AddCommand) -> None:
     )
     evaluate.add_argument("--against", metavar="REF", help="another version, on the same images")
     evaluate.add_argument(
-        "--routers", action="store_true", help="also print each router's accuracy on continua"
+        "--routers", action="store_true", help="also compare the ways to pick a task, on 1 to 15 images"
     )
     arguments.page(evaluate, "the page with the curves")
     arguments.model(evaluate)
-    evaluate.add_argument("--seed", type=int, help="for drawing continua (default: 0)")
+    evaluate.add_argument("--seed", type=int, help="for drawing those groups of images (default: 0)")
 
     tune = command("tune", "Set thresholds for flags and referral, and register them")
     arguments.source(tune)
@@ -156,7 +156,7 @@ def _judging(command: AddCommand) -> None:
 
 
 def _managing(command: AddCommand) -> None:
-    command("status", "Show the champion and its tasks")
+    command("status", "Show the champion, which is the version in use, and its tasks")
     command("history", "Show every version, with its verdict")
     report = command("report", "Write a version's report, and open it in a browser")
     report.add_argument(
@@ -174,7 +174,7 @@ def _managing(command: AddCommand) -> None:
         "--force", action="store_true", help="even if the gate objects; needs --reason"
     )
     arguments.policy(promote)
-    rollback = command("rollback", "Make the champion's parent the champion")
+    rollback = command("rollback", "Go back to the version that the champion grew out of")
     retire = command("retire", "Take one task out of the bank")
     retire.add_argument("task", metavar="TASK")
     erase = command("erase", "Delete a task's experts and reports from every version, for good")

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 import expertbank
-from expertbank import shutdown
+from expertbank import garbage
 from expertbank.cli import parser
 from expertbank.cluster import Cluster
 from expertbank.errors import NO_MEMORY, ExpertbankError
@@ -56,7 +56,7 @@ def run() -> NoReturn:
         if signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    shutdown.skip_last_collection()
+    garbage.collect_rarely()
     sys.exit(main())
 
 

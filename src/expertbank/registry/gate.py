@@ -162,7 +162,7 @@ def _discarded(old: Replacement) -> Iterator[str]:
     if old.images:
         yield f"all that it learned from its {old.images:,} images"
     if old.has_backbone:
-        yield "its fine-tuned backbone"
+        yield "its fine-tuned network"
     if old.has_smoother:
         yield "its smoother for video, which 'expertbank adaptify' makes again"
 

@@ -1,9 +1,11 @@
 """Loads the bank that `--model` names. MLflow is imported only if the registry must be asked."""
 
 import re
+import sqlite3
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,8 +13,9 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.errors import ExpertbankError, UsageError
+from expertbank.registry.embedded import lookup
 from expertbank.registry.embedded.store import locate
-from expertbank.settings import CHALLENGER, CHAMPION
+from expertbank.settings import CHALLENGER, CHAMPION, require_name
 
 if TYPE_CHECKING:
     from expertbank.registry.store import Registry
@@ -32,19 +35,35 @@ class Model(NamedTuple):
 class Registered:
     """A version's number or an alias, in its registry."""
 
-    registry: Registry
     reference: str
+    bank: str
+    home: Path | str | None
+
+    @cached_property
+    def registry(self) -> Registry:
+        from expertbank.registry.store import Registry
+
+        return Registry(self.bank, self.home)
 
     def load(self, version: Version, scratch: Path) -> Model:
         folder = self.registry.download(version, Path(tempfile.mkdtemp(dir=scratch)))
         with self.registry.explain_damage(version):
             return Model(load_bank(folder), version.number)
 
+    def load_without_mlflow(self) -> Model | None:
+        """Load a sound version from the embedded store. Faults are left for `load` to explain."""
+        _, _, embedded = locate(self.home)
+        with suppress(ExpertbankError, OSError, sqlite3.Error):
+            if embedded and (found := lookup.find(embedded, self.bank, self.reference)):
+                number, model = found
+                return Model(load_bank(model / manifest.BANK_FOLDER), number)
+        return None
+
 
 def load_model(model: Path | str | int, bank: str, home: Path | str | None, scratch: Path) -> Model:
     if isinstance(found := find_model(model, bank, home), Path):
         return load_copy(found)
-    return found.load(found.registry.get(found.reference), scratch)
+    return found.load_without_mlflow() or found.load(found.registry.get(found.reference), scratch)
 
 
 def load_copy(bank: Path) -> Model:
@@ -71,10 +90,7 @@ def find_model(model: Path | str | int, bank: str, home: Path | str | None) -> P
             return folder
         if not may_be_alias:
             raise UsageError(f"{reference} is no version, alias, models:/ URI or folder of a bank.")
-
-    from expertbank.registry.store import Registry
-
-    return Registered(Registry(bank, home), reference)
+    return Registered(reference, require_name("bank", bank), home)
 
 
 def _find_bank(folder: Path) -> Path | None:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from expertbank.bank.threshold import Threshold
 from expertbank.evaluation.clinical.figures import ClassFigures, ClinicalFigures, Count
-from expertbank.evaluation.clinical.intervals import Measure
 from expertbank.evaluation.clinical.measurement import Measurement
 from expertbank.evaluation.clinical.paired import Difference, Paired
 from expertbank.evaluation.clinical.subgroups import Subgroup
+from expertbank.intervals import Measure
 from expertbank.percentages import digits, fraction, percent, target
 
 NONE = "–"

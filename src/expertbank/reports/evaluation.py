@@ -117,7 +117,7 @@ def routers(scores: Evaluation) -> Iterator[Block]:
     for kind in ("task", "class"):
         columns = [getattr(each, f"by_{kind}") for each in by_router["blend"]]
         rows = [[name, *(percent(column[name]) for column in columns)] for name in columns[0]]
-        yield Table(f"The blend's accuracy, by {kind}", [kind.title(), *SIZES], rows)
+        yield Table(f"The default router's accuracy, by {kind}", [kind.title(), *SIZES], rows)
     yield f"Expected calibration error: {percent(scores.calibration_error or 0)}"
 
 

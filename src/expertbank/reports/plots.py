@@ -41,7 +41,7 @@ def plot(
 
 
 def accuracy_by_continuum(evaluation: Evaluation, title: str, file: Path) -> None:
-    with plot(file, title, "Images in a continuum", "Accuracy") as axes:
+    with plot(file, title, "Images known to share a task", "Accuracy") as axes:
         for router, line in zip(ROUTERS, ("o-", "s--", "^:"), strict=True):
             accuracies = [evaluation.of(router, size).accuracy for size in CONTINUUM_SIZES]
             axes.plot(CONTINUUM_SIZES, accuracies, line, label=router)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from expertbank import disks, errors, shutdown
+from expertbank import disks, errors, garbage, progress
 from expertbank.data.sources import locations
 from expertbank.errors import ExpertbankError
 from expertbank.steps.request import Request
@@ -26,9 +26,10 @@ def reported[R: Request](kind: type[R], request_json: str) -> Iterator[R]:
 
 @contextmanager
 def reported_to(error_file: str | None) -> Iterator[None]:
-    shutdown.skip_last_collection()
+    garbage.collect_rarely()
     try:
-        yield
+        with progress.marked():
+            yield
     except ExpertbankError as error:
         _exit(error, error_file)
     except MemoryError:

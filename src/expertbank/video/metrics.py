@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from expertbank.intervals import Array, Mean
 from expertbank.video.frames import UNLABELLED, Labels
 
 OVERLAPS = (10, 25, 50)
 FRAMES_PER_NEEDLESS_CHANGE = 10
-RESAMPLES = 1000
+UNBOUNDED = ("changes", "true_changes", "needless_changes", "delay")
 
 
 class Segment(NamedTuple):
@@ -23,7 +23,7 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
-    """A value and, if there are several videos, its 95% interval from resampling them."""
+    """A value and, if there are several patients, its 95% interval."""
 
     value: float
     low: float | None = None
@@ -94,65 +94,66 @@ def delays(labels: Labels, truth: Labels) -> list[int | None]:
     return found
 
 
-def measure(labels: Sequence[Labels], truths: Sequence[Labels], classes: Sequence[str]) -> Figures:
-    """Return every figure of the given labels, over all videos together."""
-    tallies = [_tally(*pair, len(classes)) for pair in zip(labels, truths, strict=True)]
-    columns = {name: np.array([each[name] for each in tallies]) for name in tallies[0]}
-    count = len(tallies)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    weights = np.vstack([np.ones(count), draws])  # The videos as they are, and then resampled
-    with np.errstate(invalid="ignore"):
-        ratios = _ratios({name: np.tensordot(weights, c, 1) for name, c in columns.items()})
+def measure(
+    labels: Sequence[Labels],
+    truths: Sequence[Labels],
+    classes: Sequence[str],
+    patients: Sequence[str] = (),
+) -> Figures:
+    """Return every figure, over all videos together. Without `patients`, each has its own."""
+    groups = np.unique(patients or range(len(labels)), return_inverse=True)[1]
+    given, truth = np.concatenate(labels), np.concatenate(truths)
+    is_right, group_of_frame = given == truth, np.repeat(groups, list(map(len, labels)))
     overall = {
-        name: Figure(float(values[0]), *_interval(values[1:] if count > 1 else values[:0]))
-        for name, values in ratios.items()
-        if not np.isnan(values[0])
+        "accuracy": _figure(Mean.of(is_right, group_of_frame, truth != UNLABELLED)),
+        "balanced_accuracy": _figure(Mean.balanced(is_right, group_of_frame, truth)),
     }
-    confusion = columns["confusion"].sum(axis=0)
+    by_video = list(map(_ratios, labels, truths))
+    for name in by_video[0]:
+        parts, wholes = np.array([each[name] for each in by_video], float).T
+        if wholes.any():
+            top = _highest_plausible(parts, wholes) if name in UNBOUNDED else 1
+            overall[name] = _figure(Mean.of_ratio(parts / top, wholes, groups), top)
+    is_wrong = ~is_right & (truth != UNLABELLED)
     positives, negatives = (
-        (confusion.sum(axis) - confusion.diagonal()).tolist() for axis in (0, 1)
+        np.bincount(e[is_wrong], minlength=len(classes)) for e in (given, truth)
     )
-    return Figures(overall, *(dict(zip(classes, n, strict=True)) for n in (positives, negatives)))
+    return Figures(
+        overall, *(dict(zip(classes, n.tolist(), strict=True)) for n in (positives, negatives))
+    )
 
 
-def _tally(labels: Labels, truth: Labels, classes: int) -> dict[str, Any]:
-    """Return one video's counts, all of which add up over videos."""
+def _ratios(labels: Labels, truth: Labels) -> dict[str, tuple[float, float]]:
+    """Return one video's figures as numerators and denominators, which add up over videos."""
     scored = truth != UNLABELLED
     given, true = segments(np.where(scored, labels, UNLABELLED)), segments(truth)
-    waits = delays(labels, truth)
-    cells = np.bincount(truth[scored] * classes + labels[scored], minlength=classes**2)
+    waits, thousands = delays(labels, truth), scored.sum() / 1000
+    found = [wait for wait in waits if wait is not None]
+    count = len(given) + len(true)
     return {
-        "videos": 1,
-        "confusion": cells.reshape(classes, classes),
-        "changes": changes(labels, truth),
-        "true_changes": len(waits),
-        "needless_changes": needless_changes(labels, truth),
-        "edit_score": edit_score(given, true),
-        "segments": len(given) + len(true),
-        "missed": waits.count(None),
-        "delay": sum(wait or 0 for wait in waits),
-        **{f"f1_{k}": 2 * matches(given, true, k / 100) for k in OVERLAPS},
+        "changes": (changes(labels, truth), thousands),
+        "true_changes": (len(waits), thousands),
+        "needless_changes": (needless_changes(labels, truth), thousands),
+        "edit_score": (edit_score(given, true), 1),
+        **{f"f1_{k}": (2 * matches(given, true, k / 100), count) for k in OVERLAPS},
+        "delay": (sum(found), len(found)),
+        "missed_changes": (len(waits) - len(found), len(waits)),
     }
 
 
-def _ratios(sums: dict[str, NDArray[np.float64]]) -> dict[str, NDArray[np.float64]]:
-    right, actual = sums["confusion"].diagonal(axis1=1, axis2=2), sums["confusion"].sum(axis=2)
-    frames = actual.sum(axis=1)
-    rates = ("changes", "true_changes", "needless_changes")
-    return {
-        "accuracy": right.sum(axis=1) / frames,
-        "balanced_accuracy": np.nanmean(right / actual, axis=1),
-        **{name: 1000 * sums[name] / frames for name in rates},
-        "edit_score": sums["edit_score"] / sums["videos"],
-        **{f"f1_{k}": sums[f"f1_{k}"] / sums["segments"] for k in OVERLAPS},
-        "delay": sums["delay"] / (sums["true_changes"] - sums["missed"]),
-        "missed_changes": sums["missed"] / sums["true_changes"],
-    }
+def _highest_plausible(counts: Array, wholes: Array) -> float:
+    """Return how bad a further patient is taken to be, where a figure has no upper end.
+
+    That is twice the worst video's figure, or what one more count would give a typical video.
+    """
+    counts, wholes = counts[wholes > 0], wholes[wholes > 0]
+    return float(max(2 * (counts / wholes).max(), 1 / wholes.mean()))
 
 
-def _interval(values: NDArray[np.float64]) -> list[float]:
-    defined = values[~np.isnan(values)]
-    return list(map(float, np.quantile(defined, [0.025, 0.975]))) if len(defined) else []
+def _figure(mean: Mean, top: float = 1) -> Figure:
+    measured = mean.measure()
+    bounds = (measured.low, measured.high) if len(mean.shares) > 1 else ()
+    return Figure(*(top * each for each in (mean.value, *bounds)))
 
 
 def _overlap(first: Segment, second: Segment) -> float:

@@ -29,6 +29,7 @@ class Video:
 
     frames: Frames
     truth: Labels
+    patient: str = ""
 
     @property
     def labelled(self) -> int:

@@ -1,5 +1,6 @@
 """Runs the compiled graph under KFP's own local runner, with one process for each component."""
 
+import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +11,21 @@ from kfp import local
 from expertbank import progress
 from expertbank.errors import ExpertbankError
 from expertbank.pipelines.graphs import graph_for
+from expertbank.settings import REPORTS
 from expertbank.steps import failure
 from expertbank.steps.request import Request
+
+
+class _Log(io.TextIOWrapper):
+    """Takes all that KFP prints, and shows the steps' own lines as progress."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(file.open("wb"), "utf-8", "backslashreplace", line_buffering=True)
+
+    def write(self, text: str) -> int:
+        if text.startswith(progress.MARK):
+            progress.announce(text.removeprefix(progress.MARK).rstrip())
+        return super().write(text)
 
 
 def run(requests: Sequence[Request], folder: Path) -> None:
@@ -21,10 +35,13 @@ def run(requests: Sequence[Request], folder: Path) -> None:
     error_files = [str(folder / f"error-{index}.json") for index in range(len(requests))]
     requests = [replace(r, error_file=f) for r, f in zip(requests, error_files, strict=True)]
     graph, arguments = graph_for(requests, cluster=None)
+    REPORTS.mkdir(exist_ok=True)
+    file = REPORTS / f"{requests[0].task}-kfp.log"
+    progress.announce(f"KFP's log goes to {file}")
     try:
-        with progress.quiet_output(), warnings.catch_warnings():
+        with _Log(file) as log, progress.quiet_output(log), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You may be attemping")  # This is KFP's spelling.
             graph(**arguments)
     except RuntimeError as error:
-        unexpected = ExpertbankError("A step of the pipeline failed. Its log is above.")
+        unexpected = ExpertbankError(f"A step of the pipeline failed. Its log is in {file}.")
         raise next(filter(None, map(failure.recover, error_files)), unexpected) from error

@@ -40,10 +40,9 @@ class RoutingNetwork(nn.Module):
         self.register_buffer("projection", projection)
         self.register_buffer("origin", origin)
         width = max(WIDTH, logits)
-        with torch.device("meta"):  # The global generator is left alone.
+        with torch.random.fork_rng(devices=[]):  # The global generator is left alone.
             hidden = [nn.Linear(len(origin), width), nn.GELU(), nn.Linear(width, width), nn.GELU()]
             self.layers = nn.Sequential(*hidden, nn.Linear(width, logits))
-        self.layers.to_empty(device="cpu")
 
     @classmethod
     def from_state(cls, state: Mapping[str, Tensor]) -> Self:

@@ -30,6 +30,18 @@ class Tokens(Normalised):
         self.width: int = (len(BLOCKS) + 1) * body.network.embed_dim
         self.eval().requires_grad_(False).move_to_device()
 
+    @property
+    def first_token(self) -> Tensor:
+        """The class token (1, 1, width), with its position."""
+        token: Tensor = self.class_token + self.positions[:, :1]
+        return token
+
+    @property
+    def patch_positions(self) -> Tensor:
+        """The patches' positions (1, width, rows, columns), as the network was trained on them."""
+        grid: Tensor = self.positions[:, 1:].unflatten(1, self._grid).permute(0, 3, 1, 2)
+        return grid
+
     def forward(self, batch: Tensor) -> Tensor:
         """Map (N, 3, size, size) images, with values from 0 to 255, to (N, D) features."""
         tokens, features = self._embed(batch), []
@@ -43,7 +55,6 @@ class Tokens(Normalised):
         """Return the tokens (N, 1 + patches, width). Padding completes the patches at the edges."""
         margin = self.patches.stride[0] - 1
         maps = self.patches(functional.pad(self.normalise(batch), (0, margin, 0, margin)))
-        grid = self.positions[:, 1:].unflatten(1, self._grid).permute(0, 3, 1, 2)
-        maps = maps + functional.interpolate(grid, maps.shape[2:], mode="bicubic")
-        first = (self.class_token + self.positions[:, :1]).expand(len(batch), -1, -1)
+        maps = maps + functional.interpolate(self.patch_positions, maps.shape[2:], mode="bicubic")
+        first = self.first_token.expand(len(batch), -1, -1)
         return torch.cat([first, maps.flatten(2).transpose(1, 2)], dim=1)

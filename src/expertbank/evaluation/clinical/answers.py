@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from expertbank.evaluation.clinical.intervals import Array, Mean, auc
+from expertbank.intervals import Array, Mean, auc
 
 if TYPE_CHECKING:
     from expertbank.bank.bank import Bank, Label

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from expertbank.evaluation.clinical.answers import Answers
-from expertbank.evaluation.clinical.intervals import Array, Mean, Measure
+from expertbank.intervals import Array, Mean, Measure
 
 
 @dataclass(frozen=True)

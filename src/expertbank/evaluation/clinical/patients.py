@@ -11,7 +11,7 @@ import numpy as np
 
 from expertbank.evaluation.clinical.answers import Answers, Test
 from expertbank.evaluation.clinical.figures import ClassFigures
-from expertbank.evaluation.clinical.intervals import Array
+from expertbank.intervals import Array
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.clinical.figures import ClinicalFigures
-from expertbank.evaluation.clinical.intervals import Mean
+from expertbank.intervals import Mean
 
 FALSE_ALARM_RATE = 0.05
 """A column's subgroups share this, and each shares its part among the three kinds of gap."""

@@ -16,7 +16,7 @@ from scipy.stats import betabinom
 
 from expertbank.errors import DataError
 from expertbank.evaluation.clinical.answers import Answers
-from expertbank.evaluation.clinical.intervals import Array, Mean
+from expertbank.intervals import Array, Mean
 from expertbank.percentages import percent, target
 
 CANDIDATES, STARTS = 400, 20

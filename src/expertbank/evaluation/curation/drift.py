@@ -16,8 +16,8 @@ from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.profile import NOVEL_ABOVE
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.prediction import predict, rows_by_domain
-from expertbank.evaluation.clinical.intervals import Mean
 from expertbank.evaluation.curation.looks import Looks, in_words
+from expertbank.intervals import Mean
 from expertbank.percentages import percent
 
 FEWEST_IMAGES, FEW_GROUPS = 20, 10

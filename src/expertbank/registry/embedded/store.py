@@ -80,7 +80,7 @@ class EmbeddedStore:
     def prepare(self) -> None:
         """Create the store or, unless it is read-only, follow it to where it is now."""
         if self.database.exists():
-            with self._connection() as connection:  # MLflow would try again for minutes.
+            with self.connection() as connection:  # MLflow would try again for minutes.
                 connection.execute("PRAGMA schema_version")
             if not self.is_writable or (self._marker.exists() and not self.former_place):
                 return
@@ -102,7 +102,7 @@ class EmbeddedStore:
                 anonymous=True,
             )
         if self.database.exists():
-            with self._connection() as connection:
+            with self.connection() as connection:
                 connection.execute("BEGIN EXCLUSIVE")
 
     def require_room(self, size: int) -> None:
@@ -118,7 +118,7 @@ class EmbeddedStore:
         return next(filter(Path.exists, self.database.parents))
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[sqlite3.Connection]:
         connection = sqlite3.connect(self.database, timeout=BUSY_SECONDS)
         with closing(connection), connection:
             yield connection
@@ -133,7 +133,7 @@ class EmbeddedStore:
 
     def _relocate(self, before: str, here: str) -> None:
         """Rewrite MLflow's absolute paths, or a copy would write into the store it came from."""
-        with self._connection() as connection:
+        with self.connection() as connection:
             for table, column in LOCATION_COLUMNS:
                 connection.execute(
                     f"UPDATE {table} SET {column} = :here || substr({column}, length(:before) + 1) "

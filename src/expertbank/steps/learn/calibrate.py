@@ -34,14 +34,14 @@ def calibrate(
     request: LearnRequest, parent: Path, work: Workspace, new_expert: Path, bank: Path
 ) -> list[Trial]:
     """Write the grown bank. Return its cross-validation, which `evaluate` need not derive again."""
-    progress.announce("Calibrating")
+    progress.announce("Calibrating its confidence")
     require_free_name(request, Dataset.open(work.dataset), parent)  # The champion may have moved.
     folds, trained = CrossValidation(work).folds(), load_bank(new_expert)
     expert = calibrate_expert(trained.expert(request.task), folds, trained.trunk.first_deep_feature)
     if expert.backbone:
         progress.announce(
             f"  Validation accuracy within the task: {percent(expert.calibration.accuracy)} with "
-            f"the backbone, {percent(_accuracy_without_backbone(expert, folds))} without"
+            f"fine-tuning, {percent(_accuracy_without_backbone(expert, folds))} without"
         )
     champion = load_bank(parent) if manifest.holds_bank(parent) else Bank(trained.trunk)
     grown = champion.with_expert(expert, trained.trunk)

@@ -7,10 +7,10 @@ from expertbank.settings import DEFAULT_TRUNKS, SCAN_TRUNK, THUMBNAIL_TRUNK, Tru
 LARGEST_THUMBNAIL = 64
 
 
-def new_trunk(asked: TrunkSettings, side: int, title: str = "The bank's trunk") -> Trunk:
+def new_trunk(asked: TrunkSettings, side: int, user: str = "The bank") -> Trunk:
     """Return the trunk for a bank whose first task has images about `side` pixels across."""
     name, reason = _choose(asked, side)
-    progress.announce(f"{title} will be {name}, {reason}")
+    progress.announce(f"{user} will use the pretrained network {name}, {reason}")
     # What int8 costs in accuracy has been measured for the default trunks alone.
     is_default = name in (*DEFAULT_TRUNKS, THUMBNAIL_TRUNK.partition(".")[0])
     precision = asked.precision or ("int8" if is_default else "float32")
@@ -21,8 +21,8 @@ def advise_on(trunk: Trunk, side: int) -> None:
     """Say so if a task of real scans joins a bank whose trunk was chosen for thumbnails."""
     if trunk.name == THUMBNAIL_TRUNK and side > LARGEST_THUMBNAIL:
         progress.announce(
-            f"This bank's trunk is {trunk.name}. A new bank, with --bank NAME, would get "
-            f"{SCAN_TRUNK}, which is more accurate on images of this size"
+            f"This bank uses the pretrained network {trunk.name}. A new bank, with --bank NAME, "
+            f"would get {SCAN_TRUNK}, which is more accurate on images of this size"
         )
 
 

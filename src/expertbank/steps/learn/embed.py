@@ -18,6 +18,7 @@ from expertbank.steps.learn.plan import TRUNK, Plan
 from expertbank.steps.workspace import Workspace
 
 TEST, SHARD = "test", "shard-"
+ANALYSING = "Analysing the images, and copies of them as other scanners might give them"
 
 
 def parts(plan: Plan) -> list[str]:
@@ -28,12 +29,12 @@ def parts(plan: Plan) -> list[str]:
 def embed(work: Workspace, part: str) -> None:
     plan, data = Plan.read(work), Dataset.open(work.dataset)
     if part == TEST:
-        pixels, title = data.pixels(data.split(TEST)), "Features of the test split"
+        pixels, title = data.pixels(data.split(TEST)), "Analysing the test images"
     else:
         shard, size = int(part.removeprefix(SHARD)), plan.settings.data.images_per_shard
-        examples, title = Examples.of(data, plan.settings), "Features of the images and their views"
+        examples, title = Examples.of(data, plan.settings), ANALYSING
         pixels = select(examples, range(len(examples))[shard * size :][:size])
-        title += f", shard {shard + 1} of {plan.shards}" if plan.shards > 1 else ""
+        title += f", part {shard + 1} of {plan.shards}" if plan.shards > 1 else ""
     trunk, images = load_trunk(work.features / TRUNK), progress.track(pixels, title, len(pixels))
     features = trunk.embed(images, len(pixels), plan.task.scale.size)
     with atomic_write(_file(work, part)) as draft:

@@ -78,7 +78,7 @@ def _require_same_trunk(asked: TrunkSettings, parent: Path) -> None:
 
 def _other_trunk(difference: str) -> UsageError:
     return UsageError(
-        f"The bank's trunk {difference}: its experts depend on it. "
+        f"The bank's trunk, its pretrained network, {difference}: its experts depend on it. "
         "Start another bank with --bank NAME.",
         anonymous=True,
     )

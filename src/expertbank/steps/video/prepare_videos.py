@@ -45,6 +45,7 @@ class PreparedVideo:
 
     row: int
     split: str
+    group: str
     slots: list[packs.Slot]
     """Its frames' pixels, which are kept only if an auxiliary network will read them."""
     frames: int
@@ -57,7 +58,7 @@ class PreparedVideo:
         tensors = safetensors.torch.load_file(_tensor_file(work, self))
         images = packs.PackedImages(work.features, self.slots)
         frames = Frames(tensors["main"].numpy(), tensors["features"], images)
-        return tuning.Video(frames, tensors["truth"].numpy())
+        return tuning.Video(frames, tensors["truth"].numpy(), self.group)
 
 
 @dataclass(frozen=True)
@@ -209,7 +210,8 @@ def _run_main_model(
     columns = map(torch.cat, zip(*parts, strict=True))
     tensors = dict(zip(("main", "features", "truth"), columns, strict=True))
     safetensors.torch.save_file(tensors, _tensor_file(work, video))
-    return PreparedVideo(video.row, video.split, slots, len(tensors["truth"]), seconds, similarity)
+    frames = len(tensors["truth"])
+    return PreparedVideo(video.row, video.split, video.group, slots, frames, seconds, similarity)
 
 
 def _tensor_file(work: Workspace, video: LabelledVideo | PreparedVideo) -> Path:

@@ -12,7 +12,7 @@ from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data.dataset import Dataset
 from expertbank.data.examples import Examples
 from expertbank.errors import DataError
-from expertbank.steps.learn.embed import training_set
+from expertbank.steps.learn.embed import ANALYSING, training_set
 from expertbank.steps.workspace import Workspace
 
 MOST_IMAGES = 6000
@@ -25,7 +25,7 @@ def embed(bank: Bank, data: Dataset, work: Workspace) -> None:
     if rows.label[rows.split == "train"].nunique() < len(task.classes):
         raise DataError("Adaptify needs every class in the training split.", anonymous=True)
     examples = Examples.of(data, task.restored_settings(), rows)
-    images = progress.track(examples, "Features of the images and their views", len(examples))
+    images = progress.track(examples, ANALYSING, len(examples))
     every = training_set(examples, bank.trunk.embed(images, len(examples), task.scale.size))
     training = every.where(torch.tensor((examples.rows.split == "train").to_numpy()))
     safetensors.torch.save_file(vars(training), _file(work))

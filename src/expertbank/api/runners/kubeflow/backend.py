@@ -59,7 +59,7 @@ class Backend:
                     raise
                 raise ExpertbankError(self._answer(error)) from error
 
-        with progress.quiet_output(discard=True):  # The client prints links that may lead nowhere.
+        with progress.quiet_output():  # The client prints links that may lead nowhere.
             return self._call(start)
 
     def state(self, run_id: str) -> str:
@@ -83,7 +83,7 @@ class Backend:
 
     def _experiment(self) -> str:
         create, cluster = self._client.create_experiment, self.cluster
-        with progress.quiet_output(discard=True):
+        with progress.quiet_output():
             made = self._call(create, cluster.experiment, namespace=cluster.namespace)
         return str(made.experiment_id)
 

@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 Array = NDArray[Any]
 
@@ -46,6 +45,12 @@ class Mean:
         """Average `values` (N,), or those of the mask `among`. `groups` (N,) are numbers from 0."""
         counted = np.ones(len(values)) if among is None else among
         return cls._weighted(values, groups, counted / max(counted.sum(), 1))
+
+    @classmethod
+    def of_ratio(cls, parts: Array, wholes: Array, groups: Array) -> Self:
+        """Divide the sum of `parts` (N,) by that of `wholes`. No part is larger than its whole."""
+        values = np.divide(parts, wholes, out=np.zeros(len(parts)), where=wholes > 0)
+        return cls._weighted(values, groups, wholes / max(wholes.sum(), 1e-12))
 
     @classmethod
     def balanced(cls, values: Array, groups: Array, classes: Array) -> Self:
@@ -99,6 +104,8 @@ class Mean:
         return mean * size, (1 - mean) * size
 
     def _lower_bound(self, tail: float) -> float:
+        from scipy.special import betaincinv  # `predict` needs it only for many images.
+
         if self.value <= 0:
             return 0.0
         return min(float(betaincinv(*self.pessimistic_beta(), tail)), self.value)

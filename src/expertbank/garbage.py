@@ -1,0 +1,18 @@
+"""Keeps Python's garbage collector from slowing a process that does one job."""
+
+import atexit
+import gc
+import sys
+
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def collect_rarely() -> None:
+    """Torch and MLflow make a million objects that last. Walking them takes a second each time."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # It would report its frozen objects as leaks.
+        gc.freeze()
