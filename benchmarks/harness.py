@@ -15,6 +15,14 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+"""A process's peak memory starts at its parent's, so a small process starts each command."""
+
 
 def data_folder() -> Path:
     if not (folder := os.environ.get("EXPERTBANK_DATA")):
@@ -59,13 +67,14 @@ def run(command: list[str], folder: Path) -> Cost:
     environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
     environment["EXPERTBANK_HOME"] = str(folder / "home")
     folder.mkdir(parents=True, exist_ok=True)
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    launcher = [sys.executable, "-S", "-c", LAUNCHER, *command]
+    done = subprocess.run(
+        launcher, cwd=folder, env=environment, stdout=subprocess.PIPE, check=False
+    )
+    if done.returncode:
         sys.exit(f"{command} failed.")
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e9)
+    seconds, peak = map(float, done.stdout.split())
+    return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
 def timed(call: Callable[[], object]) -> Cost:

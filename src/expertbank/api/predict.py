@@ -78,7 +78,8 @@ def predict(
         if task and files.bank.domain_of(task).thresholds:
             progress.announce(TASK_WARNING)
         predictor = FilePredictor(restrict(files.bank, router, task), router, per_frame)
-        tally, of_images = Tally(files.bank), None if by_patient or not csv else Path(csv)
+        tally = Tally(files.bank, files.count)
+        of_images = None if by_patient or not csv else Path(csv)
         for patient, predictions in _by_file(files, predictor, tally, continuum, of_images):
             (on_file or result.extend)(predictions)
             result.segments += file_results.segments(predictions)

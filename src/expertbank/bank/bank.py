@@ -126,8 +126,8 @@ class Bank:
         if domain:
             known = spelling.as_known(task.classes, domain.labels)
             expert = replace(expert, task=replace(task, classes=tuple(known.values())))
-        name = domain.name if domain else name
-        grown = bank.with_domain(Domain.of(name, _by_name([*others, expert])))
+        name, existing = (domain.name, domain.committees) if domain else (name, ())
+        grown = bank.with_domain(Domain.of(name, _by_name([*others, expert]), existing))
         return type(self)(self.trunk, grown.domains, self.tasks)
 
     def with_domain(self, domain: Domain) -> Self:
@@ -136,10 +136,7 @@ class Bank:
         return type(self)(self.trunk, list(by_name.values()), self.tasks)
 
     def with_stand_in(self, stand_in: Expert) -> Self:
-        """Put another expert for one of the tasks in its place, and keep the calibration."""
-        domain = self.domain_of(stand_in.task.name)
-        derived = Domain.of(domain.name, domain.with_swapped(stand_in).experts)
-        return self.with_domain(replace(derived, calibration=domain.calibration))
+        return self.with_domain(self.domain_of(stand_in.task.name).with_stand_in(stand_in))
 
     def with_smoother(self, task: str, smoother: SmootherSpec) -> Self:
         """Give an expert a smoother. Any batch that has no other class loses its own."""

@@ -93,7 +93,9 @@ def _using(command: AddCommand) -> None:
         "--continuum", action="store_true", help="the images of one folder belong to one task"
     )
     predict.add_argument("--task", metavar="NAME", help="the task is known")
-    predict.add_argument("--router", choices=ROUTERS, help="how the task is picked (default: by both of the others)")
+    predict.add_argument(
+        "--router", choices=ROUTERS, help="how the task is picked (default: by both of the others)"
+    )
     predict.add_argument("--per-frame", action="store_true", help="label video without smoothing")
     predict.add_argument("--segments", metavar="FILE", help="write the videos' segments, as CSV")
     predict.add_argument("--timeline", metavar="FILE", help="draw them, as PNG, SVG or PDF")
@@ -131,11 +133,15 @@ def _judging(command: AddCommand) -> None:
     )
     evaluate.add_argument("--against", metavar="REF", help="another version, on the same images")
     evaluate.add_argument(
-        "--routers", action="store_true", help="also compare the ways to pick a task, on 1 to 15 images"
+        "--routers",
+        action="store_true",
+        help="also compare the ways to pick a task, on 1 to 15 images",
     )
     arguments.page(evaluate, "the page with the curves")
     arguments.model(evaluate)
-    evaluate.add_argument("--seed", type=int, help="for drawing those groups of images (default: 0)")
+    evaluate.add_argument(
+        "--seed", type=int, help="for drawing those groups of images (default: 0)"
+    )
 
     tune = command("tune", "Set thresholds for flags and referral, and register them")
     arguments.source(tune)

@@ -11,6 +11,7 @@ from expertbank import spelling
 from expertbank.bank.bank import Bank
 from expertbank.bank.calibration.folds import Trial
 from expertbank.bank.domains.classification import classify
+from expertbank.bank.domains.committee import Committee
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.evaluation.clinical.figures import ClassFigures
@@ -108,7 +109,7 @@ def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = Fal
     if not (others := [each for each in domain.experts if each is not expert]):
         return found
 
-    old_classes = OldClasses(others)
+    old_classes = OldClasses(Committee.form(others, before.committees if before else ()))
     # A class that only the replaced expert had was judged when it first came.
     nearest = [
         near

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
 import torch
@@ -21,6 +20,8 @@ from expertbank.settings import CONTINUUM_SIZES, ROUTERS, Router
 
 CONTINUA_PER_TASK = 2000  # This holds the sampling error of an accuracy near half a point.
 CONTINUA_PER_IMAGE = 4  # More continua than this add nothing, as they only reuse the same images.
+MANY_CLASSES = 50  # A domain with more gets fewer continua, so that it takes no longer to score.
+SCORES_AT_ONCE = 2**19  # With hundreds of classes, all continua together would take gigabytes.
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def score(bank: Bank, outputs: Outputs, truth: Truth, seed: int = 0) -> Evaluati
     for size in CONTINUUM_SIZES if truth.is_learned.any() else ():
         drawn = list(_continua(bank, outputs, truth, size, seed))
         accuracies += [_accuracy(bank, truth, drawn, size, router) for router in ROUTERS]
-        ties[size] = fmean([_tie_rate(each) for each in drawn] or [0])
+        ties[size] = mean(torch.cat(list(map(_is_tied, drawn)))) if drawn else 0.0
 
     alone, learned = outputs.predict_alone(bank), truth.is_learned
     unknown, names = alone.unknown, _shown_names(bank, truth, alone.label)
@@ -94,10 +95,10 @@ def score(bank: Bank, outputs: Outputs, truth: Truth, seed: int = 0) -> Evaluati
     )
 
 
-def draw_continua(images: Tensor, size: int, seed: int) -> Tensor:
+def draw_continua(images: Tensor, size: int, seed: int, most: int = CONTINUA_PER_TASK) -> Tensor:
     """Return (G, size) of `images`, cut from several shuffles so that each is used as often."""
     generator = torch.Generator().manual_seed(seed)
-    wanted = min(CONTINUA_PER_TASK, CONTINUA_PER_IMAGE * len(images))
+    wanted = min(most, CONTINUA_PER_IMAGE * len(images))
     shuffles = 1 if size == 1 else max(math.ceil(wanted * size / len(images)), 2)
     order = torch.cat([torch.randperm(len(images), generator=generator) for _ in range(shuffles)])
     return images[order[: len(order) // size * size]].view(-1, size)
@@ -109,11 +110,13 @@ def _continua(
     for index, evidence in outputs.evidence.items():
         domain, rows = bank.domains[index], (outputs.domain == index).nonzero()[:, 0]
         labels = truth.labels[rows] - bank.label_indices(domain, domain.labels)[0]
+        most = CONTINUA_PER_TASK * MANY_CLASSES // max(len(domain.classes), MANY_CLASSES)
+        at_once = max(SCORES_AT_ONCE // (size * len(domain.classes)), 1)
         for holds in domain.classes.holds:
             if len(own := torch.isin(labels, holds.nonzero()[:, 0]).nonzero()[:, 0]):
-                members = draw_continua(own, size, seed)
-                flat = members.flatten()
-                yield _Continua(domain, evidence, members, rows[flat], labels[flat])
+                for members in draw_continua(own, size, seed, most).split(at_once):
+                    flat = members.flatten()
+                    yield _Continua(domain, evidence, members, rows[flat], labels[flat])
 
 
 def _accuracy(
@@ -161,10 +164,11 @@ def _shown_names(bank: Bank, truth: Truth, given: Tensor) -> dict[int, str]:
     }
 
 
-def _tie_rate(drawn: _Continua) -> float:
+def _is_tied(drawn: _Continua) -> Tensor:
+    """Return a mask (G,) of the continua for which several tasks have the least noise."""
     routing = drawn.domain.routing
     if len(drawn.domain.committees) == 1:
-        return 0.0
+        return torch.zeros(len(drawn.members), dtype=torch.bool)
     region = routing.calibration_for(drawn.members.shape[1]).region
     shares = region.shares(routing.expert_logits(drawn.evidence[drawn.members]))
-    return mean((shares == shares.amin(dim=1, keepdim=True)).sum(dim=1) > 1)
+    return (shares == shares.amin(dim=1, keepdim=True)).sum(dim=1) > 1

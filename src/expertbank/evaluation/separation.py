@@ -38,8 +38,7 @@ class NearestClass:
 class OldClasses:
     """The classes that a domain has apart from a new expert's, under their pooled covariance."""
 
-    def __init__(self, experts: Sequence[Expert]) -> None:
-        committees = Committee.form(experts)
+    def __init__(self, committees: Sequence[Committee]) -> None:
         self._names = [name for committee in committees for name in committee.classes]
         self._counts = torch.cat([committee.statistics.counts for committee in committees])
         self.density = Density.fit([committee.statistics for committee in committees])

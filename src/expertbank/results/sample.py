@@ -1,6 +1,7 @@
 """Keeps an even sample of a stream of images for the check of drift, in bounded memory."""
 
 import heapq
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from expertbank.pixels import select
 from expertbank.results.files import group_of, name_of
 
 MOST_IMAGES = 2000
+MARGIN = 1.1
+"""So many times `MOST_IMAGES` are expected to pass the lowest lot, so that enough surely do."""
 
 
 class _Kept(NamedTuple):
@@ -25,38 +28,45 @@ class _Kept(NamedTuple):
     group: str
     features: Tensor
     traits: Tensor
-    label: Tensor
+    label: int | None
 
 
 class Sample:
     """Each image draws a lot, and those with the highest are kept."""
 
-    def __init__(self, bank: Bank, *, runs_backbones: bool) -> None:
+    def __init__(self, bank: Bank, files: int, *, runs_backbones: bool) -> None:
         """Backbones are slow, and only the mix of classes depends on them."""
-        self._bank, self._runs_backbones, self._random = bank, runs_backbones, Random(0)
+        self._bank, self._random = bank, Random(0)
+        self._runs_backbones = runs_backbones and bank.has_backbones
         self._kept: list[_Kept] = []
+        # Among so many files, a lower lot would only be measured now and be dropped later.
+        self._lowest = 1 - MARGIN * MOST_IMAGES / max(files, 1)
 
     def add(self, batch: Batch) -> None:
         lots = [self._random.random() for _ in batch.origins]
-        lowest = self._kept[-1].lot if len(self._kept) == MOST_IMAGES else 0
+        lowest = self._kept[-1].lot if len(self._kept) == MOST_IMAGES else self._lowest
         if not (drawn := [row for row, lot in enumerate(lots) if lot > lowest]):
             return
         origins, pixels, features = batch.at(drawn)
-        given = predict(self._bank, pixels if self._runs_backbones else (), features=features)
-        for index, rows in rows_by_domain(given.domain):
+        labels: Sequence[int | None] = [None] * len(drawn)
+        if self._runs_backbones:
+            labels = predict(self._bank, pixels, features=features).label.tolist()
+        for index, rows in rows_by_domain(self._bank.choose_domains(features)):
             traits = appearance.measure(select(pixels, rows), self._bank.domains[index].size)
             for row, look in zip(rows, traits, strict=True):
-                name = name_of(origins[row].file.name, origins[row].frame)
+                origin = origins[row]
+                name, group = name_of(origin.file.name, origin.frame), group_of(origin)
                 # A row of a tensor would keep the whole tensor alive, so each is copied.
-                copies = (each.clone() for each in (features[row], look, given.label[row]))
-                self._kept.append(_Kept(lots[drawn[row]], name, group_of(origins[row]), *copies))
+                copies = features[row].clone(), look.clone()
+                self._kept.append(_Kept(lots[drawn[row]], name, group, *copies, labels[row]))
         self._kept = heapq.nlargest(MOST_IMAGES, self._kept, key=lambda each: each.lot)
 
     def drift(self) -> Drift:
         if not self._kept:
             return Drift(False, [], 0, 0.0, [])
-        _, names, groups, *tensors = zip(*self._kept, strict=True)
+        _, names, groups, *tensors, given = zip(*self._kept, strict=True)
         numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
         numbered = torch.tensor([numbers[group] for group in groups])
-        features, traits, labels = map(torch.stack, tensors)
+        features, traits = map(torch.stack, tensors)
+        labels = torch.tensor(given) if self._runs_backbones else None
         return drift.assess(self._bank, Observed(names, features, traits, labels, numbered))

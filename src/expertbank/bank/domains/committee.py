@@ -42,9 +42,13 @@ class Committee:
         ]
 
     @classmethod
-    def form(cls, experts: Sequence[Expert]) -> list[Self]:
-        """Put experts in one committee if they share a class, even by way of others."""
-        return [cls(each) for each in linked_groups(experts, _are_batches)]
+    def form(cls, experts: Sequence[Expert], existing: Sequence[Self] = ()) -> list[Self]:
+        """Put experts in one committee if they share a class, even by way of others.
+
+        One of `existing` that has the same experts is kept, with all that it has computed.
+        """
+        kept = {each.experts: each for each in existing}
+        return [kept.get(tuple(each)) or cls(each) for each in linked_groups(experts, _are_batches)]
 
     @property
     def tasks(self) -> list[str]:

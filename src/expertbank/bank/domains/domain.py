@@ -37,9 +37,9 @@ class Domain:
     """They hold for exactly these experts, so a domain that is derived again has none."""
 
     @classmethod
-    def of(cls, name: str, experts: Sequence[Expert]) -> Self:
+    def of(cls, name: str, experts: Sequence[Expert], existing: Sequence[Committee] = ()) -> Self:
         """Derive everything from the experts alone, so that one that has left leaves no trace."""
-        committees = Committee.form(experts)
+        committees = Committee.form(experts, existing)
         if len(committees) == 1:
             return cls(name, committees)
         domain = cls(name, committees, density := Density.fit([c.statistics for c in committees]))
@@ -105,9 +105,20 @@ class Domain:
         """Put a changed copy of an expert in its place, and keep all that was derived."""
         committees = [
             Committee([expert if each.task == expert.task else each for each in committee.experts])
+            if expert.task.name in committee.tasks
+            else committee
             for committee in self.committees
         ]
         return replace(self, committees=committees)
+
+    def with_stand_in(self, stand_in: Expert) -> Self:
+        """Put another expert for one of the tasks in its place, and keep the calibration."""
+        swapped = replace(self.with_swapped(stand_in), recalls={}, thresholds=())
+        if self.density is None:
+            return swapped
+        density = Density.fit([committee.statistics for committee in swapped.committees])
+        network = self.network.moved(self.density, density) if self.network else None
+        return replace(swapped, density=density, network=network)
 
     def distance(self, features: Tensor) -> Tensor:
         return least_distance(self.experts, features)

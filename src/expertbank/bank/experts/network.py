@@ -20,6 +20,13 @@ STANDARDISING_ROWS = 8192
 MASKS = 2048  # Dropout reuses these, as drawing new ones would take a third of each step's time.
 
 
+class EmptyLinear(nn.Linear):
+    """A linear layer without starting weights. They are loaded, or drawn by `initialise`."""
+
+    def reset_parameters(self) -> None:
+        pass
+
+
 class ExpertNetwork(nn.Module):
     """Maps (N, D) features to (N, C) DisMax logits."""
 
@@ -30,8 +37,8 @@ class ExpertNetwork(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
-        self.hidden = nn.Linear(features, width)
-        self.embedding = nn.Linear(width, width // 2)
+        self.hidden = EmptyLinear(features, width)
+        self.embedding = EmptyLinear(width, width // 2)
         self.head = dismax.DisMaxHead(width // 2, classes)
 
     @classmethod

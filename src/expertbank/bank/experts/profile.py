@@ -27,8 +27,9 @@ class Oddness(NamedTuple):
 
     @classmethod
     def of(cls, statistics: ClassStatistics, features: Tensor) -> Self:
-        whole, nearest = statistics.distances(features).min(dim=1)
-        span = statistics.span_distances(features).amin(dim=1) + max(len(statistics.means) - 1, 1)
+        distances, spans = statistics.distances_and_spans(features)
+        whole, nearest = distances.min(dim=1)
+        span = spans.amin(dim=1) + max(len(statistics.means) - 1, 1)
         return cls(torch.stack([whole.clamp(min=1e-9), span], dim=1).log(), nearest)
 
 

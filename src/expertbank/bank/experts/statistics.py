@@ -93,8 +93,8 @@ class ClassStatistics:
         within = [share.sqrt() * batch.directions for batch, share in shares]
         between = (sizes / counts.sum()).sqrt()[:, None] * (centres - means[classes])
         directions = torch.cat([*within, between])
-        if len(directions) > directions.shape[1]:  # This gives the same covariance in fewer rows.
-            directions = torch.linalg.qr(directions, mode="r").R
+        if len(directions) > directions.shape[1]:
+            directions = _in_fewer_rows(directions)
         residual = torch.stack([share * batch.residual for batch, share in shares]).sum(dim=0)
         groups = sum(batch.groups for batch in batches)
         shrinkage = min(shrinkage_for(groups), *(batch.shrinkage for batch in batches))
@@ -118,11 +118,12 @@ class ClassStatistics:
 
     def distances(self, features: Tensor) -> Tensor:
         """Return squared Mahalanobis distances (N, C) to the means, under this covariance."""
-        return torch.cat([self._metric(chunk) for chunk in features.split(CHUNK)])
+        return self._metric.distances(*self._metric.measure(features))
 
-    def span_distances(self, features: Tensor) -> Tensor:
-        """Return the parts (N, C) of `distances` along the differences between the means."""
-        return self._metric.within_span(features)
+    def distances_and_spans(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return `distances`, and their parts (N, C) along the differences between the means."""
+        lengths, products = self._metric.measure(features)
+        return self._metric.distances(lengths, products), self._metric.within_span(products)
 
     def squared_lengths(self, offsets: Tensor) -> Tensor:
         """Return the squared Mahalanobis lengths (N,) of differences between features."""
@@ -153,33 +154,36 @@ class _Metric:
         scaled = (directions * self._scale).double()
         factor = torch.linalg.cholesky(torch.eye(len(scaled)) + scaled @ scaled.T)
         explained = torch.linalg.solve_triangular(factor, scaled, upper=False)
-        centres = self._standardised(means).double()
+        centres = ((means - self._origin) * self._scale).double()
         pulls = centres - centres @ explained.T @ explained
-        self._explained, self._pulls = explained.float(), pulls.float()
+        self._rank, self._axes = len(explained), torch.cat([explained, pulls]).float()
         self._products = pulls @ centres.T
         self._offsets = self._products.diag()
 
-    def __call__(self, features: Tensor) -> Tensor:
-        points = self._standardised(features)
-        # This difference loses digits in float32, but by the same amount for every class.
-        lengths = points.square().sum(dim=1) - (points @ self._explained.T).square().sum(dim=1)
-        distances: Tensor = lengths[:, None].double() - 2 * (points @ self._pulls.T) + self._offsets
+    def measure(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each point's squared length (N,), and its products (N, C) with the means."""
+        lengths, products = [], []
+        for chunk in features.split(CHUNK):
+            points = (chunk - self._origin).mul_(self._scale)
+            explained, own = (points @ self._axes.T).tensor_split([self._rank], dim=1)
+            # This difference loses digits in float32, but by the same amount for every class.
+            lengths.append(points.norm(dim=1).square() - explained.norm(dim=1).square())
+            products.append(own.double())
+        return torch.cat(lengths).double(), torch.cat(products)
+
+    def distances(self, lengths: Tensor, products: Tensor) -> Tensor:
+        distances: Tensor = lengths[:, None] - 2 * products + self._offsets
         return distances
 
-    def within_span(self, features: Tensor) -> Tensor:
+    def within_span(self, products: Tensor) -> Tensor:
         """A point's products b with the means give its squared length in their span, bᵀG⁺b."""
-        products = (self._standardised(features) @ self._pulls.T).double()
         lengths = ((products @ self._inverse_products) * products).sum(dim=1)
-        distances: Tensor = (lengths[:, None] - 2 * products + self._offsets).clamp(min=0)
-        return distances
+        return self.distances(lengths, products).clamp(min=0)
 
     @cached_property
     def _inverse_products(self) -> Tensor:
         inverse: Tensor = torch.linalg.pinv(self._products, rtol=1e-6, hermitian=True)
         return inverse
-
-    def _standardised(self, features: Tensor) -> Tensor:
-        return (features - self._origin) * self._scale
 
 
 def _leading_directions(covariance: Tensor, rank: int) -> tuple[Tensor, Tensor]:
@@ -188,6 +192,13 @@ def _leading_directions(covariance: Tensor, rank: int) -> tuple[Tensor, Tensor]:
     strengths, axes = torch.linalg.eigh((covariance / deviation.outer(deviation)).float())
     directions = (axes * strengths.clamp(min=0).sqrt()).T.flip(0)[:rank] * deviation
     return directions, (covariance.diag() - directions.square().sum(0)).clamp(min=0)
+
+
+def _in_fewer_rows(directions: Tensor) -> Tensor:
+    """Return (D, D) directions that give the same covariance as more than D do."""
+    covariance = directions.double().T @ directions.double()
+    covariance.diagonal().add_(1e-10 * covariance.diagonal().mean() + 1e-30)  # It may be singular.
+    return torch.linalg.cholesky(covariance, upper=True).float()
 
 
 def _floored(variances: Tensor) -> Tensor:

@@ -25,23 +25,21 @@ class Density:
         Together they rest on more patients than each alone, and so they need less shrinkage.
         """
         pooled_shrinkage = shrinkage_for(sum(task.groups for task in tasks))
-        factors = [
-            [part.double() for part in task.factors_under(task.shrinkage.minimum(pooled_shrinkage))]
-            for task in tasks
-        ]
+        factors = [task.factors_under(task.shrinkage.minimum(pooled_shrinkage)) for task in tasks]
         pooled = torch.stack([diagonal for _, diagonal in factors]).sum(dim=0).diag()
         for directions, _ in factors:
             pooled.addmm_(directions.T, directions)
-        factor = torch.linalg.cholesky(pooled / len(tasks))
+        factor = torch.linalg.cholesky(pooled.double() / len(tasks))
         identity = torch.eye(len(factor), dtype=factor.dtype)
-        whitening = torch.linalg.solve_triangular(factor, identity, upper=False).T
+        exact = torch.linalg.solve_triangular(factor, identity, upper=False).T
+        whitening = exact.float().contiguous()
         precisions = whitening.square().sum(dim=1)
         mean_noise = [  # tr(Σ_pooled⁻¹ Σ_task) / n_class
             ((directions @ whitening).square().sum() + diagonal @ precisions) / task.counts
             for task, (directions, diagonal) in zip(tasks, factors, strict=True)
         ]
-        centres = torch.cat([task.means for task in tasks]).double() @ whitening
-        return cls(whitening.float().contiguous(), centres.float(), torch.cat(mean_noise).float())
+        centres = torch.cat([task.means for task in tasks]).double() @ exact
+        return cls(whitening, centres.float(), torch.cat(mean_noise))
 
     def distances(self, features: Tensor) -> Tensor:
         """Return unbiased squared distances (N, C) from (N, D) features to every class."""

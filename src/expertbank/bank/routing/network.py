@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from expertbank.bank.class_balance import even_shares
-from expertbank.bank.experts.network import initialise
+from expertbank.bank.experts.network import EmptyLinear, initialise
 from expertbank.bank.images import device
 from expertbank.bank.routing.density import Density
 
@@ -40,9 +40,8 @@ class RoutingNetwork(nn.Module):
         self.register_buffer("projection", projection)
         self.register_buffer("origin", origin)
         width = max(WIDTH, logits)
-        with torch.random.fork_rng(devices=[]):  # The global generator is left alone.
-            hidden = [nn.Linear(len(origin), width), nn.GELU(), nn.Linear(width, width), nn.GELU()]
-            self.layers = nn.Sequential(*hidden, nn.Linear(width, logits))
+        hidden = [EmptyLinear(len(origin), width), nn.GELU(), EmptyLinear(width, width), nn.GELU()]
+        self.layers = nn.Sequential(*hidden, EmptyLinear(width, logits))
 
     @classmethod
     def from_state(cls, state: Mapping[str, Tensor]) -> Self:
@@ -77,6 +76,19 @@ class RoutingNetwork(nn.Module):
             optimizer.step()
             schedule.step()
         return network.requires_grad_(False)
+
+    def moved(self, own: Density, other: Density) -> Self:
+        """Return this network for another density of the same classes, without training it again.
+
+        The other's class means are turned as nearly as possible onto those that it has learned.
+        """
+        scaled_axes = torch.linalg.solve_triangular(own.whitening, self.projection, upper=True)
+        scale, middle = scaled_axes.norm(dim=0), other.centres.mean(dim=0)
+        learned = (own.centres @ scaled_axes - self.origin) / scale
+        left, _, right = torch.linalg.svd((other.centres - middle).T @ learned, full_matrices=False)
+        axes = left @ right * scale
+        inputs = {"projection": other.whitening @ axes, "origin": middle @ axes}
+        return self.from_state(self.state_dict() | inputs)
 
     def forward(self, features: Tensor) -> Tensor:
         logits: Tensor = self.layers(features @ self.projection - self.origin).double()

@@ -75,21 +75,21 @@ class Routing:
         """
         continua, classes = evidence[groups], self.classes
         images, positions = groups.unique(return_inverse=True)
-        alone = together = self.probabilities(evidence[images[:, None]], router)[positions]
+        alone = self.probabilities(evidence[images[:, None]], router)
+        labels_alone = classes.sum_by_label(classes.joint(evidence.probabilities[images], alone))
+        together = alone[positions[:, 0]]
         if groups.shape[1] > 1:
-            together = self.probabilities(continua, router)[:, None].expand_as(alone)
+            together = self.probabilities(continua, router)
 
-        labels_alone, labels_together = (
-            classes.sum_by_label(classes.joint(continua.probabilities, each))
-            for each in (alone, together)
-        )
-        allowed = classes.labels_of_likeliest_committee(labels_together.mean(dim=1, keepdim=True))
-        elsewhere = (labels_alone * ~allowed).sum(dim=2)
+        mean_joint = classes.joint(continua.probabilities.mean(dim=1), together)
+        allowed = classes.labels_of_likeliest_committee(classes.sum_by_label(mean_joint))[:, None]
+        elsewhere = (labels_alone[positions] * ~allowed).sum(dim=2)
         disagrees = (elsewhere > DISAGREES_ABOVE) & ~continua.unknown
 
         leaves = (elsewhere > self.rule.leaves_continuum_above)[..., None]
-        probabilities = torch.where(leaves, alone, together)
-        allowed = torch.where(leaves, classes.labels_of_likeliest_committee(labels_alone), allowed)
+        probabilities = torch.where(leaves, alone[positions], together[:, None])
+        allowed_alone = classes.labels_of_likeliest_committee(labels_alone)
+        allowed = torch.where(leaves, allowed_alone[positions], allowed)
         column = classes.choose(classes.joint(continua.probabilities, probabilities), allowed)
         fields = (groups, classes.committee_of[column], probabilities, allowed, disagrees)
         return Routes(*(field.flatten(0, 1) for field in fields))

@@ -37,14 +37,13 @@ class Observed(NamedTuple):
     names: Sequence[str]
     features: Tensor  # (N, D)
     traits: Tensor  # (N, 3)
-    labels: Tensor  # (N,): as `predict` gave them, which for a fine-tuned task takes the pixels
+    labels: Tensor | None  # (N,): as `predict` gave them, if backbones had a say in that
     groups: Tensor  # (N,): the same number for one patient's or one video's images
 
     def at(self, rows: Sequence[int]) -> Self:
-        tensors = (
-            each[list(rows)] for each in (self.features, self.traits, self.labels, self.groups)
-        )
-        return type(self)([self.names[row] for row in rows], *tensors)
+        names, rows = [self.names[row] for row in rows], list(rows)
+        labels = None if self.labels is None else self.labels[rows]
+        return type(self)(names, self.features[rows], self.traits[rows], labels, self.groups[rows])
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def assess(bank: Bank, seen: Observed) -> Drift:
         if len(rows := known if 2 * len(known) > len(rows) else rows) >= FEWEST_IMAGES:
             domain = bank.domains[index]
             first, own = bank.label_indices(domain, domain.labels)[0], seen.at(rows)
-            own = own._replace(labels=own.labels - first)
+            own = own if own.labels is None else own._replace(labels=own.labels - first)
             domains.append(_of_domain(domain, own, given.label[rows] - first, given.novelty[rows]))
     unknown, reasons = float(given.unknown.double().mean()), [r for d in domains for r in d.reasons]
     share = Mean.of(given.unknown.numpy(), seen.groups.numpy())
@@ -158,7 +157,8 @@ def _of_domain(domain: Domain, seen: Observed, labels: Tensor, novelty: Tensor) 
         reasons.append(Reason("features", name, text + causes))
 
     learned, groups = statistics.counts / statistics.counts.sum(), len(seen.groups.unique())
-    now = seen.labels.bincount(minlength=len(domain.labels)) / len(labels)
+    given = labels if seen.labels is None else seen.labels
+    now = given.bincount(minlength=len(domain.labels)) / len(labels)
     noise = STANDARD_ERRORS * (learned * (1 - learned) / groups).sqrt()
     return DomainDrift(
         name=name,
@@ -211,5 +211,5 @@ def _chance_share(groups: Tensor) -> float:
 
 def _pooled(domain: Domain) -> ClassStatistics:
     """Return the statistics of all the domain's images, with one mean for each label."""
-    columns = [domain.classes.label_indices(each.task.classes) for each in domain.experts]
-    return ClassStatistics.merge([each.statistics for each in domain.experts], columns)
+    columns = [domain.classes.label_indices(each.classes) for each in domain.committees]
+    return ClassStatistics.merge([each.statistics for each in domain.committees], columns)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import torch
 
@@ -30,10 +31,24 @@ from expertbank.steps.workspace import Workspace
 ESTIMATE = "estimate.json"
 
 
+class Calibrated(NamedTuple):
+    """A bank before and after a task has joined it, and that task's cross-validation."""
+
+    parent: Bank | None
+    grown: Bank
+    trials: Sequence[Trial]
+
+    @classmethod
+    def load(cls, task: str, parent: Path, work: Workspace, bank: Path) -> Self:
+        grown = load_bank(bank)
+        trials = trials_of(grown, task, CrossValidation(work).folds())
+        return cls(load_bank(parent) if manifest.holds_bank(parent) else None, grown, trials)
+
+
 def calibrate(
     request: LearnRequest, parent: Path, work: Workspace, new_expert: Path, bank: Path
-) -> list[Trial]:
-    """Write the grown bank. Return its cross-validation, which `evaluate` need not derive again."""
+) -> Calibrated:
+    """Write the grown bank, and return what `evaluate` would otherwise load and derive again."""
     progress.announce("Calibrating its confidence")
     require_free_name(request, Dataset.open(work.dataset), parent)  # The champion may have moved.
     folds, trained = CrossValidation(work).folds(), load_bank(new_expert)
@@ -58,8 +73,9 @@ def calibrate(
     domain = grown.domain_of(request.task)
     effect = estimate(before, domain, trials, classify_evidence(domain, observed.evidence).label)
     records.write(effect, work.features / ESTIMATE)
-    save_bank(grown.with_domain(replace(domain, recalls=effect.recalls)), bank)
-    return [trial.calibrated_as(domain) for trial in trials]
+    save_bank(grown := grown.with_domain(replace(domain, recalls=effect.recalls)), bank)
+    trials = [trial.calibrated_as(domain) for trial in trials]
+    return Calibrated(champion if champion.tasks else None, grown, trials)
 
 
 def _accuracy_without_backbone(expert: Expert, folds: Sequence[Fold]) -> float:

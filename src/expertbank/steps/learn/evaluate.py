@@ -14,7 +14,6 @@ from expertbank.bank.calibration.folds import Trial, trials_of
 from expertbank.bank.calibration.simulation import Observed, Simulation
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.routing import noise_region
-from expertbank.bank.storage import manifest
 from expertbank.bank.storage.serialization import load_bank
 from expertbank.evaluation import estimate, scoring
 from expertbank.evaluation.clinical.answers import Answers
@@ -26,7 +25,7 @@ from expertbank.held_out.regression import Regression
 from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
 from expertbank.steps.checkout import policy_of
-from expertbank.steps.learn.calibrate import ESTIMATE
+from expertbank.steps.learn.calibrate import ESTIMATE, Calibrated
 from expertbank.steps.learn.cross_validate import CrossValidation
 from expertbank.steps.learn.measure import Split, measure
 from expertbank.steps.request import LearnRequest
@@ -55,7 +54,7 @@ def evaluate(
     work: Workspace,
     bank: Path,
     folder: Path,
-    trials: Sequence[Trial] = (),
+    calibrated: Calibrated | None = None,
     finished: Path | None = None,
 ) -> None:
     """Write the figures, the plots and the gate's input into `folder`.
@@ -64,9 +63,8 @@ def evaluate(
     the figures are those of the `finished` bank.
     """
     progress.announce("Evaluating")
-    grown, task, policy = load_bank(bank), request.task, policy_of(request)
-    champion = load_bank(parent) if manifest.holds_bank(parent) else None
-    trials = trials or trials_of(grown, task, CrossValidation(work).folds())
+    task, policy = request.task, policy_of(request)
+    champion, grown, trials = calibrated or Calibrated.load(task, parent, work, bank)
     regression = Regression.measure(policy, champion, grown)
     comparison, metrics = _compare_with_parent(
         champion, grown.domain_of(task), work, trials, regression

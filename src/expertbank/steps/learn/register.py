@@ -62,10 +62,10 @@ def build_candidate(
     evaluations = [folder / f"evaluation-{index}" for index in range(len(tasks))]
     steps = list(zip(tasks, pairwise(banks), evaluations, strict=True))
     for task, (before, bank), _ in steps:
-        last_trials = calibrate(task.request, before, task.work, task.new_expert, bank)
+        last = calibrate(task.request, before, task.work, task.new_expert, bank)
     for task, (before, bank), evaluation in steps:
-        trials = last_trials if bank == banks[-1] else ()
-        evaluate(task.request, before, task.work, bank, evaluation, trials, finished=banks[-1])
+        calibrated = last if bank == banks[-1] else None
+        evaluate(task.request, before, task.work, bank, evaluation, calibrated, finished=banks[-1])
     return Candidate(parent_number, banks[-1], evaluations)
 
 
