@@ -22,7 +22,7 @@ import psutil
 
 import expertbank
 
-CLIENTS, SCANS = 8, 400
+CLIENTS, SCANS = 8, 300
 SERVERS = {
     "expertbank serve": "expertbank serve",
     "mlflow models serve": "mlflow models serve -m models:/expertbank@champion --env-manager local",

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
-from itertools import batched
+from itertools import batched, chain, islice
 
 
 @cache
@@ -24,13 +24,18 @@ def map_ahead[T, R](
 ) -> Iterator[R]:
     """Like `map`, but a pool works a few batches ahead of the caller. Results keep their order.
 
-    The default pool has one thread for each core.
+    The default pool has one thread for each core. It is not started for a single item.
     """
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    if pool is None and len(first) < 2:
+        yield from map(work, first)
+        return
     ahead = max(16, 2 * ((os.cpu_count() or 1) if pool else cores()))
     pending: deque[Future[list[R]]] = deque()
     with pool or ThreadPoolExecutor(cores()) as workers:
         try:
-            for some in batched(items, batch):
+            for some in batched(chain(first, rest), batch):
                 pending.append(workers.submit(_map_batch, work, some))
                 if len(pending) > ahead:
                     yield from pending.popleft().result()

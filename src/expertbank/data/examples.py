@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from expertbank.data.dataset import Dataset
-from expertbank.data.views import make_view
+from expertbank.data.views import draw_kinds, make_view
 from expertbank.pixels import Pixels
 from expertbank.settings import Settings, ViewSettings
 
@@ -45,6 +46,12 @@ class Examples(Sequence[Pixels]):
     def __getitem__(self, index: Any) -> Any:
         pixels, seed = self._originals[index], self._seeds[index]
         return make_view(pixels, seed, self._settings.kinds) if seed[0] else pixels
+
+    def changes(self) -> NDArray[np.bool]:
+        """Return a mask (rows, kinds in use) of the kinds of change that make each view."""
+        kinds = self._settings.kinds
+        drawn = (draw_kinds(np.random.default_rng(s), kinds) if s[0] else () for s in self._seeds)
+        return np.array([[kind in own for kind in kinds] for own in drawn], bool)
 
 
 def choose_views(images: pd.DataFrame, settings: ViewSettings) -> pd.DataFrame:

@@ -21,13 +21,16 @@ LEVELS = np.arange(256) / 255
 
 def make_view(pixels: Pixels, seed: Sequence[int], kinds: Collection[ChangeKind]) -> Pixels:
     """Return the image under at least one of `kinds`, each at a random strength."""
-    random = np.random.default_rng(seed)
-    allowed = [change for kind, change in CHANGES.items() if kind in kinds]
-    chosen = [change for change in allowed if random.random() < CHANCE]
-    image = _to_image(pixels)
-    for change in chosen or [allowed[random.integers(len(allowed))]]:
-        image = change(image, random)
+    random, image = np.random.default_rng(seed), _to_image(pixels)
+    for kind in draw_kinds(random, kinds):
+        image = CHANGES[kind](image, random)
     return np.atleast_3d(np.array(image))
+
+
+def draw_kinds(random: Generator, kinds: Collection[ChangeKind]) -> list[ChangeKind]:
+    allowed = [kind for kind in CHANGES if kind in kinds]
+    chosen = [kind for kind in allowed if random.random() < CHANCE]
+    return chosen or [allowed[random.integers(len(allowed))]]
 
 
 def crop(image: Image.Image, random: Generator) -> Image.Image:

@@ -65,6 +65,7 @@ SIGNATURE = ModelSignature(
         ParamSpec("per_frame", "boolean", False),
     ]),
 )  # fmt: skip
+NEVER_NULL = {"row": int, "confidence": float, "unknown": bool, "novelty": float, "refer": bool}
 WITHOUT_NULL = {"label": "", "version": 0, "frame": -1, "time": -1.0}
 """What stands for a missing value in MLServer, which fails on an answer that has one."""
 
@@ -102,25 +103,23 @@ class ServedBank:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         except MemoryError:
             raise MlflowException(NO_MEMORY, TEMPORARILY_UNAVAILABLE) from None
-        columns = ["row", *(field.name for field in fields(Prediction)), "version"]
+        columns: dict[str, list[Any]] = {
+            "row": [int(origin.file.name) for origin, _ in answers],
+            **{f.name: [getattr(each, f.name) for _, each in answers] for f in fields(Prediction)},
+            "version": [self.version] * len(answers),
+        }
         if any(origin.frame is not None for origin, _ in answers):
-            columns += ["frame", "time"]
-        rows = [
-            dict(
-                vars(each),
-                row=int(at.file.name),
-                version=self.version,
-                frame=at.frame,
-                time=at.time,
-            )
-            for at, each in answers
-        ]
-        # The columns hold objects, so that a missing label or frame is null in JSON, and not NaN.
-        result = pd.DataFrame(rows, columns=columns, dtype=object)
+            columns |= {
+                name: [getattr(at, name) for at, _ in answers] for name in ("frame", "time")
+            }
         if "mlserver" in sys.modules:
-            result = result.fillna(WITHOUT_NULL)
-        types = {"row": int, "confidence": float, "unknown": bool, "novelty": float, "refer": bool}
-        return result.astype(types | ({"version": int} if self.version else {}))
+            for name in WITHOUT_NULL.keys() & columns:
+                columns[name] = [WITHOUT_NULL[name] if e is None else e for e in columns[name]]
+        # The others hold objects, so that a missing label or frame is null in JSON, and not NaN.
+        types = NEVER_NULL | ({"version": int} if self.version else {})
+        return pd.DataFrame(
+            {name: pd.Series(each, dtype=types.get(name, object)) for name, each in columns.items()}
+        )
 
     def _predict(
         self,
@@ -154,7 +153,7 @@ def _bytes(image: object) -> bytes:
     if not isinstance(data, bytes | bytearray):
         return b""
     with suppress(binascii.Error):
-        return base64.b64decode(data.translate(None, b"\r\n"), validate=True)
+        return base64.b64decode(data.replace(b"\r", b"").replace(b"\n", b""), validate=True)
     return bytes(data)
 
 

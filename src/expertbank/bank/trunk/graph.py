@@ -1,5 +1,6 @@
 """Runs a trunk in 8-bit integers, under ONNX Runtime."""
 
+import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -25,18 +26,19 @@ class Graph:
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._sessions: dict[int, Any] = {}
+        self._callers: set[int] = set()
 
     @property
     def width(self) -> int:
         return int(self._run([np.zeros((1, 1, 1), np.uint8)], 32, self._session(1)).shape[1])
 
     def run(self, pixels: Iterable[Pixels], size: int, into: Tensor) -> Tensor:
-        """Fill `into` with one row for each image.
-
-        Each core works on batches of its own, but a single image, as from a stream, gets them all.
-        """
+        """Fill `into` with one row for each image. Each core works on batches of its own."""
         done, rows, cores = 0, into.numpy(), torch.get_num_threads()  # This follows a pod's limit.
-        session = self._session(cores if len(into) == 1 else 1)
+        if len(rows) == 1:
+            rows[:] = self._run_single(list(pixels), size, cores)
+            return into
+        session = self._session(1)
         takes_one = session.get_inputs()[0].shape[0] == 1
         some = batched(pixels, 1 if takes_one else max(1, BATCH_PIXELS // size**2))
         work = partial(self._run, size=size, session=session)
@@ -44,6 +46,14 @@ class Graph:
             rows[done : done + len(output)] = output
             done += len(output)
         return into
+
+    def _run_single(self, image: list[Pixels], size: int, cores: int) -> NDArray[np.float32]:
+        """Give one image all cores, as in a stream, unless other requests are using them."""
+        self._callers.add(caller := threading.get_ident())
+        try:
+            return self._run(image, size, self._session(cores if len(self._callers) == 1 else 1))
+        finally:
+            self._callers.remove(caller)
 
     def _run(self, batch: list[Pixels], size: int, session: Any) -> NDArray[np.float32]:
         resized = images.resize(batch, size, "cpu").numpy()
