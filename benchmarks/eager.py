@@ -1,6 +1,6 @@
 """Labels a folder with a whole pretrained network in eager PyTorch, as a user's own script would.
 
-`speed.py` runs this with the network's name, its input size and the folder.
+Other benchmarks run this, with the network's name, its input size and the folder.
 """
 
 import sys

@@ -54,6 +54,11 @@ def expertbank(*arguments: object, folder: Path) -> Cost:
     return run([sys.executable, "-m", "expertbank", *map(str, arguments)], folder)
 
 
+def eager(network: str, size: int, images: Path) -> Cost:
+    script = Path(__file__).resolve().with_name("eager.py")
+    return run([sys.executable, str(script), network, str(size), str(images)], images.parent)
+
+
 def output(command: list[str]) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 

@@ -6,13 +6,10 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-import av
 import harness
 import numpy as np
 import suite_data
 from PIL import Image
-
-from expertbank.data.decoding import media
 
 DATA = harness.data_folder()
 
@@ -20,6 +17,12 @@ DATA = harness.data_folder()
 def pathmnist(split: str) -> tuple[np.ndarray, np.ndarray]:
     arrays = np.load(DATA / "pathmnist.npz")
     return arrays[f"{split}_images"], arrays[f"{split}_labels"][:, 0]
+
+
+def shuffled_pathmnist() -> list[np.ndarray]:
+    arrays = pathmnist("train")
+    order = np.random.default_rng(0).permutation(len(arrays[0]))
+    return [each[order] for each in arrays]
 
 
 class Thumbnails(NamedTuple):
@@ -89,8 +92,12 @@ def learned(source: Path, folder: Path) -> Path:
 def scans(folder: Path, count: int) -> Path:
     """Copy a random draw of the suite's files."""
     every = [scan.path for name in suite_data.TASKS for scan in suite_data.scans(name)]
+    return copied(Random(0).sample(every, count), folder)
+
+
+def copied(files: list[Path], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    for index, file in enumerate(Random(0).sample(every, count)):
+    for index, file in enumerate(files):
         shutil.copyfile(file, folder / f"{index}{file.suffix}")
     return folder
 
@@ -106,15 +113,3 @@ def photographs(folder: Path, per_class: int) -> Path:
             tinted = Image.merge("RGB", [grey, grey.point(lambda v: v * 0.8), grey])
             tinted.save(folder / label / f"{index}.jpg", quality=92)
     return folder
-
-
-def hd_video(file: Path) -> Path:
-    """A lung ultrasound video, enlarged to 1080p H.264."""
-    with av.open(str(file), "w") as container:
-        track = container.add_stream("h264", 25, width=1920, height=1080)
-        track.options = {"preset": "ultrafast"}
-        for frame in media.read_file(DATA / "lung-ultrasound" / "videos" / "val-00.mp4"):
-            shown = Image.fromarray(frame.pixels().squeeze()).convert("RGB")
-            container.mux(track.encode(av.VideoFrame.from_image(shown).reformat(1920, 1080)))
-        container.mux(track.encode())
-    return file

@@ -12,7 +12,7 @@ import harness
 import inputs
 import made_banks
 
-TASKS, PER_CLASS, IMAGES, CLASSES = 50, 200, 20_000, 400
+TASKS, PER_CLASS, IMAGES, CLASSES = 50, 200, 10_000, 400
 
 
 def learn(bank: Path, source: Path) -> harness.Cost:

@@ -12,24 +12,21 @@ import inputs
 
 from expertbank.settings import SCAN_TRUNK, THUMBNAIL_TRUNK
 
-SCANS, THUMBNAILS = 3000, 20_000
-
-
-def python(*arguments: object, folder: Path) -> harness.Cost:
-    return harness.run([sys.executable, *map(str, arguments)], folder)
+SCANS, THUMBNAILS = 2000, 10_000
 
 
 def beside_eager(images: Path, network: str, size: int, bank: Path) -> None:
-    script = Path(__file__).with_name("eager.py")
     runs = {
         "predict": partial(harness.expertbank, "predict", images, "--json", folder=bank),
-        f"{network} in eager PyTorch": partial(python, script, network, size, images, folder=bank),
+        f"{network} in eager PyTorch": partial(harness.eager, network, size, images),
     }
     harness.compare(f"{len(list(images.iterdir())):,} {images.name}", runs, rounds=1)
 
 
 def beside_imports(modules: str, commands: dict[str, list[object]], bank: Path) -> None:
-    runs = {f"import {modules}": partial(python, "-c", f"import {modules}", folder=bank)}
+    runs = {
+        f"import {modules}": partial(harness.run, [sys.executable, "-c", f"import {modules}"], bank)
+    }
     runs |= {name: partial(harness.expertbank, *c, folder=bank) for name, c in commands.items()}
     harness.compare("Start-up", runs, rounds=5)
 

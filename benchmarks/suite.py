@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
+import inputs
 import intervals
 import numpy as np
 import suite_data
@@ -24,6 +25,7 @@ from expertbank.bank.prediction import predict
 from expertbank.bank.routing.evidence import is_unknown
 from expertbank.data.decoding import media
 from expertbank.registry.references import load_model
+from expertbank.settings import SCAN_TRUNK
 
 OURS = "expertbank, all six sets in one bank"
 
@@ -75,6 +77,12 @@ def learn_set(name: str, folder: Path, *options: object) -> float:
         task = ["--task", f"{name}-{number}", "--classes", classes]
         seconds += harness.expertbank("learn", table, *task, *options, folder=folder).seconds
     return seconds
+
+
+def seconds_of_a_peer(folder: Path) -> float:
+    """Time what any peer on the same network must do: run it once on each image it learns."""
+    files = [s.path for name in TASKS for s in suite_data.scans(name) if s.split != "test"]
+    return harness.eager(SCAN_TRUNK, 224, inputs.copied(files, folder / "learned")).seconds
 
 
 def peers(sets: list[TestSet]) -> dict[str, Answers]:
@@ -150,6 +158,7 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     sets = list(map(TestSet, TASKS))
     ours = show_sets(bank, sets)
     print(f"\nLearning took {seconds:.0f} seconds.")
+    print(f"A peer needs {seconds_of_a_peer(folder):.0f} or more.", flush=True)
     show_methods({OURS: ours} | (peers(sets) if options.peers else {}))
 
 

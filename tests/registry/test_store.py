@@ -3,6 +3,8 @@
 import errno
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -116,3 +118,15 @@ def test_the_doctor_changes_nothing_and_names_what_is_missing(cli, tiny):
         1,
         ["weights"],
     )
+
+
+def test_predicting_from_the_embedded_store_does_not_import_mlflow(home, tasks):
+    script = (
+        "import sys, expertbank\n"
+        "for model in ('champion', '@champion', 1):\n"
+        "    print(expertbank.predict(sys.argv[1], model=model)[0].version)\n"
+        "print(sorted({'mlflow', 'timm', 'pandas'} & set(sys.modules)))"
+    )
+    image = tasks["new"] / "first/dots/synthetic-0000.png"
+    printed = subprocess.check_output([sys.executable, "-c", script, image], text=True)
+    assert printed.split() == ["2", "2", "1", "[]"]

@@ -13,7 +13,10 @@ def test_refused_data_is_named_to_the_user_and_not_in_the_steps_logs(tasks, scra
     shutil.copytree(tasks["third"], "task")
     Path("task/mesh/JaneRoe.png").write_bytes(b"")
     result = commands.run("learn", "task", "--task", "t", "--runner", "kfp-local")
-    logs, _, message = result.err.rpartition("error: ")
+    shown, _, message = result.err.rpartition("error: ")
+    logs = Path("expertbank-reports/t-kfp.log").read_text()
+    assert shown.splitlines()[1:] == ["Reading files (161)", "Validating"]
+    assert "Executing task" in logs
     assert (result.code, result.out) == (2, "")
     assert "mesh/JaneRoe.png" in message
     assert "row 1" in logs

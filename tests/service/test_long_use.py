@@ -12,6 +12,7 @@ from pathlib import Path
 
 import forks
 import pytest
+import requests
 import servers
 from forks import Fork, until
 from tasks import stored_bytes
@@ -115,6 +116,20 @@ def test_a_server_follows_the_champion_and_never_answers_with_an_erased_task(lea
     Path(shutil.copytree(learned_home, "arriving")).rename(".expertbank")
     until(lambda: servers.status(f"{url}/ping") == 200)
     assert ask() == (2, "second")
+
+    # The usual form of request is read without MLflow's parser, and gets the same answers.
+    rows = [{"image": image.decode(), "continuum": 7}, {"image": image.decode(), "continuum": None}]
+    table = {"columns": list(rows[0]), "data": [list(each.values()) for each in rows]}
+    for params, code in (({"task": "first"}, 200), ({"router": "none"}, 400), ({"task": []}, 400)):
+        usual, other = (
+            requests.post(f"{url}/invocations", json=form | {"params": params})
+            for form in ({"dataframe_records": rows}, {"dataframe_split": table})
+        )
+        assert usual.status_code == other.status_code == code
+        assert usual.json().get("predictions") == other.json().get("predictions")
+    for faulty in ([{"image": "not base64"}], [{"image": 3}], [{"scan": ""}], [3], []):
+        answer = requests.post(f"{url}/invocations", json={"dataframe_records": faulty})
+        assert answer.status_code == 400, faulty
 
     with ThreadPoolExecutor(5) as pool:
         erasing, answers = pool.submit(expertbank.erase, "second", yes=True), set()

@@ -48,8 +48,12 @@ class Score(NamedTuple):
     """Those of the first images, by fingerprint."""
 
     def overlapping(self, false_alarm_rate: float = FALSE_ALARM_RATE) -> list[str]:
-        """Return the tasks that seem to have been trained on some of the images."""
-        return [task for task, chance in self.overlap.items() if chance < false_alarm_rate]
+        """Return the tasks that seem to have been trained on some of the images.
+
+        The tasks share the rate, or a bank of many batches would raise an alarm for any source.
+        """
+        tasks = len(self.overlap)
+        return [task for task, chance in self.overlap.items() if chance * tasks < false_alarm_rate]
 
 
 @dataclass(frozen=True, eq=False)
