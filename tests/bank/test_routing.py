@@ -219,3 +219,10 @@ def test_a_routing_network_that_is_moved_reads_the_same_classes_in_another_space
     other = replace(own, whitening=own.whitening @ turn, centres=own.centres @ turn)
     moved = domain.network.moved(own, other)
     assert torch.allclose(moved(features), domain.network(features), atol=0.01)
+
+
+def test_a_single_image_gets_its_likeliest_class_even_if_another_task_is_likelier():
+    of = bank(expert("abc", gap=1.5), expert("d", gap=1.5))
+    given, _ = answers(of, sample("abcd", 200, seed=5, gap=1.5).features)
+    assert any(each.nearest == "d" and each.confidence < 0.5 for each in given)
+    assert all(each.confidence == max(each.probabilities.values()) for each in given)

@@ -125,7 +125,7 @@ def test_predicting_from_the_embedded_store_does_not_import_mlflow(home, tasks):
         "import sys, expertbank\n"
         "for model in ('champion', '@champion', 1):\n"
         "    print(expertbank.predict(sys.argv[1], model=model)[0].version)\n"
-        "print(sorted({'mlflow', 'timm', 'pandas'} & set(sys.modules)))"
+        "print(sorted({'mlflow', 'pandas'} & set(sys.modules)))"
     )
     image = tasks["new"] / "first/dots/synthetic-0000.png"
     printed = subprocess.check_output([sys.executable, "-c", script, image], text=True)

@@ -45,7 +45,7 @@ def write_scans(real_data):
         Path(folder, "labels.csv").write_text("\n".join(lines))
 
     chest = "normal", "pneumonia_bacteria", "pneumonia_virus"
-    deal("january", "chest", "train", 60, *chest[:2])
+    deal("january", "chest", "train", 80, *chest[:2])
     deal("march", "chest", "train", 60, *chest[:2])
     deal("may", "chest", "train", 100, chest[2])
     deal("ultrasound", "breast", "train", 40, "benign", "malignant", "normal")

@@ -135,6 +135,7 @@ class Paper(BackboneRecipe):
         finds_domains=False,
         merges_batches=False,
         has_routing_network=False,
+        picks_task_first=True,
         leaves_continuum_above=math.inf,
     )
     shares_a_bank = False

@@ -18,7 +18,7 @@ LEAST_LOSS = 0.03
 """Views must cost this much balanced accuracy, and more than noise, before any kind is left out."""
 TOLERATED_LOSS = 0.015
 """Kinds are then left out, the worst first, until the remaining views cost no more than this."""
-RIDGE = 0.3
+RIDGE = 0.1
 
 
 class Views(NamedTuple):
@@ -62,7 +62,9 @@ class _LinearModel:
         for held_out in self._folds == self._folds.unique()[:, None]:
             if (rows := learned & ~held_out).any():
                 kernel = self._kernel[rows][:, rows]
-                kernel.diagonal().add_(RIDGE / (len(kernel) * even_shares(self._targets[rows])))
+                # An image and its views weigh as much as the image would alone.
+                importance = even_shares(self._targets[rows]) * (rows & ~self.is_view).sum()
+                kernel.diagonal().add_(RIDGE / importance)
                 weights = torch.cholesky_solve(self._wanted[rows], torch.linalg.cholesky(kernel))
                 found[held_out] = self._kernel[held_out][:, rows] @ weights
         return found

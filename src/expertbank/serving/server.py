@@ -64,14 +64,15 @@ def _answer(model: PyFuncModel, body: bytes, kind: str) -> Response:
         return Response(error.serialize_as_json(), error.get_http_status_code(), media_type=JSON)
 
 
-def _usual_request(body: bytes) -> tuple[pd.DataFrame, dict[str, Any] | None] | None:
+def _usual_request(body: bytes) -> tuple[pd.DataFrame, dict[str, Any]] | None:
     """Read `dataframe_records` and any `params`. MLflow would parse them twice, and copy them.
 
     Any other request, or a faulty one, is left to MLflow.
     """
     with suppress(ValueError, RecursionError):
-        match json.loads(body):
-            case {"dataframe_records": [_, *_] as rows, **rest} if rest.keys() <= {"params"}:
-                if all(isinstance(each, dict) for each in (*rows, rest.get("params", {}))):
-                    return pd.DataFrame(rows, dtype=object), rest.get("params")
+        request = json.loads(body)
+        if isinstance(request, dict) and request.keys() <= {"dataframe_records", "params"}:
+            rows, params = request.get("dataframe_records"), request.get("params", {})
+            if rows and isinstance(rows, list) and all(type(e) is dict for e in (*rows, params)):
+                return pd.DataFrame(rows, dtype=object), params
     return None

@@ -198,7 +198,8 @@ def _in_fewer_rows(directions: Tensor) -> Tensor:
     """Return (D, D) directions that give the same covariance as more than D do."""
     covariance = directions.double().T @ directions.double()
     covariance.diagonal().add_(1e-10 * covariance.diagonal().mean() + 1e-30)  # It may be singular.
-    return torch.linalg.cholesky(covariance, upper=True).float()
+    factor: Tensor = torch.linalg.cholesky(covariance, upper=True)
+    return factor.float()
 
 
 def _floored(variances: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from expertbank.bank.routing.class_index import ClassIndex
 from expertbank.bank.routing.evidence import Evidence, FullEvidence
@@ -77,19 +78,19 @@ class Routing:
         images, positions = groups.unique(return_inverse=True)
         alone = self.probabilities(evidence[images[:, None]], router)
         labels_alone = classes.sum_by_label(classes.joint(evidence.probabilities[images], alone))
-        together = alone[positions[:, 0]]
+        allowed = self._allowed_alone(labels_alone)[positions]
+        probabilities, disagrees = alone[positions], torch.zeros_like(groups, dtype=torch.bool)
+
         if groups.shape[1] > 1:
             together = self.probabilities(continua, router)
+            joint = classes.joint(continua.probabilities.mean(dim=1), together)
+            shared = classes.labels_of_likeliest_committee(classes.sum_by_label(joint))[:, None]
+            elsewhere = (labels_alone[positions] * ~shared).sum(dim=2)
+            disagrees = (elsewhere > DISAGREES_ABOVE) & ~continua.unknown
+            leaves = (elsewhere > self.rule.leaves_continuum_above)[..., None]
+            probabilities = torch.where(leaves, probabilities, together[:, None])
+            allowed = torch.where(leaves, allowed, shared)
 
-        mean_joint = classes.joint(continua.probabilities.mean(dim=1), together)
-        allowed = classes.labels_of_likeliest_committee(classes.sum_by_label(mean_joint))[:, None]
-        elsewhere = (labels_alone[positions] * ~allowed).sum(dim=2)
-        disagrees = (elsewhere > DISAGREES_ABOVE) & ~continua.unknown
-
-        leaves = (elsewhere > self.rule.leaves_continuum_above)[..., None]
-        probabilities = torch.where(leaves, alone[positions], together[:, None])
-        allowed_alone = classes.labels_of_likeliest_committee(labels_alone)
-        allowed = torch.where(leaves, allowed_alone[positions], allowed)
         column = classes.choose(classes.joint(continua.probabilities, probabilities), allowed)
         fields = (groups, classes.committee_of[column], probabilities, allowed, disagrees)
         return Routes(*(field.flatten(0, 1) for field in fields))
@@ -123,6 +124,13 @@ class Routing:
             return RouterCalibration()
         nearest = min(self.calibration, key=lambda known: max(known / size, size / known))
         return self.calibration[nearest]
+
+    def _allowed_alone(self, label_probabilities: Tensor) -> Tensor:
+        """Return a mask (N, L) of the labels of the committee that each single image goes to."""
+        if not self.rule.picks_task_first:
+            is_likeliest = one_hot(label_probabilities.argmax(dim=1), len(self.classes.labels))
+            label_probabilities = label_probabilities + is_likeliest
+        return self.classes.labels_of_likeliest_committee(label_probabilities)
 
     def _weights(self, router: Router, size: int) -> tuple[float, float]:
         if len(self.classes.counts) == 1:  # There is nothing to choose.

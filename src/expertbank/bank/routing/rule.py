@@ -15,5 +15,7 @@ class RoutingRule:
     """Whether tasks that share a class vote together. Otherwise the router chooses among them."""
     has_routing_network: bool = True
     """Whether the noise region reads a routing network. Otherwise it reads the experts' logits."""
+    picks_task_first: bool = False
+    """Whether a single image goes to the likeliest task, and not to that of its likeliest class."""
     leaves_continuum_above: float = 0.99
     """An image that is this sure of another task than its continuum's is routed by itself."""

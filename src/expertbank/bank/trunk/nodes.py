@@ -36,10 +36,9 @@ class Nodes:
 
     def to_graph(self, features: Value) -> Graph:
         """Return the graph that maps one image of any size to its `features`."""
-        source, result = (
-            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-            for name, shape in ((INPUT, [1, 3, "height", "width"]), (features, [1, "features"]))
-        )
+        floats = onnx.TensorProto.FLOAT
+        source = helper.make_tensor_value_info(INPUT, floats, [1, 3, "height", "width"])
+        result = helper.make_tensor_value_info(features, floats, [1, "features"])
         graph = helper.make_graph(self._nodes, "trunk", [source], [result], self._constants)
         opsets = [helper.make_opsetid(*each) for each in OPSETS.items()]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)

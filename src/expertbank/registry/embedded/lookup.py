@@ -25,6 +25,7 @@ def find(store: EmbeddedStore, name: str, reference: str) -> tuple[int, Path] | 
         return None
     store.prepare()
     with store.connection() as connection:
-        found = connection.execute(QUERY, {"name": name, "reference": reference.removeprefix("@")})
-        number, source = found.fetchone() or (None, None)
-    return (number, Path.from_uri(store.resolve(source))) if source else None
+        wanted = {"name": name, "reference": reference.removeprefix("@")}
+        for number, source in connection.execute(QUERY, wanted):
+            return number, Path.from_uri(store.resolve(source))
+    return None
