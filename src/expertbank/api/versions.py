@@ -43,8 +43,9 @@ def status(*, bank: str = DEFAULT_BANK, home: Path | str | None = None) -> Statu
     registry = Registry(bank, home)
     champion, challenger = registry.get(), registry.find(CHALLENGER)
     with scratch() as folder:
-        tasks = manifest.tasks(stored := registry.download(champion, folder))
-        domains = domains_by_task(stored)
+        # Release 0.1.0 recorded no domains, so there they must be found from the weights.
+        stored = registry.download(champion, folder, with_weights=not champion.domains)
+        tasks, domains = manifest.tasks(stored), domains_by_task(stored)
     return Status(
         bank=bank,
         version=champion.number,

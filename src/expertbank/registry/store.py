@@ -214,10 +214,14 @@ class Registry:
                 return self.artifacts(self.client.get_run(of.run_id))
         return Artifacts(self._resolve(uri), self.uri, self.explain_errors)
 
-    def download(self, version: Version, folder: Path) -> Path:
+    def download(self, version: Version, folder: Path, *, with_weights: bool = True) -> Path:
         """Return the version's bank, where it lies on this disk or else copied below `folder`."""
         version.require_weights()
-        bank = self.artifacts(version).fetch(f"{MODEL}/{manifest.BANK_FOLDER}", folder)
+        artifacts, name = self.artifacts(version), f"{MODEL}/{manifest.BANK_FOLDER}"
+        if with_weights:
+            bank = artifacts.fetch(name, folder)
+        else:
+            bank = artifacts.fetch(f"{name}/{manifest.MANIFEST}", folder).parent
         with self.explain_damage(version):
             manifest.read(bank)
         return bank
