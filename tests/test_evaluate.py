@@ -15,7 +15,7 @@ from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data import synthetic
-from expertbank.evaluation.overlap import fits_like_training
+from expertbank.evaluation.overlap import overlap_p_value, overlapping
 from expertbank.held_out.images import MADE_SPLIT, UNKNOWN_OVERLAP
 from expertbank.registry.store import Registry
 from expertbank.settings import DataSettings, Policy, Settings
@@ -104,5 +104,8 @@ def test_training_images_are_told_from_new_ones_of_the_same_source(seed, per_gro
     trained = groups % 10 < 7
     training = TrainingSet.of(whole.features, whole.targets).where(trained)
     statistics = ClassStatistics.fit(training, 14)
-    assert fits_like_training(statistics, whole, groups)
-    assert not fits_like_training(statistics, *clustered(new_count, per_group, 4 * seed + 2))
+    new = clustered(new_count, per_group, 4 * seed + 2)
+    samples = {"learned": (whole, groups), "new": new}
+    assert overlapping({k: overlap_p_value(statistics, *v) for k, v in samples.items()}) == [
+        "learned"
+    ]

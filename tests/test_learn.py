@@ -9,8 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import commands
+import numpy as np
 import pytest
 import safetensors.torch
+from PIL import Image
 from tasks import shuffled, stored_bytes
 
 import expertbank
@@ -192,3 +194,17 @@ print(HF_HUB_DISABLE_TELEMETRY, get_telemetry_client())
 """
     printed = subprocess.check_output([sys.executable, "-c", script], env={}, text=True)
     assert printed.split() == ["True", "None"]
+
+
+def test_where_brightness_is_the_finding_its_views_are_not_learned(tiny, cli):
+    random = np.random.default_rng(0)
+    for label, gain in (("faint", 0.8), ("strong", 1.0)):
+        Path("stains", label).mkdir(parents=True)
+        for index in range(100):
+            grain = gain * random.normal(190, 20, (32, 32)).clip(0, 255)
+            Image.fromarray(grain.astype(np.uint8)).save(f"stains/{label}/{index}.png")
+    settings = tiny.with_name("all-views.yaml")
+    settings.write_text(tiny.read_text().replace("per_image: 1, per_task: 60", "per_image: 3"))
+    outcome = expertbank.learn("stains", "stains", settings=settings)
+    assert "tone" in Registry().client.get_run(outcome.run_id).data.params["harmful_views"]
+    assert outcome.figures["stains"]["test"].balanced_accuracy.value > 0.95

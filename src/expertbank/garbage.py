@@ -5,12 +5,18 @@ import gc
 import sys
 
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_USUAL = gc.get_threshold()
 
 
 def collect_rarely() -> None:
     """Torch and MLflow make a million objects that last. Walking them takes a second each time."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(_skip_last_collection)
+
+
+def collect_as_usual() -> None:
+    """A process that runs for months must not keep the images of failed requests for long."""
+    gc.set_threshold(*_USUAL)
 
 
 def _skip_last_collection() -> None:

@@ -212,12 +212,12 @@ def test_continua_may_be_interleaved_and_of_any_size(three):
     assert torch.allclose(together.probabilities[[2, 7]], alone.probabilities, atol=1e-4)
 
 
-def test_a_routing_network_that_is_moved_reads_the_same_classes_in_another_space():
+def test_a_routing_network_that_is_aligned_reads_the_same_classes_in_another_space():
     domain = clusters.uncalibrated(clusters.expert("ab"), clusters.expert("cde")).domains[0]
     own, features = domain.density, clusters.sample("abcde", 20, seed=3).features
     turn = torch.linalg.qr(torch.randn(64, 64, generator=torch.Generator().manual_seed(0))).Q
     other = replace(own, whitening=own.whitening @ turn, centres=own.centres @ turn)
-    moved = domain.network.moved(own, other)
+    moved = domain.network.aligned_to(own, other)
     assert torch.allclose(moved(features), domain.network(features), atol=0.01)
 
 

@@ -10,6 +10,7 @@ import torch
 
 from expertbank.bank import images
 from expertbank.bank.storage import serialization
+from expertbank.bank.trunk import graph
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data import synthetic
 from expertbank.errors import UsageError
@@ -103,3 +104,10 @@ def test_beside_a_gpu_the_weights_run_in_place_of_the_graph(trunk, monkeypatch):
 def test_a_gpu_that_cannot_compute_is_passed_over(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert images.device.__wrapped__().type == "cpu"
+
+
+def test_the_kernels_for_a_cpu_without_vnni_give_the_same_features(trunk, monkeypatch):
+    usual = trunk.embed(IMAGES, len(IMAGES), 64)
+    monkeypatch.setattr(graph, "may_saturate", lambda: True)
+    other = replace(trunk, graph=graph.Graph(trunk.graph.model)).embed(IMAGES, len(IMAGES), 64)
+    assert (other - usual).norm() < 0.02 * usual.norm()

@@ -29,7 +29,7 @@ def drift(
     """
     pages.require_name(report)
     with unlabelled.opened(paths, **options) as files:
-        sample = Sample(files.bank, min(files.count, MOST_IMAGES), runs_backbones=True)
+        sample = Sample(files.bank, runs_backbones=True)
         for batch in files.batches(most_files=MOST_IMAGES):
             sample.add(batch)
     if not ((found := sample.drift()).domains or found.drifted):

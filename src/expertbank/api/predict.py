@@ -78,7 +78,7 @@ def predict(
         if task and files.bank.domain_of(task).thresholds:
             progress.announce(TASK_WARNING)
         predictor = FilePredictor(restrict(files.bank, router, task), router, per_frame)
-        tally = Tally(files.bank, files.count)
+        tally = Tally(files.bank)
         of_images = None if by_patient or not csv else Path(csv)
         for patient, predictions in _by_file(files, predictor, tally, continuum, of_images):
             (on_file or result.extend)(predictions)

@@ -13,11 +13,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from expertbank.bank.finetuning.job import Design, HeadKind, Job, Schedule
+from expertbank.bank.finetuning.job import Design, HeadKind, Job, Schedule, augmentation_without
 from expertbank.bank.routing.rule import RoutingRule
 from expertbank.bank.task import Task
 from expertbank.errors import UsageError
-from expertbank.settings import Augmentation, BackboneSettings, RecipeName, Settings
+from expertbank.settings import BackboneSettings, RecipeName, Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -102,7 +102,7 @@ class BackboneRecipe(Recipe):
             self.patience if asked.patience is None else asked.patience,
             asked.learning_rate,
             asked.batch,
-            allowed_augmentation(settings),
+            augmentation_without(settings.views.without, asked.augmentation),
             views=settings.views.kinds if self.departs_from_paper else (),
             even_classes=self.departs_from_paper,
         )
@@ -187,13 +187,6 @@ def require_compatible(new: Task, held: Iterable[Task]) -> None:
                 f"expert. Pass --recipe {theirs.name}, or start another bank with --bank NAME.",
                 anonymous=True,
             )
-
-
-def allowed_augmentation(settings: Settings) -> tuple[Augmentation, ...]:
-    """Return the backbone's own augmentation, less any that makes a change that is turned off."""
-    changes = {"crop": {"crop"}, "colour": {"tone", "contrast", "colour"}}
-    asked, without = settings.backbone.augmentation, settings.views.without
-    return tuple(each for each in asked if changes.get(each, set()).isdisjoint(without))
 
 
 def record_backbone(settings: BackboneSettings) -> dict[str, Any]:

@@ -24,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command, as_json = options.pop("command"), options.pop("json")
         from expertbank.cli import prediction_views, removal_views, views
 
+        if command in ("serve", "watch"):
+            garbage.collect_as_usual()
         if command == "watch":  # It may never return, so it reports as it goes.
             options["on_record"] = partial(views.show_record, as_json=as_json)
         if command in removal_views.PLANS:

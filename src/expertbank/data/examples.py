@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from expertbank.data.dataset import Dataset
 from expertbank.data.views import draw_kinds, make_view
-from expertbank.pixels import Pixels
-from expertbank.settings import Settings, ViewSettings
+from expertbank.pixels import Pixels, select
+from expertbank.settings import ChangeKind, Settings, ViewSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +47,20 @@ class Examples(Sequence[Pixels]):
         pixels, seed = self._originals[index], self._seeds[index]
         return make_view(pixels, seed, self._settings.kinds) if seed[0] else pixels
 
-    def changes(self) -> NDArray[np.bool]:
-        """Return a mask (rows, kinds in use) of the kinds of change that make each view."""
-        kinds = self._settings.kinds
-        drawn = (draw_kinds(np.random.default_rng(s), kinds) if s[0] else () for s in self._seeds)
-        return np.array([[kind in own for kind in kinds] for own in drawn], bool)
+    def changes(self, kinds: Sequence[ChangeKind]) -> NDArray[np.bool]:
+        """Return a mask (rows, kinds) of the kinds of change that are in each view."""
+        found = np.zeros((len(self), len(kinds)), bool)
+        for row, seed in enumerate(self._seeds if kinds else ()):
+            if seed[0]:
+                drawn = draw_kinds(np.random.default_rng(seed), self._settings.kinds)
+                found[row] = [kind in drawn for kind in kinds]
+        return found
+
+    def without(self, kinds: Sequence[ChangeKind]) -> Self:
+        """Leave out the views that have any of these kinds of change. Rows keep their index."""
+        kept = np.flatnonzero(~self.changes(kinds).any(axis=1)).tolist()
+        originals, seeds = select(self._originals, kept), [self._seeds[row] for row in kept]
+        return type(self)(self.rows.iloc[kept], originals, seeds, self._settings)
 
 
 def choose_views(images: pd.DataFrame, settings: ViewSettings) -> pd.DataFrame:

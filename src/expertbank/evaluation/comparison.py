@@ -18,7 +18,7 @@ from expertbank.evaluation.clinical.figures import ClassFigures
 from expertbank.evaluation.estimate import Loss
 from expertbank.evaluation.mean_noise import STANDARD_ERRORS, standard_error
 from expertbank.evaluation.metrics import balanced_kappa, mean
-from expertbank.evaluation.overlap import fits_like_training
+from expertbank.evaluation.overlap import overlap_p_value, overlapping
 from expertbank.evaluation.separation import NearestClass, OldClasses
 
 
@@ -116,11 +116,11 @@ def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = Fal
         for near in old_classes.nearest(expert, sample, groups, drawn=drawn)
         if near.from_namesake or not (before and near.label in before.labels)
     ]
-    overlaps = [
-        other.task.name
-        for other in (() if drawn else others)
-        if _has_learned_some(other, classes, sample, groups, old_classes.density.whitening)
-    ]
+    whitening = old_classes.density.whitening
+    p_values = {
+        e.task.name: _overlap_p_value(e, classes, sample, groups, whitening) for e in others
+    }
+    overlaps = [] if drawn else overlapping(p_values)
     known = {label for other in others for label in other.task.classes}
     respelled = list(spelling.zero_padded(set(classes) - known, known).items())
     return replace(found, nearest_classes=nearest, overlaps=overlaps, respelled=respelled)
@@ -132,12 +132,12 @@ def _as_classes_of(expert: Expert, classes: Sequence[str], targets: Tensor) -> T
     return torch.tensor([names.index(c) if c in names else -1 for c in classes])[targets]
 
 
-def _has_learned_some(
+def _overlap_p_value(
     other: Expert, classes: Sequence[str], sample: Sample, groups: Tensor, whitening: Tensor
-) -> bool:
+) -> float:
     targets = _as_classes_of(other, classes, sample.targets)
     shared = Sample(sample.features, targets)[targets >= 0]
-    return fits_like_training(other.statistics, shared, groups[targets >= 0], whitening)
+    return overlap_p_value(other.statistics, shared, groups[targets >= 0], whitening)
 
 
 def _predict_within_task(trials: Sequence[Trial], choose: Callable[[Bank], Expert]) -> Tensor:

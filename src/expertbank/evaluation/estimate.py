@@ -29,6 +29,11 @@ class Loss:
         """Average what each image lost (N,). `groups` numbers their patients or videos."""
         return cls(mean(lost), min(standard_error(lost, groups), 1))
 
+    @classmethod
+    def balanced(cls, lost: Tensor, classes: Tensor, groups: Tensor) -> Self:
+        """Like `of`, but the images' `classes` (N,) count equally."""
+        return cls.of(even_shares(classes) * len(classes) * lost, groups)
+
     @property
     def beyond_noise(self) -> float:
         return self.value - STANDARD_ERRORS * self.error
@@ -115,8 +120,7 @@ class _HeldOut(NamedTuple):
         if not (masks := [rows for label, rows in self.rows.items() if label in classes]):
             return None
         counted = torch.stack(masks).any(dim=0)
-        weights = even_shares(self.labels[counted]) * counted.sum()
-        return Loss.of(weights * lost[counted], self.groups[counted])
+        return Loss.balanced(lost[counted], self.labels[counted], self.groups[counted])
 
 
 def _shortfall(

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from expertbank.bank.class_balance import even_shares
-from expertbank.bank.experts.training_set import TrainingSet
+from expertbank.bank.experts.training_set import TrainingSet, floored_spread
 from expertbank.evaluation.estimate import Loss
 
 LEAST_LOSS = 0.03
@@ -52,8 +52,8 @@ class _LinearModel:
         self.is_view, self.changes = training.is_view[rows], views.changes[rows]
         self._targets, self._groups = training.targets[rows], training.groups[rows]
         self._folds, self._wanted = views.folds[rows], one_hot(self._targets).float()
-        spread, centre = torch.std_mean(features := training.features[rows], dim=0)
-        standardised = (features - centre) / (spread + 0.1 * spread.mean() + 1e-6)
+        features = training.features[rows]
+        standardised = (features - features.mean(dim=0)) / floored_spread(features)
         self._kernel = standardised @ standardised.T / features.shape[1] + 1
 
     def scores(self, learned: Tensor) -> Tensor:
@@ -73,7 +73,7 @@ class _LinearModel:
         """Return the balanced accuracy lost between two `scores`, on the images as they are."""
         images, targets = ~self.is_view, self._targets[~self.is_view]
         before, after = ((e[images].argmax(dim=1) == targets).double() for e in (better, worse))
-        return Loss.of(even_shares(targets) * len(targets) * (before - after), self._groups[images])
+        return Loss.balanced(before - after, targets, self._groups[images])
 
     def errors_by_kind(self, scores: Tensor) -> Tensor:
         """Return how much each kind of change (K,) adds to the squared error of `scores`."""

@@ -5,6 +5,8 @@ so a sample that shares many of them has a mean that lies closer to it than chan
 images from the same source miss it by their sampling noise, and those from elsewhere by more.
 """
 
+from collections.abc import Mapping
+
 from scipy.stats import chi2
 from torch import Tensor
 
@@ -18,21 +20,22 @@ TUNING_FALSE_ALARM_RATE = 0.01  # A threshold from training images would break i
 FEWEST_GROUPS = 4  # A class with fewer patients, videos or images shows too little of its noise.
 
 
-def fits_like_training(
-    statistics: ClassStatistics, sample: Sample, groups: Tensor, whitening: Tensor | None = None
-) -> bool:
-    """Tell whether the class means of `sample` lie too near the stored ones for new images.
+def overlapping(p_values: Mapping[str, float], rate: float = FALSE_ALARM_RATE) -> list[str]:
+    """Return the tasks whose stored class means lie too near a sample's for new images.
 
-    `groups` (N,) numbers each image's patient or video, as those are what is independent. Distances
-    are under the statistics' own covariance, unless another's `whitening` (D, D) is at hand.
+    The tasks share the rate of false alarms, or a bank of many batches would always raise one.
     """
-    return overlap_p_value(statistics, sample, groups, whitening) < FALSE_ALARM_RATE
+    return [task for task, p_value in p_values.items() if p_value * len(p_values) < rate]
 
 
 def overlap_p_value(
     statistics: ClassStatistics, sample: Sample, groups: Tensor, whitening: Tensor | None = None
 ) -> float:
-    """Return the chance that new images would lie at least this near the stored class means."""
+    """Return the chance that new images would lie at least this near the stored class means.
+
+    `groups` (N,) numbers each image's patient or video, as those are what is independent. Distances
+    are under the statistics' own covariance, unless another's `whitening` (D, D) is at hand.
+    """
     if not len(groups):
         return 1.0
     if whitening is None:

@@ -25,7 +25,7 @@ from expertbank.data.source import Source, class_keys
 from expertbank.errors import DataError
 from expertbank.evaluation.clinical.answers import Answers
 from expertbank.evaluation.outputs import Outputs
-from expertbank.evaluation.overlap import FALSE_ALARM_RATE, overlap_p_value
+from expertbank.evaluation.overlap import FALSE_ALARM_RATE, overlap_p_value, overlapping
 from expertbank.evaluation.truth import Truth
 from expertbank.inference.files import display_of
 
@@ -48,12 +48,8 @@ class Score(NamedTuple):
     """Those of the first images, by fingerprint."""
 
     def overlapping(self, false_alarm_rate: float = FALSE_ALARM_RATE) -> list[str]:
-        """Return the tasks that seem to have been trained on some of the images.
-
-        The tasks share the rate, or a bank of many batches would raise an alarm for any source.
-        """
-        tasks = len(self.overlap)
-        return [task for task, chance in self.overlap.items() if chance * tasks < false_alarm_rate]
+        """Return the tasks that seem to have been trained on some of the images."""
+        return overlapping(self.overlap, false_alarm_rate)
 
 
 @dataclass(frozen=True, eq=False)

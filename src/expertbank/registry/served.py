@@ -115,7 +115,7 @@ class ServedBank:
         if "mlserver" in sys.modules:
             for name in WITHOUT_NULL.keys() & columns:
                 columns[name] = [WITHOUT_NULL[name] if e is None else e for e in columns[name]]
-        # The others hold objects, so that a missing label or frame is null in JSON, and not NaN.
+        # A column without a type holds objects, so that what is missing is null in JSON, not NaN.
         types = NEVER_NULL | ({"version": int} if self.version else {})
         return pd.DataFrame(
             {name: pd.Series(each, dtype=types.get(name, object)) for name, each in columns.items()}

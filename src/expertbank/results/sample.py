@@ -18,8 +18,6 @@ from expertbank.pixels import select
 from expertbank.results.files import group_of, name_of
 
 MOST_IMAGES = 2000
-MARGIN = 1.1
-"""So many times `MOST_IMAGES` are expected to pass the lowest lot, so that enough surely do."""
 
 
 class _Kept(NamedTuple):
@@ -34,17 +32,15 @@ class _Kept(NamedTuple):
 class Sample:
     """Each image draws a lot, and those with the highest are kept."""
 
-    def __init__(self, bank: Bank, files: int, *, runs_backbones: bool) -> None:
+    def __init__(self, bank: Bank, *, runs_backbones: bool) -> None:
         """Backbones are slow, and only the mix of classes depends on them."""
         self._bank, self._random = bank, Random(0)
         self._runs_backbones = runs_backbones and bank.has_backbones
         self._kept: list[_Kept] = []
-        # Among so many files, a lower lot would only be measured now and be dropped later.
-        self._lowest = 1 - MARGIN * MOST_IMAGES / max(files, 1)
 
     def add(self, batch: Batch) -> None:
         lots = [self._random.random() for _ in batch.origins]
-        lowest = self._kept[-1].lot if len(self._kept) == MOST_IMAGES else self._lowest
+        lowest = self._kept[-1].lot if len(self._kept) == MOST_IMAGES else 0
         if not (drawn := [row for row, lot in enumerate(lots) if lot > lowest]):
             return
         origins, pixels, features = batch.at(drawn)

@@ -26,11 +26,11 @@ class Summary:
 class Tally:
     """Counts predictions as they pass, and keeps a sample of the images for the check of drift."""
 
-    def __init__(self, bank: Bank, files: int) -> None:
+    def __init__(self, bank: Bank) -> None:
         self.images = self._unknown = self._referred = 0
         self._classes: Counter[tuple[str, str]] = Counter()
         self._flagged: Counter[tuple[str, str]] = Counter()
-        self._sample = Sample(bank, files, runs_backbones=False)
+        self._sample = Sample(bank, runs_backbones=False)
 
     def sampled(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:

@@ -15,7 +15,8 @@ from mlflow import MlflowException
 from mlflow.models import Model
 from mlflow.pyfunc import PyFuncModel, scoring_server
 
-from expertbank.errors import UsageError
+from expertbank import progress
+from expertbank.errors import UsageError, for_log
 from expertbank.registry.served import SIGNATURE
 
 JSON = "application/json"
@@ -61,7 +62,11 @@ def _answer(model: PyFuncModel, body: bytes, kind: str) -> Response:
         text, status, form = scoring_server.invocations(body, kind, model, SIGNATURE.inputs)
         return Response(text, status, media_type=form)
     except MlflowException as error:
-        return Response(error.serialize_as_json(), error.get_http_status_code(), media_type=JSON)
+        failure = error
+    except Exception as error:
+        progress.announce_error("A request failed", error)
+        failure = MlflowException(for_log(error))
+    return Response(failure.serialize_as_json(), failure.get_http_status_code(), media_type=JSON)
 
 
 def _usual_request(body: bytes) -> tuple[pd.DataFrame, dict[str, Any]] | None:

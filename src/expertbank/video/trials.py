@@ -63,7 +63,8 @@ class VideoBenchmark:
         start = perf_counter()
         labels = label(self.test)
         seconds = self.seconds_per_frame + (perf_counter() - start) / sum(map(len, labels))
-        truths, patients = [e.truth for e in self.test], [e.patient for e in self.test]
+        truths = [each.truth for each in self.test]
+        patients = [each.group or str(number) for number, each in enumerate(self.test)]
         figures = metrics.measure(labels, truths, self.classes, patients)
         result = SmootherResult(name, score, figures, 1 / seconds)
         return SmootherTrial(result, [each.tolist() for each in labels])

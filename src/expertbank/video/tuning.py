@@ -29,7 +29,8 @@ class Video:
 
     frames: Frames
     truth: Labels
-    patient: str = ""
+    group: str | None = None
+    """The same for one patient's videos. Without it, the video stands alone."""
 
     @property
     def labelled(self) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from kfp import local
 
 from expertbank import progress
+from expertbank.data.sources import s3
 from expertbank.errors import ExpertbankError
 from expertbank.pipelines.graphs import graph_for
 from expertbank.settings import REPORTS
@@ -35,8 +36,7 @@ def run(requests: Sequence[Request], folder: Path) -> None:
     error_files = [str(folder / f"error-{index}.json") for index in range(len(requests))]
     requests = [replace(r, error_file=f) for r, f in zip(requests, error_files, strict=True)]
     graph, arguments = graph_for(requests, cluster=None)
-    REPORTS.mkdir(exist_ok=True)
-    file = REPORTS / f"{requests[0].task}-kfp.log"
+    file = _log_file(requests[0])
     progress.announce(f"KFP's log goes to {file}")
     try:
         with _Log(file) as log, progress.quiet_output(log), warnings.catch_warnings():
@@ -45,3 +45,12 @@ def run(requests: Sequence[Request], folder: Path) -> None:
     except RuntimeError as error:
         unexpected = ExpertbankError(f"A step of the pipeline failed. Its log is in {file}.")
         raise next(filter(None, map(failure.recover, error_files)), unexpected) from error
+
+
+def _log_file(request: Request) -> Path:
+    """Make the file, beside the data report if that is on this machine. It names the source."""
+    is_local = request.report and not s3.is_s3_uri(request.report)
+    folder = Path(str(request.report)).parent if is_local else REPORTS
+    folder.mkdir(parents=True, exist_ok=True)
+    (file := folder / f"{request.task}-kfp.log").touch(mode=0o600)
+    return file

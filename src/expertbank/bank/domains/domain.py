@@ -35,6 +35,8 @@ class Domain:
     """The estimate of each label's recall in this version, for the labels that have one."""
     thresholds: Sequence[Threshold] = ()
     """They hold for exactly these experts, so a domain that is derived again has none."""
+    picks_task_first: bool = False
+    """Release 0.1.0 routed so in every recipe. Its domains keep to that until they change."""
 
     @classmethod
     def of(cls, name: str, experts: Sequence[Expert], existing: Sequence[Committee] = ()) -> Self:
@@ -83,7 +85,9 @@ class Domain:
         counts = logit_counts(self.classes.counts) if self.network else self.classes.counts
         rows = [row for expert in self.experts for row in expert.calibration.logit_quantiles]
         quantiles = torch.tensor(rows, dtype=torch.float64)
-        return Routing(self.classes, self.calibration, counts, quantiles, self.recipe.routing)
+        rule = self.recipe.routing
+        rule = replace(rule, picks_task_first=True) if self.picks_task_first else rule
+        return Routing(self.classes, self.calibration, counts, quantiles, rule)
 
     @cached_property
     def task_of(self) -> Tensor:
@@ -117,7 +121,7 @@ class Domain:
         if self.density is None:
             return swapped
         density = Density.fit([committee.statistics for committee in swapped.committees])
-        network = self.network.moved(self.density, density) if self.network else None
+        network = self.network.aligned_to(self.density, density) if self.network else None
         return replace(swapped, density=density, network=network)
 
     def distance(self, features: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.task import Task
 from expertbank.pixels import Pixels, select
+from expertbank.settings import ChangeKind
 
 PLAINLY_KNOWN = 0.4
 """Most of a task's own images are nearer than this, and hardly any of another kind."""
@@ -77,6 +78,8 @@ class Expert:
     smoother: SmootherSpec | None = None
     profile: Profile | None = None
     """An expert of release 0.1.0 has none."""
+    harmful_views: tuple[ChangeKind, ...] = ()
+    """The kinds of change that it did not learn to ignore, as they seemed to alter the finding."""
 
     @classmethod
     def fit(cls, task: Task, training: TrainingSet, backbone: Backbone | None = None) -> Self:

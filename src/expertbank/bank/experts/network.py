@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from expertbank.bank import dismax
 from expertbank.bank.class_balance import even_shares
-from expertbank.bank.experts.training_set import TrainingSet
+from expertbank.bank.experts.training_set import TrainingSet, floored_spread
 from expertbank.bank.images import device
 from expertbank.settings import ExpertSettings
 
@@ -75,9 +75,7 @@ def fit(training: TrainingSet, settings: ExpertSettings, seed: int) -> ExpertNet
     initialise(network, generator)
     nn.init.normal_(network.head.prototypes, generator=generator)
     some = rows[torch.randperm(len(rows), generator=generator)[:STANDARDISING_ROWS]]
-    spread, network.centre = torch.std_mean(features[some], dim=0)
-    # The floor keeps a channel that hardly varies in training from being magnified.
-    network.spread = spread + 0.1 * spread.mean() + 1e-6
+    network.centre, network.spread = features[some].mean(dim=0), floored_spread(features[some])
 
     if len(network.head.prototypes) == 1:  # There is nothing to tell apart.
         return network.eval().requires_grad_(False)

@@ -46,3 +46,9 @@ class TrainingSet:
         """Yield features and targets, a bounded number of rows at a time."""
         for rows in self.rows.split(CHUNK):
             yield self.features[rows], self.targets[rows]
+
+
+def floored_spread(features: Tensor) -> Tensor:
+    """Return each feature's deviation (D,), with a floor, so no constant one is magnified."""
+    spread = features.std(dim=0)
+    return spread + 0.1 * spread.mean() + 1e-6

@@ -77,10 +77,11 @@ class RoutingNetwork(nn.Module):
             schedule.step()
         return network.requires_grad_(False)
 
-    def moved(self, own: Density, other: Density) -> Self:
+    def aligned_to(self, own: Density, other: Density) -> Self:
         """Return this network for another density of the same classes, without training it again.
 
-        The other's class means are turned as nearly as possible onto those that it has learned.
+        The other's class means are turned as nearly as possible onto those that it has learned,
+        which is the orthogonal Procrustes problem.
         """
         scaled_axes = torch.linalg.solve_triangular(own.whitening, self.projection, upper=True)
         scale, middle = scaled_axes.norm(dim=0), other.centres.mean(dim=0)

@@ -128,6 +128,7 @@ class Routing:
     def _allowed_alone(self, label_probabilities: Tensor) -> Tensor:
         """Return a mask (N, L) of the labels of the committee that each single image goes to."""
         if not self.rule.picks_task_first:
+            # A bonus of 1 makes the committee that holds the likeliest label win.
             is_likeliest = one_hot(label_probabilities.argmax(dim=1), len(self.classes.labels))
             label_probabilities = label_probabilities + is_likeliest
         return self.classes.labels_of_likeliest_committee(label_probabilities)

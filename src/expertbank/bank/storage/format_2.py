@@ -28,5 +28,7 @@ def split_into_domains(
         if len(group) == 1:
             domains.append(Domain(name, committees))
         else:
-            domains.append(Domain(name, committees, part, calibration=calibration))
+            domains.append(
+                Domain(name, committees, part, calibration=calibration, picks_task_first=True)
+            )
     return domains

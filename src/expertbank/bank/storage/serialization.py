@@ -119,6 +119,8 @@ def _write_domain(folder: Path, domain: Domain) -> dict[str, Any]:
         "recalls": dict(domain.recalls),
         "thresholds": list(map(asdict, domain.thresholds)),
     }
+    if domain.picks_task_first:
+        entry["picks_task_first"] = True
     if domain.density:
         entry["density"] = _write(folder, "density", _tensors(domain.density))
     if domain.network:
@@ -135,6 +137,7 @@ def _read_domain(folder: Path, entry: dict[str, Any], experts: Mapping[str, Expe
         _read_calibration(entry["routing"]),
         entry["recalls"],
         [Threshold(**each) for each in entry["thresholds"]],
+        entry.get("picks_task_first", False),
     )
 
 
@@ -152,6 +155,8 @@ def _write_expert(folder: Path, expert: Expert) -> dict[str, Any]:
     entry["groups"] = expert.statistics.groups
     if expert.profile:
         entry["profile"] = asdict(expert.profile)
+    if expert.harmful_views:
+        entry["harmful_views"] = expert.harmful_views
     if expert.backbone:
         entry["backbone"] = _write_backbone(folder, expert.backbone)
     if expert.smoother:
@@ -172,6 +177,7 @@ def _read_expert(folder: Path, entry: dict[str, Any]) -> Expert:
         _read_backbone(folder, entry["backbone"]) if "backbone" in entry else None,
         _read_smoother(folder, smoother) if smoother else None,
         _read_profile(entry["profile"]) if "profile" in entry else None,
+        tuple(entry.get("harmful_views", ())),
     )
 
 

@@ -1,4 +1,4 @@
-"""What the int8 exports of both kinds of network share."""
+"""Exports a network from torch to ONNX, without the exporter's noise."""
 
 import contextlib
 import logging
@@ -15,11 +15,9 @@ from expertbank.bank.trunk.graph import INPUT, Graph
 TRACED_SIZE = 112
 
 
-def to_graph(
-    network: nn.Module, round_graph: Callable[[Path, Path], None], *, takes_batches: bool
-) -> Graph:
+def to_graph(network: nn.Module, round_graph: Callable[[Path, Path], None]) -> Graph:
     """Export a network on the CPU, and have `round_graph` write its int8 form to a second file."""
-    axes = {2: "height", 3: "width"} | ({0: "count"} if takes_batches else {})
+    axes = {0: "count", 2: "height", 3: "width"}
     with tempfile.TemporaryDirectory() as folder, _quietly():
         exact, rounded = Path(folder, "float32.onnx"), Path(folder, "int8.onnx")
         torch.onnx.export(

@@ -48,7 +48,7 @@ class Graph:
         return into
 
     def _run_single(self, image: list[Pixels], size: int, cores: int) -> NDArray[np.float32]:
-        """Give one image all cores, as in a stream, unless other requests are using them."""
+        """Give one image all cores, as in a stream, unless other single images are under way."""
         self._callers.add(caller := threading.get_ident())
         try:
             return self._run(image, size, self._session(cores if len(self._callers) == 1 else 1))

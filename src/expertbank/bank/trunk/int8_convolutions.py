@@ -16,7 +16,7 @@ PROBES, PROBE_SIZE, PROBE_CONTRAST = 32, 112, 50
 
 def quantise(network: nn.Module) -> Graph:
     """Quantise a network. Its first convolution stays in floats, so images are never rounded."""
-    return export.to_graph(copy.deepcopy(network).cpu(), _round_graph, takes_batches=True)
+    return export.to_graph(copy.deepcopy(network).cpu(), _round_graph)
 
 
 def _round_graph(exact: Path, rounded: Path) -> None:

@@ -75,11 +75,11 @@ def _norm(node: Nodes, tokens: Value, layer: nn.LayerNorm) -> Value:
 def _linear(node: Nodes, tokens: Value, *layers: tuple[Tensor, Tensor]) -> list[Value]:
     """Round all tokens at one scale, and apply each of some weights and biases to them."""
     levels, step, zero = node.with_outputs(3, "DynamicQuantizeLinear", tokens)
-    rounded = ((*_rounded(weights), bias) for weights, bias in layers)
-    return [
-        node(INTEGER_PRODUCT, levels, weights, step, weight_steps, zero, "", bias)
-        for weights, weight_steps, bias in rounded
-    ]
+    outputs = []
+    for weights, bias in layers:
+        rounded, steps, zeros = _rounded(weights)
+        outputs.append(node(INTEGER_PRODUCT, levels, rounded, step, steps, zero, zeros, bias))
+    return outputs
 
 
 def _linear_by_token(
@@ -90,12 +90,15 @@ def _linear_by_token(
     steps, zero = node("Mul", tops, 1 / (255 - spread.zero)), np.uint8(spread.zero)
     flat = node("Reshape", steps, [-1])
     levels = node("QuantizeLinear", tokens, flat, node("Expand", zero, node("Shape", flat)), axis=1)
-    weights, weight_steps = _rounded(layer.weight)
-    product = node(INTEGER_PRODUCT, levels, weights, 1.0, weight_steps, zero)
+    weights, weight_steps, weight_zeros = _rounded(layer.weight)
+    product = node(INTEGER_PRODUCT, levels, weights, 1.0, weight_steps, zero, weight_zeros)
     return node("Add", node("Mul", product, steps), layer.bias)
 
 
-def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Return weights (outputs, inputs) as levels (inputs, outputs), and each output's step."""
+def _rounded(weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return weights (outputs, inputs) as levels (inputs, outputs), with each output's step and 0.
+
+    The level for 0 is always 0. It is given because a CPU without VNNI shifts all levels.
+    """
     steps = weights.abs().amax(dim=1).clamp(min=1e-12) / 127
-    return (weights.T / steps).round().to(torch.int8), steps
+    return (weights.T / steps).round().to(torch.int8), steps, torch.zeros(len(steps)).char()

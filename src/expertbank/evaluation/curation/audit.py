@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 from torch.optim import LBFGS
 
-from expertbank.bank.experts.training_set import CHUNK
+from expertbank.bank.experts.training_set import CHUNK, floored_spread
 
 LANDMARKS = 2000
 """The kernel is taken to this many images, so that time grows in step with the images."""
@@ -84,8 +84,8 @@ class _Kernel:
 
     def __init__(self, features: Tensor) -> None:
         chosen = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
-        spread, self._centre = torch.std_mean(landmarks := features[chosen[:LANDMARKS]], dim=0)
-        self._spread = (spread + 0.1 * spread.mean() + 1e-9) * (2 * features.shape[1]) ** 0.5
+        self._centre = (landmarks := features[chosen[:LANDMARKS]]).mean(dim=0)
+        self._spread = floored_spread(landmarks) * (2 * features.shape[1]) ** 0.5
         self._landmarks = (landmarks - self._centre) / self._spread
         among = self._to_landmarks(landmarks) + 1e-4 * torch.eye(len(landmarks))
         self._factor, self.width = torch.linalg.cholesky(among), len(landmarks)

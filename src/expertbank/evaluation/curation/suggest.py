@@ -14,6 +14,7 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
+from expertbank.bank.experts.training_set import floored_spread
 from expertbank.bank.prediction import Prediction
 from expertbank.bank.routing.evidence import UNKNOWN_ABOVE
 
@@ -59,8 +60,7 @@ class Shortlist[T]:
 
     def _one_of_each_cluster(self) -> list[Candidate[T]]:
         features = torch.stack([each.features for each in self._kept])
-        spread = features.std(dim=0)
-        points = (features / (spread + 0.1 * spread.mean())).numpy()
+        points = (features / floored_spread(features)).numpy()
         clusters = KMeans(self._count, n_init=1, random_state=0).fit(points)
         distances, rows = torch.from_numpy(clusters.transform(points)), []
         for column in distances.T:

@@ -8,8 +8,8 @@ QUERY = """
     SELECT version, source FROM model_versions AS v
     WHERE name = :name AND source LIKE 'file:%'
       AND version = coalesce(
-        (SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :reference),
-        :reference)
+        (SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias),
+        :number)
       AND NOT EXISTS (
         SELECT * FROM model_version_tags
         WHERE name = :name AND version = v.version AND key = 'weights')
@@ -24,8 +24,9 @@ def find(store: EmbeddedStore, name: str, reference: str) -> tuple[int, Path] | 
     if not EmbeddedStore.is_at(store.database):
         return None
     store.prepare()
+    wanted = {"name": name, "alias": reference.removeprefix("@")}
+    wanted["number"] = reference if reference.isdecimal() else ""
     with store.connection() as connection:
-        wanted = {"name": name, "reference": reference.removeprefix("@")}
         for number, source in connection.execute(QUERY, wanted):
             return number, Path.from_uri(store.resolve(source))
     return None

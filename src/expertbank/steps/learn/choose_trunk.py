@@ -7,10 +7,10 @@ from expertbank.settings import DEFAULT_TRUNKS, SCAN_TRUNK, THUMBNAIL_TRUNK, Tru
 LARGEST_THUMBNAIL = 64
 
 
-def new_trunk(asked: TrunkSettings, side: int, user: str = "The bank") -> Trunk:
+def new_trunk(asked: TrunkSettings, side: int, subject: str = "The bank") -> Trunk:
     """Return the trunk for a bank whose first task has images about `side` pixels across."""
     name, reason = _choose(asked, side)
-    progress.announce(f"{user} will use the pretrained network {name}, {reason}")
+    progress.announce(f"{subject} will use the pretrained network {name}, {reason}")
     # What int8 costs in accuracy has been measured for the default trunks alone.
     is_default = name in (*DEFAULT_TRUNKS, THUMBNAIL_TRUNK.partition(".")[0])
     precision = asked.precision or ("int8" if is_default else "float32")

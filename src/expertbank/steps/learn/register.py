@@ -143,6 +143,8 @@ def _parameters(new_expert: Path) -> dict[str, Any]:
         "data_digest": task.digest,
         "trunk": {"name": name, "size": task.scale.size, "precision": precision},
     }
+    if "harmful_views" in entry:
+        parameters["harmful_views"] = entry["harmful_views"]
     if "backbone" in entry:
         parameters["backbone"] = parameters["backbone"] | entry["backbone"]["design"]
     return parameters

@@ -1,6 +1,5 @@
 """Trains one task's expert."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -16,11 +15,10 @@ from expertbank.bank.experts.expert import Expert
 from expertbank.bank.finetuning.backbone import Backbone
 from expertbank.bank.finetuning.checkpoint import Checkpoint
 from expertbank.bank.finetuning.job import Job
-from expertbank.bank.recipes import recipe_of
 from expertbank.bank.storage.serialization import load_trunk, save_bank
 from expertbank.data.dataset import Dataset
 from expertbank.data.views import make_view
-from expertbank.settings import ChangeKind
+from expertbank.steps.learn.choose_views import harmful_views
 from expertbank.steps.learn.cross_validate import CrossValidation
 from expertbank.steps.learn.plan import TRUNK, Plan
 from expertbank.steps.workspace import Workspace
@@ -31,32 +29,28 @@ def train(work: Workspace, new_expert: Path) -> None:
 
     It learns from the training and the validation split together. Its stand-ins train beside it.
     """
-    cross_validation, backbone = CrossValidation(work), None
-    plan, cores = cross_validation.plan, torch.get_num_threads()
-    if harmful := cross_validation.harmful_kinds:
+    plan, backbone = Plan.read(work), None
+    if harmful := tuple(harmful_views(work)):
         progress.announce(
-            f"  Ignoring changes of {', '.join(harmful)} would cost accuracy, so the expert will "
-            "not learn to. They may be part of the finding"
+            f"  Copies with changed {', '.join(harmful)} lower the accuracy, and are left out. "
+            "That may be part of the finding"
         )
-    if job := _without(harmful, plan) if harmful else plan.backbone:
+    if job := plan.backbone:
+        job = job.without_views(harmful)
         # The domain is left out, so a run that was asked for one need not fine-tune again.
-        key = records.digest([__version__, replace(plan.task, named_domain=None), job.design])
+        task = replace(plan.task, named_domain=None)
+        key = records.digest([__version__, task, job.design, job.schedule])
         checkpoint = Checkpoint(Path(plan.checkpoints), key)
         backbone = train_backbone(job, Dataset.open(work.dataset), checkpoint)
 
     progress.announce("Training the expert, and cross-validating it")
+    cross_validation, cores = CrossValidation(work), torch.get_num_threads()
     # Each trains on one core, so it comes out the same however many cores there are.
     with images.one_thread(), ThreadPoolExecutor(cores) as pool:
         expert = pool.submit(Expert.fit, plan.task, cross_validation.training, backbone)
         list(pool.map(cross_validation.stand_in, cross_validation.numbers()))
-        domain = Domain.of(plan.task.name, [expert.result()])
+        domain = Domain.of(plan.task.name, [replace(expert.result(), harmful_views=harmful)])
         save_bank(Bank(load_trunk(work.features / TRUNK), [domain]), new_expert)
-
-
-def _without(harmful: Sequence[ChangeKind], plan: Plan) -> Job | None:
-    """Return the plan's fine-tuning, as if the settings had turned some kinds of change off."""
-    views = replace(plan.settings.views, without=(*plan.settings.views.without, *harmful))
-    return recipe_of(plan.task).backbone_job(plan.task, replace(plan.settings, views=views))
 
 
 def train_backbone(job: Job, data: Dataset, checkpoint: Checkpoint) -> Backbone:

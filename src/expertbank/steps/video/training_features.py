@@ -20,11 +20,11 @@ MOST_IMAGES = 6000
 
 def embed(bank: Bank, data: Dataset, work: Workspace) -> None:
     """Embed the images and views of a bank's only task, and keep the features in the workspace."""
-    task = bank.experts[0].task
+    task = (expert := bank.experts[0]).task
     rows = data.learned.groupby("label").head(MOST_IMAGES // len(task.classes))
     if rows.label[rows.split == "train"].nunique() < len(task.classes):
         raise DataError("Adaptify needs every class in the training split.", anonymous=True)
-    examples = Examples.of(data, task.restored_settings(), rows)
+    examples = Examples.of(data, task.restored_settings(), rows).without(expert.harmful_views)
     images = progress.track(examples, ANALYSING, len(examples))
     every = training_set(examples, bank.trunk.embed(images, len(examples), task.scale.size))
     training = every.where(torch.tensor((examples.rows.split == "train").to_numpy()))

@@ -98,6 +98,7 @@ def _train_network(
     asked = replace(settings.backbone, name=name, weights=weights)
     size = expert.backbone.design.size if expert.backbone else expert.task.scale.size
     job = Finetune().job(replace(settings, backbone=asked), size, len(data.classes), head="linear")
+    job = job.without_views(expert.harmful_views)
     key = records.digest([expert.task, job.design, job.schedule, record_backbone(asked), job.seed])
     backbone = train_backbone(
         job, data, Checkpoint(Path(request.checkpoints or work.features), key)
