@@ -198,9 +198,9 @@ print(HF_HUB_DISABLE_TELEMETRY, get_telemetry_client())
 
 def test_where_brightness_is_the_finding_its_views_are_not_learned(tiny, cli):
     random = np.random.default_rng(0)
-    for label, gain in (("faint", 0.8), ("strong", 1.0)):
+    for label, gain in (("faint", 0.8), ("medium", 0.9), ("strong", 1.0)):
         Path("stains", label).mkdir(parents=True)
-        for index in range(100):
+        for index in range(60):
             grain = gain * random.normal(190, 20, (32, 32)).clip(0, 255)
             Image.fromarray(grain.astype(np.uint8)).save(f"stains/{label}/{index}.png")
     settings = tiny.with_name("all-views.yaml")

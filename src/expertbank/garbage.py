@@ -9,7 +9,7 @@ _USUAL = gc.get_threshold()
 
 
 def collect_rarely() -> None:
-    """Torch and MLflow make a million objects that last. Walking them takes a second each time."""
+    """Torch and MLflow make very many objects that last, which collections would walk in vain."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(_skip_last_collection)
 
