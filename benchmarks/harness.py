@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 import time
 import venv
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,8 +18,9 @@ from tabulate import tabulate
 LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
 """
 """A process's peak memory starts at its parent's, so a small process starts each command."""
 
@@ -49,9 +50,9 @@ class Cost:
     gigabytes: float = 0
 
 
-def expertbank(*arguments: object, folder: Path) -> Cost:
+def expertbank(*arguments: object, folder: Path, codes: Container[int] = (0,)) -> Cost:
     """Run one command as a user would, in `folder`, with a registry of its own there."""
-    return run([sys.executable, "-m", "expertbank", *map(str, arguments)], folder)
+    return run([sys.executable, "-m", "expertbank", *map(str, arguments)], folder, codes)
 
 
 def eager(network: str, size: int, images: Path) -> Cost:
@@ -68,7 +69,8 @@ def link_artifacts(source: str, target: str) -> None:
     (os.link if "artifacts" in Path(source).parts else shutil.copy)(source, target)
 
 
-def run(command: list[str], folder: Path) -> Cost:
+def run(command: list[str], folder: Path, codes: Container[int] = (0,)) -> Cost:
+    """Time a command, and stop if its exit code is none of `codes`."""
     environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
     environment["EXPERTBANK_HOME"] = str(folder / "home")
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,7 +78,7 @@ def run(command: list[str], folder: Path) -> Cost:
     done = subprocess.run(
         launcher, cwd=folder, env=environment, stdout=subprocess.PIPE, check=False
     )
-    if done.returncode:
+    if done.returncode not in codes:
         sys.exit(f"{command} failed.")
     seconds, peak = map(float, done.stdout.split())
     return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)

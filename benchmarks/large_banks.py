@@ -19,15 +19,17 @@ def learn(bank: Path, source: Path) -> harness.Cost:
     """Learn a task in a copy of the bank's store, which so stays as it was."""
     shutil.rmtree(copy := bank.with_name("copy"), ignore_errors=True)
     shutil.copytree(bank, copy, copy_function=harness.link_artifacts)
-    return harness.expertbank("learn", source, "--task", "new", "--domain", "kind-0", folder=copy)
+    # The gate refuses tissues that a bank has under finer names, after all the same work.
+    options = "--task", "new", "--domain", "kind-0"
+    return harness.expertbank("learn", source, *options, folder=copy, codes=(0, 3))
 
 
 def main(folder: Path) -> None:
     sites = inputs.sites(TASKS, PER_CLASS)
     tasks = {
         "1 task": sites[:1],
-        f"{TASKS} tasks in one domain": sites[:-1],
-        f"{TASKS} tasks in ten domains": inputs.in_ten_kinds(sites[:-1]),
+        f"{TASKS - 1} tasks in one domain": sites[:-1],
+        f"{TASKS - 1} tasks in ten domains": inputs.in_ten_kinds(sites[:-1]),
         f"{CLASSES} classes": inputs.fine_classes(CLASSES),
     }
     banks = {
