@@ -2,7 +2,7 @@
 # Each stage's command names a release of expertbank, so that another release builds it again.
 # This is what 'expertbank init' writes, and also depends on the code in src/.
 vars:
-  - run: PATH="$PATH:.venv/bin" expertbank stage --release 0.1.0
+  - run: PATH="$PATH:.venv/bin" expertbank stage --release 0.2.0
   - videos: {}
 
 stages:

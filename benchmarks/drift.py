@@ -21,7 +21,7 @@ from tabulate import tabulate
 from expertbank.bank import appearance
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import predict
-from expertbank.evaluation.curation.drift import Observed, assess
+from expertbank.evaluation.curation.drift import DriftSample, assess
 from expertbank.registry.references import load_model
 
 BATCH, BATCHES, CHANGED_IMAGES, COSTLY = 100, 40, 150, 3
@@ -32,18 +32,20 @@ def by_patient(groups: np.ndarray, count: int, random: np.random.Generator) -> n
     return random.permutation(groups.max() + 1)[groups].argsort(kind="stable")[:count]
 
 
-def observe(bank: Bank, scans: list[suite_data.Scan], change: str) -> tuple[Observed, np.ndarray]:
+def observe(
+    bank: Bank, scans: list[suite_data.Scan], change: str
+) -> tuple[DriftSample, np.ndarray]:
     """Return what `drift` keeps of the changed images, and whether the bank labels each rightly."""
     changed = (CHANGES.get(change, Image.Image.copy)(Image.open(scan.path)) for scan in scans)
     images = [np.atleast_3d(np.array(image)) for image in changed]
     features, traits = bank.embed(images), appearance.measure(images, bank.domains[0].size)
     groups = np.unique([scan.patient for scan in scans], return_inverse=True)[1]
     given, names = predict(bank, features=features), [scan.path.name for scan in scans]
-    seen = Observed(names, features, traits, given.label, torch.tensor(groups))
+    seen = DriftSample(names, features, traits, given.label, torch.tensor(groups))
     return seen, np.array([e.label for e in given.by_image(bank)]) == [s.label for s in scans]
 
 
-def alarms(bank: Bank, seen: Observed, batches: int = BATCHES) -> tuple[float, Counter[str]]:
+def alarms(bank: Bank, seen: DriftSample, batches: int = BATCHES) -> tuple[float, Counter[str]]:
     """Return the share of batches that drifted, in per cent, and the kinds of their reasons."""
     random = np.random.default_rng(0)
     drawn = (by_patient(seen.groups.numpy(), BATCH, random).tolist() for _ in range(batches))

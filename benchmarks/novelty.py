@@ -22,7 +22,7 @@ import expertbank
 from expertbank.bank import appearance
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import predict
-from expertbank.evaluation.curation.drift import Observed, assess
+from expertbank.evaluation.curation.drift import DriftSample, assess
 from expertbank.registry.references import load_model
 
 THUMBNAILS = "pathmnist"
@@ -41,7 +41,7 @@ def data(name: str, folder: Path) -> tuple[Path, list[np.ndarray], np.ndarray]:
     return suite_data.source(name, folder), test.images(), test.truth
 
 
-def noticed(bank: Bank, seen: Observed, is_new: np.ndarray) -> list[np.ndarray]:
+def noticed(bank: Bank, seen: DriftSample, is_new: np.ndarray) -> list[np.ndarray]:
     """Tell for some batches whether `drift` raises an alarm, and whether it names a new class."""
     random, found = np.random.default_rng(0), []
     for _ in range(BATCHES):
@@ -58,7 +58,7 @@ def trial(source: Path, images: list, is_new: np.ndarray, known: list[str], home
     novelty, referred = given.novelty.numpy(), given.refer.numpy()
     flagged = novelty[is_new] > np.quantile(novelty[~is_new], 0.95)
     traits, apart = appearance.measure(images, bank.domains[0].size), torch.arange(len(images))
-    seen = Observed([""] * len(images), features, traits, given.label, apart)
+    seen = DriftSample([""] * len(images), features, traits, given.label, apart)
     shares = flagged, referred[is_new], referred[~is_new], *noticed(bank, seen, is_new)
     return [100 * roc_auc_score(is_new, novelty), *(100 * each.mean() for each in shares)]
 

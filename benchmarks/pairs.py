@@ -10,7 +10,7 @@ from pathlib import Path
 import harness
 
 import expertbank
-from expertbank.cli import video_views
+from expertbank.cli.output import video
 from expertbank.settings import AdaptifySettings, BackboneSettings, Policy, Settings
 
 LUNGS = harness.data_folder() / "lung-ultrasound" / "labels.csv"
@@ -24,7 +24,7 @@ def main(size: int, epochs: int, guard: float | None, folder: Path) -> None:
     shared = {"settings": settings, "home": folder, "policy": Policy(min_skill=0)}
     expertbank.learn(LUNGS, "lungs", recipe="paper", report=folder / "data.html", **shared)
     result = expertbank.adaptify(LUNGS, "lungs", aux="paper", report=folder, **shared)
-    video_views.figures(result)
+    video.figures(result)
     for row in result.rows:
         print(row.name, f"validation score {row.validation_score:.3f}", row.parameters)
 

@@ -19,7 +19,7 @@ from expertbank.bank.calibration.folds import Fold
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.training_set import TrainingSet
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.prediction import predict
 from expertbank.bank.task import Task
 from expertbank.data.examples import deal_folds
@@ -50,7 +50,10 @@ class Pool:
 
     def learn(self, rows: list[int]) -> Bank:
         """Fit and calibrate an expert as `learn` does."""
-        scale, none = Scale(LARGEST_SIDE, LARGEST_SIDE), torch.zeros(len(rows), dtype=torch.bool)
+        scale, none = (
+            InputSize(LARGEST_SIDE, LARGEST_SIDE),
+            torch.zeros(len(rows), dtype=torch.bool),
+        )
         task = Task("task", self.classes, "", scale, asdict(Settings()))
         sample, groups = Sample(self.features[rows], self.targets[rows]), self.groups[rows]
         every = TrainingSet(sample.features, sample.targets, groups, none, torch.arange(len(rows)))

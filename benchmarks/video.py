@@ -13,7 +13,7 @@ import torch
 import expertbank
 from expertbank.bank import images
 from expertbank.bank.prediction import predict
-from expertbank.cli import video_views
+from expertbank.cli.output import video
 from expertbank.data.dataset import Dataset
 from expertbank.data.decoding import media
 from expertbank.data.layouts.listing import Selection
@@ -60,7 +60,7 @@ def main(home: Path) -> None:
     error, by_chance = calibration_error(home)
     figures.add("Calibration error on single frames", error, most=max(5, by_chance))
     result = expertbank.adaptify(LUNGS, "lungs", window=200, home=home, report=home)
-    video_views.figures(result)
+    video.figures(result)
     alone = result.row("main").test.overall
     for name in dict.fromkeys(["adaptify/head", result.chosen]):
         ours = result.row(name).test.overall

@@ -26,7 +26,7 @@ from expertbank.bank.calibration.expert import calibrate_expert
 from expertbank.bank.calibration.folds import Fold
 from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.training_set import TrainingSet
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.task import Task
 from expertbank.bank.trunk.trunk import Trunk
 from expertbank.data.dataset import Dataset
@@ -154,7 +154,7 @@ def main(folder: Path) -> None:
     examples.rows["group"] = examples.rows.patient
     every = training_set(examples, trunk.embed(examples, len(examples), SIZE))
     task, counts, confidence, right = (
-        Task("lungs", data.classes, "", Scale(SIZE, SIZE), {}),
+        Task("lungs", data.classes, "", InputSize(SIZE, SIZE), {}),
         [],
         [],
         [],

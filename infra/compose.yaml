@@ -12,7 +12,7 @@ x-s3-client: &s3-client
   AWS_DEFAULT_REGION: us-east-1
 
 x-expertbank: &expertbank
-  image: expertbank:0.1.0
+  image: expertbank:0.2.0
   build:
     context: ..
     dockerfile: infra/Dockerfile

@@ -213,7 +213,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -251,7 +251,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -294,7 +294,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -340,7 +340,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -381,7 +381,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0

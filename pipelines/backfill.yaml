@@ -484,7 +484,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -522,7 +522,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -563,7 +563,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -605,7 +605,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -646,7 +646,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -692,7 +692,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -736,7 +736,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -778,7 +778,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -821,7 +821,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0

@@ -521,7 +521,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -560,7 +560,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -598,7 +598,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -639,7 +639,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -682,7 +682,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -723,7 +723,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -769,7 +769,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -819,7 +819,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -861,7 +861,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -904,7 +904,7 @@ deploymentSpec:
           value: '2'
         - name: EXPERTBANK_IN_POD
           value: 'true'
-        image: expertbank:0.1.0
+        image: expertbank:0.2.0
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0

@@ -9,7 +9,7 @@ from expertbank.bank.calibration.routing import calibrate_routing
 from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.training_set import TrainingSet
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.prediction import predict
 from expertbank.bank.task import Task
 from expertbank.evaluation import scoring
@@ -33,7 +33,9 @@ def sample(classes, count, seed, gap=5.0, shift=0.0):
 
 def fit(classes, training, name=None, seed=0):
     settings = {"expert": {"width": 16, "epochs": 3}, "seed": seed}
-    return Expert.fit(Task(name or classes, tuple(classes), "", Scale(28, 112), settings), training)
+    return Expert.fit(
+        Task(name or classes, tuple(classes), "", InputSize(28, 112), settings), training
+    )
 
 
 def calibrated(made, held_out):

@@ -4,18 +4,21 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import clusters
 import pytest
 import torch
-from clusters import sample
 from hypothesis import given
 from hypothesis import strategies as st
 
 import expertbank
+from expertbank.bank.bank import Bank
+from expertbank.bank.domains.domain import Domain
 from expertbank.bank.experts.expert import Sample
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.data import synthetic
 from expertbank.evaluation.overlap import overlap_p_value, overlapping
+from expertbank.evaluation.truth import Truth
 from expertbank.held_out.images import MADE_SPLIT, UNKNOWN_OVERLAP
 from expertbank.registry.store import Registry
 from expertbank.settings import DataSettings, Policy, Settings
@@ -93,7 +96,10 @@ def test_videos_are_recognised_at_the_rate_at_which_their_task_sampled_them(task
 
 def clustered(count, per_group, seed):
     """Two classes, in groups of images that share most of their noise, as a patient's do."""
-    shared, own = sample("ab", count // per_group, seed), sample("ab", count, seed + 1, gap=0)
+    shared, own = (
+        clusters.sample("ab", count // per_group, seed),
+        clusters.sample("ab", count, seed + 1, gap=0),
+    )
     groups = torch.arange(len(shared.targets)).repeat_interleave(per_group)
     return Sample(shared.features[groups] + own.features / 2, own.targets), groups
 
@@ -109,3 +115,11 @@ def test_training_images_are_told_from_new_ones_of_the_same_source(seed, per_gro
     assert overlapping({k: overlap_p_value(statistics, *v) for k, v in samples.items()}) == [
         "learned"
     ]
+
+
+@pytest.mark.parametrize(("strays", "expected"), [(1, [0] * 10), (4, [2] * 4 + [0] * 6)])
+def test_a_few_images_in_another_domain_are_mistakes_although_it_has_their_class(strays, expected):
+    domains = [Domain.of(name, [clusters.expert("ab", name=name)]) for name in ("skin", "breast")]
+    chosen = (torch.arange(10) < strays).long()
+    truth = Truth.by_name(Bank(clusters.NoTrunk(), domains), ["a"] * 10, chosen)
+    assert truth.labels.tolist() == expected

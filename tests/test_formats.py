@@ -25,7 +25,7 @@ import pytest
 from tasks import renamed
 
 import expertbank
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.storage import manifest
 from expertbank.bank.task import Task
 from expertbank.registry.gate import MANUAL_APPROVAL
@@ -174,7 +174,7 @@ def test_a_stored_policy_survives_renamed_dropped_and_tightened_settings(monkeyp
 def test_a_task_is_recognised_by_settings_that_were_stored_under_other_names(monkeypatch):
     monkeypatch.setattr(DataSettings, "FORMER_NAMES", {"held_back": "test_share"})
     stored = {"seed": 3, "data": {"held_back": 0.3, "dropped": 1}, "gone": {"key": 1}}
-    task = Task("t", ("a", "b"), "digest", Scale(32, 64), stored)
+    task = Task("t", ("a", "b"), "digest", InputSize(32, 64), stored)
     assert task.restored_settings() == Settings(seed=3, data=DataSettings(test_share=0.3))
     assert task.was_learned_from("digest", {"seed": 3, "data": {"test_share": 0.3}})
     assert not task.was_learned_from("digest", {"seed": 3})

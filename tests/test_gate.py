@@ -3,17 +3,20 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+import clusters
 import pytest
 import torch
+from mlflow.entities.model_registry import ModelVersion, ModelVersionTag
 from tasks import renamed
 from torch import tensor
 
 import expertbank
 from expertbank.errors import ExpertbankError
-from expertbank.evaluation.comparison import Comparison
+from expertbank.evaluation.comparison import Comparison, compare
 from expertbank.evaluation.estimate import Loss
 from expertbank.evaluation.separation import NearestClass, Separation, separations
 from expertbank.registry import gate
+from expertbank.registry.version import Verdict, Version
 from expertbank.settings import Policy, Settings
 
 POLICY = Path(__file__).parents[1] / "mlflow" / "policy.yaml"
@@ -137,3 +140,26 @@ def test_the_regression_set_catches_what_an_old_task_loses(home, tasks, tiny):
     with pytest.raises(ExpertbankError, match="regression set cannot be used") as failure:
         expertbank.learn(tasks["third"], "third", settings=tiny, policy="policies/policy.yaml")
     assert "cut.png" not in failure.value.anonymous
+
+
+def test_a_replacement_may_not_lose_a_rare_class():
+    old = clusters.bank(clusters.expert("abc"))
+    old = old.with_domain(replace(old.domains[0], recalls=dict.fromkeys("abc", 0.99)))
+    held_out = clusters.sample("abc", 1000, seed=5)
+    held_out = held_out[torch.arange(3000) < 2020]  # One image in a hundred is of c.
+    offsets = replace(old.experts[0].calibration, class_offsets=[0, 0, -1000])
+    blind = clusters.bank(replace(old.experts[0], calibration=offsets))
+    losses = [
+        compare(old, [clusters.trial(new, "abc", held_out)]).replacement.loss
+        for new in (old, blind)
+    ]
+    assert losses[0] == 0 and losses[1] > 0.15
+
+
+def test_a_version_keeps_every_warning():
+    warnings = [f"Warning {number}." for number in range(130)]
+    tags = Version.tags("learn", [], [], None, Verdict("passed", [], warnings))
+    stored = Version.of(
+        ModelVersion("bank", "1", 0, tags=[ModelVersionTag(*e) for e in tags.items()])
+    )
+    assert (stored.reasons, stored.warnings) == ([], warnings)

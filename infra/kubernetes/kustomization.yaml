@@ -11,7 +11,7 @@ labels:
   - pairs: {app.kubernetes.io/part-of: expertbank}
     includeSelectors: true
 images:
-  - {name: expertbank, newTag: 0.1.0}
+  - {name: expertbank, newTag: 0.2.0}
 configMapGenerator:
   - name: expertbank-cluster
     files: [cluster.yaml]

@@ -8,7 +8,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 NO_USAGE_REPORTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",

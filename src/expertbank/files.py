@@ -8,14 +8,17 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic_write(file: Path) -> Iterator[Path]:
+def atomic_write(file: Path, *, private: bool = False) -> Iterator[Path]:
     """Give a hidden path to write to, and rename it to `file` if the block ends without an error.
 
-    A reader finds the old file or the new one, and never a part of either.
+    A reader finds the old file or the new one, and never a part of either. Only its owner can read
+    a `private` file.
     """
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(_draft_prefix(file) + uuid.uuid4().hex)
     try:
+        if private:
+            draft.touch(0o600)
         yield draft
         draft.replace(file)
     finally:

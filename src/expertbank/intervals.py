@@ -38,7 +38,7 @@ class Mean:
     extra_share: float
     """The weight of the patient who is added for a bound, beside 1 for all the real ones."""
     is_graded: bool = False
-    """Whether an image's value is a rank. The added patient then ranks under half the mean."""
+    """Whether values are ranks, as for the AUC. The added patient's is then under half the mean."""
 
     @classmethod
     def of(cls, values: Array, groups: Array, among: Array | None = None) -> Self:

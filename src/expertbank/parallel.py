@@ -20,23 +20,29 @@ def cores() -> int:
 
 
 def map_ahead[T, R](
-    work: Callable[[T], R], items: Iterable[T], pool: Executor | None = None, batch: int = 1
+    work: Callable[[T], R],
+    items: Iterable[T],
+    *,
+    batch: int = 1,
+    workers: int | None = None,
+    pool: Callable[[int], Executor] = ThreadPoolExecutor,
 ) -> Iterator[R]:
     """Like `map`, but a pool works a few batches ahead of the caller. Results keep their order.
 
-    The default pool has one thread for each core. It is not started for a single item.
+    The pool has one worker for each core, unless `workers` is given. A single item starts none.
     """
     rest = iter(items)
     first = list(islice(rest, 2))
-    if pool is None and len(first) < 2:
+    if len(first) < 2:
         yield from map(work, first)
         return
-    ahead = max(16, 2 * ((os.cpu_count() or 1) if pool else cores()))
+    workers = workers or cores()
+    ahead = max(16, 2 * workers)
     pending: deque[Future[list[R]]] = deque()
-    with pool or ThreadPoolExecutor(cores()) as workers:
+    with pool(workers) as executor:
         try:
             for some in batched(chain(first, rest), batch):
-                pending.append(workers.submit(_map_batch, work, some))
+                pending.append(executor.submit(_map_batch, work, some))
                 if len(pending) > ahead:
                     yield from pending.popleft().result()
             while pending:
@@ -60,7 +66,7 @@ def within[T](seconds: float | None, function: Callable[[], T]) -> T:
     return result.result(seconds)
 
 
-def process_pool() -> Executor:
+def process_pool(workers: int) -> Executor:
     """Return a pool of processes, for work that holds the interpreter's lock.
 
     Unlike multiprocessing's, these processes neither copy the caller nor run its script again.
@@ -68,7 +74,7 @@ def process_pool() -> Executor:
     from loky import ProcessPoolExecutor
 
     pool: Executor = ProcessPoolExecutor(
-        cores(),
+        workers,
         initializer=_end_with_parent,
         initargs=(os.getpid(),),
         env={"OPENBLAS_NUM_THREADS": "1"},

@@ -224,7 +224,7 @@ class Policy(Section):
         return cls.read(Path(file).absolute()).as_standing() if file else None
 
     def as_standing(self) -> Self:
-        """Return a policy for many runs, which may be stale by then, and so cannot end approval."""
+        """Return a copy that can start manual approval but never end it, as it may be stale."""
         return replace(self, manual_approval=self.manual_approval or None)
 
     def changed_by(self, asked: Self | None) -> Self:

@@ -19,7 +19,7 @@ from expertbank.bank.experts.expert import Expert, Sample
 from expertbank.bank.experts.smoother import SmootherSpec
 from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.prediction import predict
 from expertbank.errors import DataError, UsageError
 from expertbank.evaluation.comparison import Comparison, compare
@@ -192,7 +192,7 @@ def test_a_task_that_fits_two_domains_must_name_one(near):
 
 def test_a_domain_has_one_input_size(near):
     with pytest.raises(UsageError, match=r"trunk\.size: 112"):
-        grow(near, changed(near, name="large", scale=Scale(224, 224), named_domain="near"))
+        grow(near, changed(near, name="large", scale=InputSize(224, 224), named_domain="near"))
 
 
 def test_a_replacement_stays_in_its_domain_unless_it_names_another(near, far):

@@ -6,23 +6,23 @@ from PIL import Image
 
 import expertbank
 from expertbank.bank import input_size
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.data import synthetic
 from expertbank.settings import Settings
 
-THUMBNAILS, SCANS = Scale(28, 112), Scale(224, 224)
+THUMBNAILS, SCANS = InputSize(28, 112), InputSize(224, 224)
 
 
 @pytest.mark.parametrize(
-    "existing", [[], [[THUMBNAILS]], [[SCANS], [THUMBNAILS]], [[THUMBNAILS, Scale(100, 112)]]]
+    "existing", [[], [[THUMBNAILS]], [[SCANS], [THUMBNAILS]], [[THUMBNAILS, InputSize(100, 112)]]]
 )
 @pytest.mark.parametrize(("side", "size"), [(4, 112), (28, 112), (64, 224), (100, 224)])
 def test_the_side_decides_the_size_whatever_came_before(side, existing, size):
-    assert input_size.choose(side, existing) == Scale(side, size)
+    assert input_size.choose(side, existing) == InputSize(side, size)
 
 
 def test_images_like_those_of_a_task_with_an_unusual_size_get_that_size():
-    assert [input_size.choose(side, [[Scale(32, 128)]]).size for side in (30, 64)] == [128, 224]
+    assert [input_size.choose(side, [[InputSize(32, 128)]]).size for side in (30, 64)] == [128, 224]
 
 
 def test_thumbnails_and_scans_are_each_seen_at_their_own_size(tmp_path, tiny):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from expertbank.reproduction import experiments
-from expertbank.reproduction.experiments import Outputs
+from expertbank.reproduction.experiments import SplitLogits
 
 
 def outputs(confused=False):
@@ -14,7 +14,7 @@ def outputs(confused=False):
         (sure * ((targets // 2 == task) != confused)[:, None]) + noise[task] for task in (0, 1)
     ]
     last_task_only = torch.cat([torch.full((40, 2), -9.0), sure], dim=1)
-    return Outputs(targets, [2, 2], {"CTP": experts}, {"Finetune": [sure, last_task_only]})
+    return SplitLogits(targets, [2, 2], {"CTP": experts}, {"Finetune": [sure, last_task_only]})
 
 
 def test_ideal_experts_are_always_right_and_fine_tuning_forgets():

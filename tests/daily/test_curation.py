@@ -8,6 +8,7 @@ from expertbank.bank.experts.statistics import ClassStatistics
 from expertbank.bank.experts.training_set import TrainingSet
 from expertbank.bank.prediction import Prediction
 from expertbank.evaluation.curation.audit import judge_labels
+from expertbank.evaluation.curation.drift import LEAST_SHIFT, _shift
 from expertbank.evaluation.curation.suggest import Candidate, Shortlist
 
 
@@ -74,3 +75,17 @@ def test_one_uncertain_video_does_not_take_every_pick():
     groups = ["video"] * 60 + list(map(str, range(60)))
     shortlist.add(candidate(r, features[r], 0.5 + r / 250, groups[r]) for r in range(120))
     assert sum(each.group == "video" for each in shortlist.picks()) <= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_new_patients_are_no_drift_for_a_task_that_learned_from_few(seed):
+    generator, patients = torch.Generator().manual_seed(seed), torch.arange(800) // 100
+    own, noise, new = (torch.randn(rows, 64, generator=generator) for rows in (8, 800, 1000))
+    features, labels = own[patients] + noise, torch.zeros(800).long()
+    statistics = ClassStatistics.fit(TrainingSet.of(features, labels, patients), 6)
+
+    def has_shifted(offset):
+        seen = new[:500] + new[500:] + offset
+        return _shift(statistics, seen, labels[:500], torch.arange(500), LEAST_SHIFT)
+
+    assert not has_shifted(0) and has_shifted(1.5)

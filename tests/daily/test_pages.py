@@ -80,3 +80,10 @@ def test_drift_names_a_cluster_of_an_unlearned_class(home):
 
 def test_too_few_images_are_not_passed_as_free_of_drift(home, cli, tasks):
     assert cli("drift", tasks["new"] / "first" / "dots").code == 2
+
+
+def test_the_data_report_is_private_and_never_replaces_another_kind_of_file(cli, tasks):
+    Path("labels.csv").write_text("path,label")
+    assert cli("validate", tasks["first"], "--report", "labels.csv").code == 2
+    assert Path("labels.csv").read_text() == "path,label"
+    assert "stripes" in private_page(expertbank.validate(tasks["first"]).report)

@@ -148,3 +148,10 @@ def test_suggest_takes_in_novel_images_and_passes_over_copies(home, cli, tasks):
     assert len({Path(line["path"]).read_bytes() for line in lines}) == 5
     assert sum("noise" in Path(line["path"]).name for line in lines) == 1
     assert cli("suggest", pool, "--count", 0).code == 2
+
+
+def test_rows_by_patient_say_when_folders_stand_for_patients_or_nothing_was_read(home, cli, tasks):
+    assert "for 10 of the files" in cli("predict", tasks["new"] / "first/dots", "--by-patient").err
+    Path("cut.png").write_bytes(b"")
+    result = cli("predict", "cut.png", "--by-patient", "--csv", "patients.csv")
+    assert result.code == 2 and "patients.csv" not in result.out

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from expertbank import records
 from expertbank.api import runners
-from expertbank.api.options import Options, video_request
+from expertbank.api.options import LearnOptions, video_request
 from expertbank.cluster import Cluster
 from expertbank.registry.store import Registry
 from expertbank.settings import HEAD, REPORTS
@@ -33,7 +33,7 @@ def adaptify(
     report: Path | str | None = None,
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> Adapted:
     """Tune and evaluate Adaptify and two filters on held-out videos, and register the best.
 

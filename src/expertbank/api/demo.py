@@ -9,7 +9,7 @@ from expertbank.api.drift import DriftReport, drift
 from expertbank.api.evaluate import evaluate
 from expertbank.api.explain import Explanations, explain
 from expertbank.api.learn import Outcome, learn
-from expertbank.api.options import Options
+from expertbank.api.options import LearnOptions
 from expertbank.api.predict import Predictions, predict
 from expertbank.api.versions import report
 from expertbank.data import synthetic
@@ -42,7 +42,11 @@ def demo(
     synthetic.write_tasks(data)
     samples = synthetic.write_task(data / "samples", list(synthetic.PATTERNS), 1, seed=2)
     darker = synthetic.write_task(data / "darker", list(synthetic.PATTERNS), 10, seed=3, gain=0.7)
-    options: Options = {"settings": settings, "policy": Policy(manual_approval=False), "home": home}
+    options: LearnOptions = {
+        "settings": settings,
+        "policy": Policy(manual_approval=False),
+        "home": home,
+    }
     learned = []
     for task, patterns in synthetic.TASKS.items():
         progress.announce(f"\nThe synthetic task {task!r} arrives: {', '.join(patterns)}")

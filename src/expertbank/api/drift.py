@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Unpack
 
 from expertbank.api import unlabelled
-from expertbank.api.unlabelled import Options, Paths
+from expertbank.api.unlabelled import Paths, PredictOptions
 from expertbank.errors import DataError
 from expertbank.evaluation.curation.drift import FEWEST_IMAGES, Drift
 from expertbank.inference.files import Skipped
 from expertbank.reports import pages
-from expertbank.results.sample import MOST_IMAGES, Sample
+from expertbank.results.sample import MOST_IMAGES, Reservoir
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class DriftReport(Drift):
 
 
 def drift(
-    paths: Paths, *, report: Path | str | None = None, **options: Unpack[Options]
+    paths: Paths, *, report: Path | str | None = None, **options: Unpack[PredictOptions]
 ) -> DriftReport:
     """Say whether unlabelled images differ from those that their domain learned, and how.
 
@@ -29,7 +29,7 @@ def drift(
     """
     pages.require_name(report)
     with unlabelled.opened(paths, **options) as files:
-        sample = Sample(files.bank, runs_backbones=True)
+        sample = Reservoir(files.bank, runs_backbones=True)
         for batch in files.batches(most_files=MOST_IMAGES):
             sample.add(batch)
     if not ((found := sample.drift()).domains or found.drifted):

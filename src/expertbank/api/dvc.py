@@ -31,7 +31,7 @@ SMOOTHERS = EXPERTS / ".video"  # No task's name starts with a dot.
 
 
 @dataclass(frozen=True)
-class Source(Layout):
+class SourceParams(Layout):
     """An entry of `params.yaml` that names labelled data."""
 
     source: str
@@ -53,7 +53,7 @@ class Source(Layout):
 
 
 @dataclass(frozen=True)
-class TaskParams(Source):
+class TaskParams(SourceParams):
     classes: tuple[str | int, ...] = ()
     domain: str | None = None
     digest: str | None = None
@@ -62,7 +62,7 @@ class TaskParams(Source):
 
 
 @dataclass(frozen=True)
-class VideoParams(Source):
+class VideoParams(SourceParams):
     aux: tuple[str, ...] = (HEAD,)
     window: int | None = None
 

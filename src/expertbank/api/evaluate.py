@@ -83,7 +83,8 @@ def measure(
     """Compute all figures, and write nothing outside the scratch `folder`."""
     held_out = HeldOut.read(source, classes, model.bank, folder / "dataset")
     held_out.announce()
-    if other:  # It may show deep images in another way, and have learned other images.
+    if other:
+        # It may scale images of over 8 bits in another way, and may hold out other images.
         theirs = HeldOut.read(source, classes, other.bank, folder / "other")
         held_out, theirs = held_out.shared_with(theirs)
     rows, dataset = held_out.rows, held_out.dataset

@@ -9,7 +9,7 @@ from typing import Unpack
 
 from expertbank import records
 from expertbank.api import runners
-from expertbank.api.options import Options, learn_request
+from expertbank.api.options import LearnOptions, learn_request
 from expertbank.cluster import Cluster
 from expertbank.data.dataset import Dataset
 from expertbank.data.findings import Validation
@@ -60,7 +60,7 @@ def learn(
     report: Path | str | None = None,
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> Outcome:
     """Ingest, validate, train, calibrate, evaluate and register one task.
 
@@ -78,7 +78,7 @@ def backfill(
     replace: bool = False,
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> Outcome:
     """Learn several tasks, by name, into one version. KFP's runners train them side by side."""
     if not sources:
@@ -103,7 +103,7 @@ def validate(
     classes: Sequence[str | int] = (),
     domain: str | None = None,
     report: Path | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> Validation:
     """Ingest and validate, as `learn` would. See the result's `refused` and `findings`."""
     task = task or re.sub(r"\W+", "-", Path(source).resolve().stem)[:64].strip("-") or "task"

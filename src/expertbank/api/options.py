@@ -10,6 +10,7 @@ from typing import Any, TypedDict, Unpack
 from expertbank import users
 from expertbank.data.sources.choices import Columns, Layout
 from expertbank.data.validation.suite import Suite
+from expertbank.reports import pages
 from expertbank.sections import parse
 from expertbank.settings import (
     DEFAULT_BANK,
@@ -23,7 +24,7 @@ from expertbank.settings import (
 from expertbank.steps.request import Adaptation, LearnRequest, VideoRequest
 
 
-class Options(TypedDict, total=False):
+class LearnOptions(TypedDict, total=False):
     """The settings, the suite and the policy may each be given as the path of a YAML file."""
 
     settings: Settings | Path | str | None
@@ -45,8 +46,9 @@ def learn_request(
     report: Path | str | None = None,
     domain: str | None = None,
     replace: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> LearnRequest:
+    pages.require_name(report)
     return LearnRequest(
         str(source),
         task,
@@ -66,7 +68,7 @@ def video_request(
     videos: Path | str | None,
     aux: Sequence[str] | str,
     window: int | None,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> VideoRequest:
     given = [aux] if isinstance(aux, str) else aux
     names = (name for each in given for name in (PAPER_AUXILIARIES if each == "paper" else [each]))
@@ -74,8 +76,8 @@ def video_request(
     return VideoRequest(str(source or ""), task, adaptation=adaptation, **_shared_fields(options))
 
 
-def _shared_fields(options: Options) -> dict[str, Any]:
-    if unknown := options.keys() - Options.__annotations__:
+def _shared_fields(options: LearnOptions) -> dict[str, Any]:
+    if unknown := options.keys() - LearnOptions.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     overrides = {
         key: options.get(key) for key in ("seed", "recipe") if options.get(key) is not None

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from expertbank import progress
 from expertbank.api import unlabelled
-from expertbank.api.unlabelled import Files, Options, Paths
+from expertbank.api.unlabelled import Files, Paths, PredictOptions
 from expertbank.errors import UsageError
 from expertbank.inference.predicting import FilePredictor, restrict
 from expertbank.reports import segments as segment_files
@@ -23,6 +23,10 @@ from expertbank.settings import Router
 TASK_WARNING = (
     "warning: With --task, other tasks' classes are never flagged, and the thresholds were not "
     "tuned for these probabilities."
+)
+UNNAMED_WARNING = (
+    "warning: No patient is named for {files:,} of the files, so each of their folders counts as "
+    "one patient. A table with a patient column can name them."
 )
 
 
@@ -56,7 +60,7 @@ def predict(
     segments: Path | str | None = None,
     timeline: Path | str | None = None,
     on_file: Callable[[Sequence[FilePrediction]], None] | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[PredictOptions],
 ) -> Predictions:
     """Label images, videos and all that folders hold, at any depth, and the files that tables name.
 
@@ -72,7 +76,7 @@ def predict(
     if csv:
         tables.require_place(csv, ".csv")
         tables.require_unedited(csv)
-    result, patients = Predictions(), Patients()
+    result, patients, unnamed = Predictions(), Patients(), 0
     result.segments = []
     with unlabelled.opened(paths, **options) as files:
         if task and files.bank.domain_of(task).thresholds:
@@ -85,6 +89,9 @@ def predict(
             result.segments += file_results.segments(predictions)
             if by_patient:
                 patients.add(patient, predictions)
+                unnamed += not patient.id
+    if unnamed:
+        progress.announce(UNNAMED_WARNING.format(files=unnamed))
     for file in files.skipped.files if by_patient else ():
         patients.add_unreadable(patient_of(file))
     result.patients, result.summary = patients.rows(files.version), tally.summary()
@@ -94,7 +101,9 @@ def predict(
 
     if of_images:
         files.advise_on_learning()
-    elif csv and tally.images:
+    elif csv:
+        if not tally.images:
+            files.skipped.refuse()
         spreadsheets.write_patients(Path(csv), predictor.bank.labels, result.patients)
     if (segments or timeline) and not result.segments and not result.unreadable:
         raise UsageError(f"There is no video in {', '.join(files.names)}, to write segments of.")

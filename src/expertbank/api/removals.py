@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from expertbank.api.moves import retire_within
 from expertbank.errors import OutageError, UsageError
-from expertbank.registry import erasures, lock
+from expertbank.registry import erasures, lock, promotion
 from expertbank.registry.removal import erasing, pruning
 from expertbank.registry.removal.erasing import Erasure
 from expertbank.registry.removal.pruning import Pruning
@@ -39,7 +38,7 @@ def erase(
         # This comes first, so that no run brings the task back even if the rest breaks off.
         erasures.record(registry, planned.task, transaction.user, reason)
         if planned.champion and planned.remaining:
-            warnings = retire_within(transaction, planned.task, reason).warnings
+            warnings = promotion.retire(transaction, planned.task, reason).warnings
         elif planned.champion:
             registry.drop_alias(CHAMPION, registry.get())
         warnings += erasing.carry_out(transaction, planned, reason)
@@ -72,13 +71,16 @@ def prune(
 
 
 def _is_given[T](consent: Consent[T], planned: T, registry: Registry) -> bool:
-    if consent:  # Nobody should be asked for what cannot be done.
+    if consent:  # Check that the lock can be taken before anyone is asked to confirm.
         lock.require_usable(registry)
     return consent(planned) if callable(consent) else consent
 
 
 def _unchanged[T](shown: T, now: T, consent: Consent[T]) -> T:
-    """The lock is not held while a person reads the plan, and they agreed to that plan alone."""
+    """Return the present plan, or raise an error if it is not the one that a person confirmed.
+
+    The lock is not held while they read the plan, so the bank may have changed meanwhile.
+    """
     if callable(consent) and now != shown:
         raise OutageError(
             "The bank has changed meanwhile, so nothing was deleted. Run the command again.",

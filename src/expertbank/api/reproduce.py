@@ -18,7 +18,7 @@ from expertbank.data.validation.suite import Suite
 from expertbank.errors import DataError, UsageError
 from expertbank.reproduction import experiments, figures
 from expertbank.reproduction.baselines import Baselines
-from expertbank.reproduction.experiments import Trial
+from expertbank.reproduction.experiments import SeedResult
 from expertbank.scratch import scratch
 from expertbank.settings import Policy, Settings
 from expertbank.steps.learn.ingest import ingest
@@ -35,7 +35,7 @@ class Reproduction:
     schedule: Schedule
     training_images: int
     table: list[figures.MethodAccuracy]
-    trials: list[Trial]
+    trials: list[SeedResult]
 
 
 def reproduce(

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from expertbank.api import unlabelled
-from expertbank.api.unlabelled import Options, Paths
+from expertbank.api.unlabelled import Paths, PredictOptions
 from expertbank.errors import UsageError
 from expertbank.evaluation.curation.suggest import Candidate, Shortlist
 from expertbank.inference.files import Skipped
@@ -22,7 +22,7 @@ class Suggestions(list[FilePrediction]):
 
 
 def suggest(
-    paths: Paths, count: int, *, csv: Path | str | None = None, **options: Unpack[Options]
+    paths: Paths, count: int, *, csv: Path | str | None = None, **options: Unpack[PredictOptions]
 ) -> Suggestions:
     """Pick images or frames that are uncertain or novel, and unlike each other.
 

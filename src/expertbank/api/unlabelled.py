@@ -16,7 +16,7 @@ from expertbank.data.source import Source
 from expertbank.data.sources import archives, s3
 from expertbank.data.sources.choices import Columns, Layout
 from expertbank.errors import DataError
-from expertbank.inference.files import Batch, Input, Skipped, embedded
+from expertbank.inference.files import EmbeddedImages, Input, Skipped, embedded
 from expertbank.registry.references import load_model
 from expertbank.scratch import scratch
 from expertbank.settings import CHAMPION, DEFAULT_BANK
@@ -26,7 +26,7 @@ Paths = Path | str | Sequence[Path | str]
 PACKED = (*archives.SUFFIXES, ".npz")
 
 
-class Options(TypedDict, total=False):
+class PredictOptions(TypedDict, total=False):
     """How a table is read, and which version answers. `domain` is the images' kind, if known."""
 
     table: str | None
@@ -65,7 +65,7 @@ class Files:
 
     def batches(
         self, bank: Bank | None = None, *, continuum: bool = False, most_files: int | None = None
-    ) -> Iterator[Batch]:
+    ) -> Iterator[EmbeddedImages]:
         """Read the files, or a draw of them. With `continuum`, each folder's images form one."""
         inputs: Iterator[Input] = chain.from_iterable(
             _inputs(*each, continuum) for each in self.listings
@@ -83,8 +83,8 @@ class Files:
 
 
 @contextmanager
-def opened(paths: Paths, **options: Unpack[Options]) -> Iterator[Files]:
-    if unknown := options.keys() - Options.__annotations__:
+def opened(paths: Paths, **options: Unpack[PredictOptions]) -> Iterator[Files]:
+    if unknown := options.keys() - PredictOptions.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     names = [str(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     layout = Layout.given(options.get("table"), options.get("columns"), options.get("images"))

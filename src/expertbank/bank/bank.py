@@ -139,7 +139,7 @@ class Bank:
         return self.with_domain(self.domain_of(stand_in.task.name).with_stand_in(stand_in))
 
     def with_smoother(self, task: str, smoother: SmootherSpec) -> Self:
-        """Give an expert a smoother. Any batch that has no other class loses its own."""
+        """Give an expert a smoother. Batches whose classes are all among its own lose theirs."""
         domain, chosen = self.domain_of(task), self.expert(task)
         for expert in domain.committee_of(task).experts:
             if set(expert.task.classes) <= set(chosen.task.classes):

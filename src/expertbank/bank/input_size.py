@@ -14,14 +14,14 @@ SAME_SIDE_RATIO, SIMILAR_SIDE_RATIO = 1.25, 2
 
 
 @dataclass(frozen=True, order=True)
-class Scale:
+class InputSize:
     side: int
     """The median side of the task's images."""
     size: int
     """The side of the square that the trunk sees. All tasks of a domain have the same."""
 
 
-def choose(side: int, domains: Iterable[Sequence[Scale]] = ()) -> Scale:
+def choose(side: int, domains: Iterable[Sequence[InputSize]] = ()) -> InputSize:
     """Return the scale for images about `side` pixels across.
 
     The side alone decides, unless one of the `domains` that the task may join has such images at
@@ -34,11 +34,11 @@ def choose(side: int, domains: Iterable[Sequence[Scale]] = ()) -> Scale:
         for scale in scales
     ]
     if unusual and _ratio(side, (closest := nearest(side, unusual)).side) <= SAME_SIDE_RATIO:
-        return Scale(side, closest.size)
-    return Scale(side, _usual_size(side))
+        return InputSize(side, closest.size)
+    return InputSize(side, _usual_size(side))
 
 
-def require_same(domain: str, scale: Scale, others: Sequence[Scale]) -> None:
+def require_same(domain: str, scale: InputSize, others: Sequence[InputSize]) -> None:
     """Refuse a task whose features could not be compared with those of its domain's others."""
     if others and others[0].size != scale.size:
         raise UsageError(
@@ -48,13 +48,13 @@ def require_same(domain: str, scale: Scale, others: Sequence[Scale]) -> None:
         )
 
 
-def sizes_for(side: int, scales: Sequence[Scale]) -> set[int]:
+def sizes_for(side: int, scales: Sequence[InputSize]) -> set[int]:
     """Return the sizes of the tasks that an image may well belong to, judging by its side."""
     similar = (scale for scale in scales if _ratio(side, scale.side) <= SIMILAR_SIDE_RATIO)
     return {scale.size for scale in (nearest(side, scales), *similar)}
 
 
-def nearest(side: float, scales: Sequence[Scale]) -> Scale:
+def nearest(side: float, scales: Sequence[InputSize]) -> InputSize:
     return min(scales, key=lambda scale: (_ratio(side, scale.side), scale))
 
 

@@ -10,7 +10,12 @@ import torch
 from torch import Tensor
 
 from expertbank.bank.bank import Bank
-from expertbank.bank.domains.classification import Classification, classify, continuum_members
+from expertbank.bank.domains.classification import (
+    CHUNK,
+    Classification,
+    classify,
+    continuum_members,
+)
 from expertbank.bank.experts.profile import NOVEL_ABOVE
 from expertbank.bank.routing.evidence import UNKNOWN_ABOVE, is_unknown
 from expertbank.bank.routing.routing import seems_mixed
@@ -50,7 +55,7 @@ class PredictionBatch(Classification):
     domain: Tensor  # (N,): indices into `Bank.domains`
     novelty: Tensor  # (N,): up to 1 for a known image, and its distance for an unknown one
     flagged: Tensor  # (N, L)
-    uncertain: Tensor  # (N,): whether its domain's threshold for referral refers it
+    uncertain: Tensor  # (N,): whether its confidence is under its domain's threshold for referral
 
     @property
     def unknown(self) -> Tensor:
@@ -178,8 +183,10 @@ def novelty_of(
     """Return the novelty (N,) of images that their `chosen` domains (N,) have classified."""
     found = torch.zeros(len(features), dtype=torch.float64)
     for index, part in parts.items():
-        own = bank.domains[index].novelty(features[chosen == index], part.label)
-        found[chosen == index] = part.distance.where(is_unknown(part.distance), own)
+        rows, novelty = (chosen == index).nonzero()[:, 0], bank.domains[index].novelty
+        chunks = zip(rows.split(CHUNK), part.label.split(CHUNK), strict=True)
+        own = torch.cat([novelty(features[some], labels) for some, labels in chunks])
+        found[rows] = part.distance.where(is_unknown(part.distance), own)
     return found
 
 

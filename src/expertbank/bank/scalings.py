@@ -12,7 +12,7 @@ def of_bank(bank: Bank) -> list[Scaling]:
 
 
 def nearest(bank: Bank, versions: Mapping[Scaling, Pixels]) -> Pixels:
-    """Return the version of an image that lies nearest to a domain that was shown it so."""
+    """Return the version of an image that lies nearest to a domain with that version's scaling."""
     distances = []
     for scaling, pixels in versions.items():
         own = Bank(bank.trunk, [each for each in bank.domains if scaling in _of_domain(each)])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.pixels import OWN_RANGE, Scaling
 from expertbank.settings import Settings
 
@@ -15,7 +15,7 @@ class Task:
     name: str
     classes: tuple[str, ...]
     digest: str
-    scale: Scale
+    scale: InputSize
     settings: dict[str, Any]
     """The settings that decided the expert, under the keys of the release that trained it."""
     named_domain: str | None = None

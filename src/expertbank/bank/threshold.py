@@ -21,7 +21,7 @@ class Threshold:
     confidence: float
     """The chance that the promise holds on new patients."""
     digest: str
-    """That of the images on which it was tuned."""
+    """The digest of the images on which it was tuned."""
     untested: list[str] = field(default_factory=list)
     """For referral, the domain's classes that those images lacked. The promise leaves them out."""
 

@@ -45,7 +45,7 @@ def _learning(command: AddCommand) -> None:
     validate = command("validate", "Check a task's data, without learning it")
     arguments.source(validate)
     validate.add_argument("--task", metavar="NAME", help="the name that it would be learned under")
-    validate.add_argument("--domain", metavar="NAME", help="whose spelling its classes take")
+    validate.add_argument("--domain", metavar="NAME", help="spell the classes as this domain does")
     arguments.report(validate)
     arguments.validation(validate)
 
@@ -64,7 +64,7 @@ def _learning(command: AddCommand) -> None:
         help="what the task learned, unless it is gone",
     )
     adaptify.add_argument(
-        "--task", metavar="NAME", required=True, help="its expert is the main model"
+        "--task", metavar="NAME", required=True, help="the task whose labels are to be smoothed"
     )
     adaptify.add_argument(
         "--videos", metavar="SOURCE", help="labelled, held-out videos (default: those of SOURCE)"
@@ -94,7 +94,9 @@ def _using(command: AddCommand) -> None:
     )
     predict.add_argument("--task", metavar="NAME", help="the task is known")
     predict.add_argument(
-        "--router", choices=ROUTERS, help="how the task is picked (default: by both of the others)"
+        "--router",
+        choices=ROUTERS,
+        help="how the task is picked (default: blend, which combines the other two)",
     )
     predict.add_argument("--per-frame", action="store_true", help="label video without smoothing")
     predict.add_argument("--segments", metavar="FILE", help="write the videos' segments, as CSV")
@@ -164,7 +166,7 @@ def _judging(command: AddCommand) -> None:
 def _managing(command: AddCommand) -> None:
     command("status", "Show the champion, which is the version in use, and its tasks")
     command("history", "Show every version, with its verdict")
-    report = command("report", "Write a version's report, and open it in a browser")
+    report = command("report", "Write a version's report, its model card, and open it in a browser")
     report.add_argument(
         "version", metavar="VERSION", nargs="?", help="a number or alias (default: champion)"
     )

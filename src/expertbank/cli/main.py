@@ -14,7 +14,7 @@ from expertbank.cli import parser
 from expertbank.cluster import Cluster
 from expertbank.errors import NO_MEMORY, ExpertbankError
 
-VIEW_OPTIONS = ("routers", "check")
+OUTPUT_OPTIONS = ("routers", "check")
 """These change what is printed or the exit code, and not the result."""
 
 
@@ -22,18 +22,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(parser.build().parse_args(arguments))
         command, as_json = options.pop("command"), options.pop("json")
-        from expertbank.cli import prediction_views, removal_views, views
+        from expertbank.cli.output import labelling, removals, results
 
         if command in ("serve", "watch"):
             garbage.collect_as_usual()
         if command == "watch":  # It may never return, so it reports as it goes.
-            options["on_record"] = partial(views.show_record, as_json=as_json)
-        if command in removal_views.PLANS:
-            options["yes"] = partial(removal_views.consent, command, options.get("yes", False))
+            options["on_record"] = partial(results.show_record, as_json=as_json)
+        if command in removals.PLANS:
+            options["yes"] = partial(removals.consent, command, options.get("yes", False))
         if command == "predict":  # It may label a million images, so it too prints as it goes.
-            return prediction_views.run(options, as_json)
-        view = command + "".join(f" --{name}" for name in VIEW_OPTIONS if options.pop(name, False))
-        return views.show(view, getattr(expertbank, command)(**_with_cluster(options)), as_json)
+            return labelling.run(options, as_json)
+        form = command + "".join(
+            f" --{name}" for name in OUTPUT_OPTIONS if options.pop(name, False)
+        )
+        return results.show(form, getattr(expertbank, command)(**_with_cluster(options)), as_json)
     except ExpertbankError as error:
         return _fail(str(error), error.exit_code)
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes.
@@ -71,7 +73,7 @@ def _with_cluster(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fail(message: str, code: int) -> int:
-    from expertbank.cli.terminal import tell
+    from expertbank.cli.output.terminal import tell
 
     tell(f"error: {message}")
     return code

@@ -28,7 +28,7 @@ TABLE, ORIGIN = "images.parquet", "origin.json"
 
 
 @dataclass(frozen=True)
-class Origin:
+class SourceFacts:
     """What is known of a dataset's source, once that is gone."""
 
     account: Account
@@ -44,7 +44,7 @@ class Dataset:
     folder: Path
     table: pd.DataFrame
     """Its columns are those of `ImageRecord`, and those that `arrange` adds."""
-    origin: Origin
+    origin: SourceFacts
 
     @classmethod
     def ingest(
@@ -81,14 +81,16 @@ class Dataset:
         if rows.empty:
             message = [f"{source.name} holds no images or videos.", *account.passed_over_notes()]
             raise DataError(" ".join(message), anonymous=True)
-        table, origin = arrange(rows, settings), Origin(account, source.choices, scaling)
+        table, origin = arrange(rows, settings), SourceFacts(account, source.choices, scaling)
         table.drop(columns="thumbnail").to_parquet(folder / TABLE)
         records.write(origin, folder / ORIGIN)
         return cls(folder, table, origin)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        return cls(folder, pd.read_parquet(folder / TABLE), records.read(Origin, folder / ORIGIN))
+        return cls(
+            folder, pd.read_parquet(folder / TABLE), records.read(SourceFacts, folder / ORIGIN)
+        )
 
     @cached_property
     def images(self) -> pd.DataFrame:

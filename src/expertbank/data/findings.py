@@ -6,6 +6,8 @@ from typing import Self
 from expertbank.errors import DataError
 
 SHOWN = 3
+LEFT_OUT, PASSED_OVER = "Left out", "Files passed over"
+"""The sentences of `Validation.reading` that the model card repeats start with these."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,14 @@ class Validation:
     @property
     def refused(self) -> bool:
         return any(finding.refuses for finding in self.findings)
+
+    @property
+    def left_out_notes(self) -> list[str]:
+        return [line for line in self.reading if line.startswith(LEFT_OUT)]
+
+    @property
+    def passed_over_notes(self) -> list[str]:
+        return [line for line in self.reading if line.startswith(PASSED_OVER)]
 
     def anonymous(self) -> Self:
         """Return only the counts and row numbers, which may go to MLflow and to logs."""

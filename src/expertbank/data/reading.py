@@ -33,8 +33,11 @@ def decode(
     """
     listing = list_source()
     account, is_large = listing.account, listing.count >= MANY_FILES
-    pool, batch = (process_pool(), 64) if is_large else (None, 1)
-    decoded = map_ahead(sampler, listing.items, pool, batch)
+    decoded = (
+        map_ahead(sampler, listing.items, batch=64, pool=process_pool)
+        if is_large
+        else map_ahead(sampler, listing.items)
+    )
     rows = _collect(progress.track(decoded, "Reading files", listing.count), account)
 
     scaling: Scaling = OWN_RANGE
@@ -74,5 +77,5 @@ def _with_one_spelling(table: pd.DataFrame, account: Account) -> pd.DataFrame:
             account.notes.append(f"The label {given!r} is read as {chosen!r}.")
     ids = set(table.patient) | set(table.case)
     if merged := len(ids) - len(set(map(spelling.key, ids))):
-        account.notes.append(f"Ids of patients that are other spellings of an id: {merged:,}.")
+        account.notes.append(f"Ids of patients that were merged with another spelling: {merged:,}.")
     return table.assign(label=table.label.map(labels))

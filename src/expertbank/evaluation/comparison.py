@@ -99,8 +99,8 @@ def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = Fal
         return found
 
     if name in champion.tasks:
-        old = champion.expert(name)
-        found = replace(found, replacement=_replacement(old, trials, targets, groups, predicted))
+        replacement = _replacement(champion, trials, targets, groups, predicted)
+        found = replace(found, replacement=replacement)
     if before := champion.find_domain(domain.name):
         is_known = set(classes) <= set(before.labels)
         found = replace(found, brings_new_class=not is_known, swaps=_swaps(before, classes, sample))
@@ -117,10 +117,10 @@ def compare(champion: Bank | None, trials: Sequence[Trial], *, drawn: bool = Fal
         if near.from_namesake or not (before and near.label in before.labels)
     ]
     whitening = old_classes.density.whitening
-    p_values = {
-        e.task.name: _overlap_p_value(e, classes, sample, groups, whitening) for e in others
-    }
-    overlaps = [] if drawn else overlapping(p_values)
+    batches = [] if drawn else [e for e in others if set(e.task.classes) & set(classes)]
+    overlaps = overlapping(
+        {e.task.name: _overlap_p_value(e, classes, sample, groups, whitening) for e in batches}
+    )
     known = {label for other in others for label in other.task.classes}
     respelled = list(spelling.zero_padded(set(classes) - known, known).items())
     return replace(found, nearest_classes=nearest, overlaps=overlaps, respelled=respelled)
@@ -169,25 +169,33 @@ def _swaps(before: Domain, classes: Sequence[str], sample: Sample) -> list[Swap]
 
 
 def _replacement(
-    old: Expert, trials: Sequence[Trial], targets: Tensor, groups: Tensor, predicted: Tensor
+    champion: Bank, trials: Sequence[Trial], targets: Tensor, groups: Tensor, predicted: Tensor
 ) -> Replacement:
     """Compare the two experts on the old one's classes.
 
     The old expert may have trained on these images, so it is credited with no more than it once
-    scored in its own validation.
+    scored in its own validation. The loss is taken over the images and over the classes, and the
+    greater counts, so that a rare class cannot be lost unnoticed.
     """
-    new, names = trials[0].bank.expert(old.task.name), old.task.classes
+    name = trials[0].task
+    old, new = champion.expert(name), trials[0].bank.expert(name)
     as_old = _as_classes_of(old, new.task.classes, targets)
     shared, loss = as_old >= 0, 0.0
     if shared.any():
         old_right = (_predict_within_task(trials, lambda _: old) == as_old)[shared].double()
-        new_right = (predicted == targets)[shared].double()
+        new_right, classes = (predicted == targets)[shared].double(), as_old[shared]
         noise = STANDARD_ERRORS * standard_error(old_right - new_right, groups[shared])
-        loss = max(min(mean(old_right), old.calibration.accuracy) - mean(new_right) - noise, 0)
+        by_image = min(mean(old_right), old.calibration.accuracy) - mean(new_right) - noise
+
+        recalls, lost = champion.domain_of(name).recalls, torch.zeros_like(new_right)
+        for index, label in enumerate(old.task.classes):
+            if label in recalls and (own := classes == index).any():
+                lost[own] = min(mean(old_right[own]), recalls[label]) - new_right[own]
+        loss = max(by_image, Loss.balanced(lost, classes, groups[shared]).beyond_noise, 0)
     return Replacement(
         images=0 if old.task.digest == new.task.digest else int(old.statistics.counts.sum()),
         has_smoother=old.smoother is not None,
         has_backbone=bool(old.backbone and not new.backbone),
-        dropped=sorted(set(names) - set(trials[0].domain.labels)),
+        dropped=sorted(set(old.task.classes) - set(trials[0].domain.labels)),
         loss=loss,
     )

@@ -68,7 +68,8 @@ def estimate(
     losses: dict[str, float] = {}
     if of_new := [given[rows] for label, rows in held_out.rows.items() if label not in old_labels]:
         for label in old_labels:
-            losses[label] = fsum(mean(each == after.labels.index(label)) for each in of_new)
+            taken = fsum(mean(each == after.labels.index(label)) for each in of_new)
+            losses[label] = min(taken, old_recalls.get(label, 1))
     on_known, recurring = None, [label for label in held_out.rows if label in old_labels]
     # An expert that is replaced may have seen the images, so it cannot be measured on them.
     if before and recurring and task not in before.tasks:
@@ -126,11 +127,12 @@ class _HeldOut(NamedTuple):
 def _shortfall(
     trials: Sequence[Trial], held_out: _HeldOut, given: Tensor, recalls: Mapping[str, float]
 ) -> Loss | None:
-    """Compare earlier `recalls` with the domain's on the new images, or with their own expert's.
+    """Return how far the recall on the new images falls short of the earlier `recalls`.
 
-    The better one counts. Another site's images may suit only their own expert, and those of a
-    small batch only the whole domain, but wrong labels suit neither. The expert cannot speak for
-    an image that the domain takes for a class outside the task.
+    It is measured with the whole domain and with the new expert alone, and the better one counts.
+    Another site's images may suit only their own expert, and those of a small batch only the whole
+    domain, but wrong labels suit neither. An image that the domain takes for a class outside the
+    task is wrong in both.
     """
     labels = trials[0].domain.labels
     earlier = torch.tensor([recalls.get(label, 0) for label in labels])[held_out.labels]

@@ -18,7 +18,7 @@ class MeanNoise:
 
     @classmethod
     def of(cls, values: Tensor, groups: Tensor) -> Self:
-        """`groups` (N,) numbers each row's patient or video. There must be two."""
+        """`groups` (N,) numbers each row's patient or video. At least two groups are needed."""
         members, centred = groups.unique(return_inverse=True)[1], values - values.mean(dim=0)
         shares = members.bincount() / len(values)
         sums = centred.new_zeros(len(shares), values.shape[1]).index_add_(0, members, centred)

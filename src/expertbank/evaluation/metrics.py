@@ -23,10 +23,15 @@ def mean(values: Tensor) -> float:
     return float(values.double().mean())
 
 
+def balanced_mean(values: Tensor, classes: Tensor) -> float:
+    """Return the mean of (N,) values, in which the images' `classes` (N,) count equally."""
+    return float(values.double() @ even_shares(classes))
+
+
 def balanced_kappa(predicted: Tensor, truth: Tensor) -> float:
     """Return Cohen's κ as if classes were even: the mean recall, corrected for guessing."""
     chance = 1 / len(truth.unique())
-    return (float((predicted == truth).double() @ even_shares(truth)) - chance) / (1 - chance)
+    return (balanced_mean(predicted == truth, truth) - chance) / (1 - chance)
 
 
 def reliability(confidence: Tensor, right: Tensor) -> list[Bin]:

@@ -10,6 +10,9 @@ from torch import Tensor
 from expertbank import spelling
 from expertbank.bank.bank import Bank
 
+OWN_CLASS_IMAGES, OWN_CLASS_SHARE = 20, 0.25
+"""A second domain needs this many of a name's images, or this share, for them to be its own."""
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -34,8 +37,9 @@ class Truth:
     def by_name(cls, bank: Bank, names: Sequence[str], chosen: Tensor) -> Self:
         """Take images of any domains.
 
-        Where several have an image's class, its `chosen` domain (N,) decides. If that lacks the
-        class, it is the one to which most of the class's images went.
+        Where several have a class of one name, it belongs to the one that most of its images went
+        to, which `chosen` (N,) tells. Another of them keeps the images that it got only if they are
+        too many to be mistakes.
         """
         labels = torch.full((len(names),), -1)
         for name in set(names):
@@ -45,7 +49,10 @@ class Truth:
             votes = chosen[rows].bincount(minlength=len(bank.domains)).tolist()
             for rank, index in enumerate(sorted(holders, key=votes.__getitem__, reverse=True)):
                 label = bank.label_indices(bank.domains[index], [spelled[index]])
-                labels[rows & (chosen == index) if rank else rows] = label
+                if rank == 0:
+                    labels[rows] = label
+                elif votes[index] >= min(OWN_CLASS_IMAGES, OWN_CLASS_SHARE * sum(votes)):
+                    labels[rows & (chosen == index)] = label
         return cls(names, labels)
 
     @property

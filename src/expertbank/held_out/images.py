@@ -1,6 +1,6 @@
 """Finds the images of a labelled source on which a bank may fairly be scored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched
@@ -42,14 +42,14 @@ class Score(NamedTuple):
     outputs: Outputs
     truth: Truth
     answers: Answers
-    overlap: dict[str, float]
-    """For each task, the chance that new images would fit its statistics as closely as these."""
+    overlap: Callable[[], dict[str, float]]
+    """Computes, for each task, the chance that new images would fit its statistics as closely."""
     features: dict[str, Tensor]
     """Those of the first images, by fingerprint."""
 
     def overlapping(self, false_alarm_rate: float = FALSE_ALARM_RATE) -> list[str]:
         """Return the tasks that seem to have been trained on some of the images."""
-        return overlapping(self.overlap, false_alarm_rate)
+        return overlapping(self.overlap(), false_alarm_rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +149,7 @@ class HeldOut:
             outputs,
             truth,
             answers_of(bank, outputs, truth, self.rows),
-            dict(self._overlap(bank, features, truth)),
+            lambda: dict(self._overlap(bank, features, truth)),
             dict(zip(self.rows.fingerprint, features, strict=False)),
         )
 

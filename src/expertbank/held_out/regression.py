@@ -18,7 +18,7 @@ from expertbank.evaluation.clinical.measurement import Measurement
 from expertbank.evaluation.clinical.paired import Paired
 from expertbank.evaluation.comparison import Comparison
 from expertbank.evaluation.estimate import Loss
-from expertbank.evaluation.metrics import mean
+from expertbank.evaluation.metrics import balanced_mean
 from expertbank.held_out.images import HeldOut
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
@@ -29,9 +29,9 @@ class Regression:
     """What the regression set shows of a change to a bank, or what is lost for want of one."""
 
     losses: dict[str, Loss] = field(default_factory=dict)
-    """What each old task loses on single images."""
+    """The balanced accuracy that each old task loses on single images."""
     after: dict[str, float] = field(default_factory=dict)
-    """Each task's accuracy on single images, after the change."""
+    """Each task's balanced accuracy on single images, after the change."""
     overlapping: list[str] = field(default_factory=list)
     """The old tasks that seem to have been trained on the set's images."""
     region_is_unsearched: bool = False
@@ -51,10 +51,13 @@ class Regression:
             )
         was_right, is_right = (torch.tensor(e.answers.is_right).double() for e in (before, after))
         losses = {
-            task: Loss.of((was_right - is_right)[own], groups[own])
+            task: Loss.balanced((was_right - is_right)[own], before.truth.labels[own], groups[own])
             for task, own in before.truth.rows_by_task(champion).items()
         }
-        accuracies = {t: mean(is_right[own]) for t, own in after.truth.rows_by_task(grown).items()}
+        accuracies = {
+            task: balanced_mean(is_right[own], after.truth.labels[own])
+            for task, own in after.truth.rows_by_task(grown).items()
+        }
         against = Paired.of(before.answers, after.answers)
         figures = Measurement.from_answers(after.answers, columns, against)
         return cls(losses, accuracies, before.overlapping(), measurement=figures)

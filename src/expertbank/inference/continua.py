@@ -13,7 +13,7 @@ import torch
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction, predict
 from expertbank.data import packs
-from expertbank.inference.files import Batch, Input
+from expertbank.inference.files import EmbeddedImages, Input
 from expertbank.settings import Router
 
 OPEN_FILES = Path("/dev/fd")
@@ -33,7 +33,7 @@ class WaitingImages(ExitStack):
         self._files: list[Input] = []
         self._slots: list[packs.Slot] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: EmbeddedImages) -> None:
         self._files += (origin.file for origin in batch.origins)
         batch.features.numpy().tofile(self._features)
         if self._bank.has_backbones:

@@ -39,7 +39,7 @@ class Origin(NamedTuple):
     dicom_patient: str
 
 
-class Batch(NamedTuple):
+class EmbeddedImages(NamedTuple):
     origins: Sequence[Origin]
     pixels: Sequence[Pixels]
     features: Tensor  # (N, D)
@@ -72,11 +72,11 @@ def display_of(bank: Bank) -> Display:
 
 def embedded(
     bank: Bank, inputs: Iterable[Input], skipped: Skipped, most_images: int | None = None
-) -> Iterator[Batch]:
+) -> Iterator[EmbeddedImages]:
     """Yield every image and frame. Files are decoded on all cores while the caller works."""
     for batch in batched(_decode(inputs, display_of(bank), skipped, most_images), BATCH):
         origins, pixels = zip(*batch, strict=True)
-        yield Batch(origins, pixels, bank.embed(pixels))
+        yield EmbeddedImages(origins, pixels, bank.embed(pixels))
 
 
 def _decode(

@@ -13,7 +13,7 @@ from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import Prediction, predict
 from expertbank.errors import UsageError
 from expertbank.inference.continua import WaitingImages
-from expertbank.inference.files import Batch, Origin, Skipped
+from expertbank.inference.files import EmbeddedImages, Origin, Skipped
 from expertbank.settings import ROUTERS, Router
 from expertbank.video.predictor import VideoPredictor
 
@@ -31,7 +31,7 @@ def restrict(bank: Bank, router: Router, task: str | None, domain: str | None = 
     return bank.of_task(task) if task else bank
 
 
-def one_by_one(bank: Bank, batch: Batch, router: Router = "blend") -> list[Answer]:
+def one_by_one(bank: Bank, batch: EmbeddedImages, router: Router = "blend") -> list[Answer]:
     """Predict each image by itself: no frame is smoothed, and no continuum is pooled."""
     given = predict(bank, batch.pixels, features=batch.features, router=router)
     return [Answer(*each) for each in zip(batch.origins, given.by_image(bank), strict=True)]
@@ -45,14 +45,16 @@ class FilePredictor:
     mixed: list[Hashable] = field(default_factory=list)
     """Once all files are answered, the continua that seem to hold several tasks."""
 
-    def by_file(self, batches: Iterable[Batch], skipped: Skipped) -> Iterator[list[Answer]]:
+    def by_file(
+        self, batches: Iterable[EmbeddedImages], skipped: Skipped
+    ) -> Iterator[list[Answer]]:
         """Yield each file's answers, in order. A video that broke off gets none."""
         for file, own in groupby(self._answers(batches, skipped), lambda each: each.origin.file):
             answers = list(own)  # Only now is it known whether the file could be read to its end.
             if file.name not in skipped.unreadable:
                 yield answers
 
-    def _answers(self, batches: Iterable[Batch], skipped: Skipped) -> Iterator[Answer]:
+    def _answers(self, batches: Iterable[EmbeddedImages], skipped: Skipped) -> Iterator[Answer]:
         """Answers keep their order, so all that follow an image that waits are held back too."""
         video = VideoPredictor(self.bank, self.router)
         held: list[tuple[Origin, Prediction | None]] = []
@@ -69,7 +71,9 @@ class FilePredictor:
         late = iter(together)
         yield from (Answer(origin, prediction or next(late)) for origin, prediction in held)
 
-    def _predict_now(self, batch: Batch, video: VideoPredictor) -> Iterator[tuple[int, Prediction]]:
+    def _predict_now(
+        self, batch: EmbeddedImages, video: VideoPredictor
+    ) -> Iterator[tuple[int, Prediction]]:
         """Yield the rows that need not wait for a continuum. A smoothed frame never does."""
         smooths = not self.per_frame and any(expert.smoother for expert in self.bank.experts)
         origins, alone = batch.origins, []

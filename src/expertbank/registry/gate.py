@@ -39,7 +39,7 @@ def with_lapses(verdict: Verdict, lapsed: Sequence[Threshold]) -> Verdict:
 
 def lapse(threshold: Threshold) -> str:
     return (
-        f"Its domain has changed, so {threshold}, no longer holds and is gone. Before you promote "
+        f"It changes a domain, and so loses {threshold}. Before you promote "
         "this version, set it again with 'expertbank tune --model challenger'."
     )
 
@@ -69,7 +69,10 @@ def _objections(new: Comparison, policy: Policy) -> Iterator[str]:
 
 
 def _losses(new: Comparison, policy: Policy) -> Iterator[str]:
-    """New classes take some images from old ones. More data for old classes must cost nothing."""
+    """Yield an objection for each loss of accuracy that is over the policy's limit.
+
+    New classes always take some images from old ones, so a task without one has a stricter limit.
+    """
     is_batch = not new.brings_new_class
     for task, loss in new.regression_losses.items():
         cost = f"it costs {task} {100 * loss.value:.1f} points on the regression set"

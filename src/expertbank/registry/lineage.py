@@ -30,9 +30,9 @@ def ancestors(version: Version, among: Iterable[Version]) -> Iterator[Version]:
 def promoted_from(version: Version, among: Iterable[Version]) -> Version | None:
     """Return the version whose experts this one took over, if it did and that is still there."""
     # Release 0.1.0 recorded a promotion only as a move of the version that was promoted.
-    actions = {f"{verb} as version {version.number}" for verb in ("promoted", "forced")}
     for each in among:
-        if each.number == version.promoted_from or actions & {move.action for move in each.moves}:
+        has_joined = any(move.joined_as(version.number) for move in each.moves)
+        if each.number == version.promoted_from or has_joined:
             return each
     return None
 

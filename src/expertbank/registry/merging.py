@@ -26,8 +26,8 @@ def merge_experts(
     """Return the merged bank, and the gate's verdict on it.
 
     Each of `experts` is a bank and the task to take from it. Calibration and the gate use only the
-    experts' statistics, and the policy's regression set if it names one. Unless it `may_ask` for
-    a domain that is not plain, an expert keeps the one that it has in its own bank.
+    experts' statistics, and the policy's regression set if it names one. An expert whose domain
+    is unclear raises an error if `may_ask`, and otherwise keeps the domain of its own bank.
     """
     grown, comparisons = bank, []
     for source, task in experts:

@@ -97,7 +97,7 @@ def _write(
         client, artifacts = registry.client, registry.artifacts(run)
         for name, path in {**new.artifacts, **{n: folder / n for n in (OUTLINE, MODEL)}}.items():
             artifacts.upload(path, name)
-        confirm()  # Whoever has taken the lock since has deleted this run's files.
+        confirm()  # Stop if the lock was lost, as its new holder deletes this run's files.
         source, run_id = f"{artifacts.uri}/{MODEL}", run.info.run_id
         version = Version.of(
             client.create_model_version(registry.name, source, run_id, tags, description=new.title)

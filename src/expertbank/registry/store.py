@@ -241,7 +241,10 @@ class Registry:
         except DamagedBankError as error:
             way_out = "Restore that file from a backup, or from a copy of the version"
             if CHAMPION in version.aliases:
-                way_out += ", or put another version in use with 'expertbank rollback' or 'promote'"
+                way_out += (
+                    ". Versions may share a file. If another does not have this one, "
+                    "'expertbank rollback' or 'promote' puts that version in use"
+                )
             raise DamagedBankError(
                 f"Version {version.number} of {self.name}, at {version.source}, is damaged: "
                 f"{error.fault}. {way_out}.",

@@ -43,7 +43,10 @@ def register(
 
 
 def _inherited(base: Version, transaction: Transaction) -> Verdict:
-    """Tuning is no way around an approval. Any lapse is found again when this is published."""
+    """Return the verdict on a tuned challenger: refused if it was refused, and otherwise waiting.
+
+    Any threshold that it still lacks is found again when it is published.
+    """
     lapses = list(map(gate.lapse, transaction.champion_thresholds))
     return Verdict(
         "refused" if base.verdict == "refused" else "waiting",

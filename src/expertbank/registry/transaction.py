@@ -15,9 +15,10 @@ from expertbank.leases import Confirm
 from expertbank.registry import policies, publishing
 from expertbank.registry.artifacts import EXPERTS
 from expertbank.registry.lock import locked
+from expertbank.registry.move import Move
 from expertbank.registry.publishing import NewVersion
 from expertbank.registry.store import Registry
-from expertbank.registry.version import MOVE, REQUEST, USER, Move, Version
+from expertbank.registry.version import MOVE, REQUEST, USER, Version
 from expertbank.scratch import scratch
 from expertbank.settings import CHALLENGER, CHAMPION, Policy
 

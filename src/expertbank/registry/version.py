@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import batched, count, takewhile
 from typing import Literal, Self, get_args
 
 from mlflow.entities.model_registry import ModelVersion
@@ -13,6 +14,7 @@ from expertbank.bank.task import Task
 from expertbank.bank.threshold import Threshold
 from expertbank.errors import UsageError
 from expertbank.registry import keys
+from expertbank.registry.move import Move
 from expertbank.settings import Policy
 
 VerdictKind = Literal["passed", "waiting", "refused"]
@@ -23,7 +25,7 @@ REQUEST, PROMOTED_FROM, POLICY, USER = "request", "promoted_from", "policy", "ml
 WEIGHTS = "weights"
 """The tag of a version whose weights were `pruned` or `erased`."""
 UNREADABLE_TAG = (KeyError, ValueError, TypeError, AttributeError)
-MOST_REASONS = 12  # A tag holds 8,000 characters.
+LINES_PER_TAG = 12  # A tag holds 8,000 characters, so more reasons or warnings go in further tags.
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,6 @@ class Verdict:
     outcome: VerdictKind
     reasons: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Move:
-    """A promotion, a rollback, a retirement or a change of the bank's policy."""
-
-    action: str
-    reason: str | None
-    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-    user: str | None = None
-    """Who made it. Release 0.1.0 recorded nobody."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +77,11 @@ class Version:
     @property
     def was_approved(self) -> bool:
         """Whether a person promoted it, as it is or by adding its experts to a later champion."""
-        return any(move.action.startswith(("promoted", "forced")) for move in self.moves)
+        return any(move.is_approval for move in self.moves)
 
     @property
     def was_champion(self) -> bool:
-        actions = {move.action for move in self.moves}
-        return self.verdict == "passed" or bool(actions & {"promoted", "forced"})
+        return self.verdict == "passed" or any(move.is_promotion for move in self.moves)
 
     def require_weights(self) -> None:
         if not self.has_weights:
@@ -111,8 +101,8 @@ class Version:
         lists = {
             "tasks": [task.name for task in tasks],
             "learned": learned,
-            "reasons": _shortened(verdict.reasons),
-            "warnings": _shortened(verdict.warnings),
+            **_spread("reasons", verdict.reasons),
+            **_spread("warnings", verdict.warnings),
         }
         return {
             "title": title,
@@ -135,9 +125,8 @@ class Version:
         """
         tags = keys.restored({**version.tags, **(run_tags or {})})
         number, verdict = int(version.version), tags["verdict"]
-        tasks, learned, reasons, warnings = (
-            _texts(tags[key]) for key in ("tasks", "learned", "reasons", "warnings")
-        )
+        tasks, learned = _texts(tags["tasks"]), _texts(tags["learned"])
+        reasons, warnings = _gathered("reasons", tags), _gathered("warnings", tags)
         parent = None if tags["parent"] == "none" else int(tags["parent"])
         promoted_from = int(tags[PROMOTED_FROM]) if PROMOTED_FROM in tags else None
         policy = Policy.restore(json.loads(tags[POLICY])) if learned or POLICY in tags else None
@@ -195,6 +184,12 @@ def _moves(tags: Mapping[str, str]) -> list[Move]:
     return moves
 
 
-def _shortened(lines: list[str]) -> list[str]:
-    more = len(lines) - MOST_REASONS
-    return lines[:MOST_REASONS] + ([f"And {more} more."] if more > 0 else [])
+def _spread(key: str, lines: list[str]) -> dict[str, list[str]]:
+    """Deal lines among the tags `key`, `key/2`, `key/3` and so on."""
+    first, *others = list(map(list, batched(lines, LINES_PER_TAG))) or [[]]
+    return {key: first} | {f"{key}/{number}": each for number, each in enumerate(others, start=2)}
+
+
+def _gathered(key: str, tags: Mapping[str, str]) -> list[str]:
+    further = takewhile(tags.__contains__, (f"{key}/{number}" for number in count(2)))
+    return [line for each in (key, *further) for line in _texts(tags[each])]

@@ -24,6 +24,12 @@ class Table(NamedTuple):
     """The columns after these hold numbers."""
 
 
+class Alert(str):
+    """A sentence that a page sets in a box, so that nobody misses it."""
+
+    is_alert = True
+
+
 Block = Table | str
 
 
@@ -157,7 +163,7 @@ def gaps(groups: Sequence[Subgroup]) -> Iterator[str]:
                 "sensitivity": f"the sensitivity for {gap.label}",
                 "referred": "the share that is referred",
             }[gap.figure]
-            yield (
+            yield Alert(
                 f"Clearly worse: where {group.column} is {group.value}, {figure} is "
                 f"{percent(gap.own)}, against {percent(gap.others)} on the other images."
             )

@@ -45,8 +45,7 @@ def usual_file(title: str, source: Path | str, ending: str = ".html") -> Path:
 
 def write_private(page: bytes, file: Path) -> str:
     """Write a page for its owner alone, as it shows or names patients. Return the file's name."""
-    with atomic_write(file) as draft:
-        draft.touch(0o600)
+    with atomic_write(file, private=True) as draft:
         draft.write_bytes(page)
     return str(file)
 

@@ -15,7 +15,7 @@ from expertbank.bank.finetuning.job import HeadKind, Job
 from expertbank.bank.finetuning.training import fine_tune, mixed_precision
 from expertbank.bank.recipes import record_backbone
 from expertbank.data.dataset import Dataset
-from expertbank.reproduction.experiments import Outputs
+from expertbank.reproduction.experiments import SplitLogits
 from expertbank.settings import BackboneSettings
 
 
@@ -31,7 +31,7 @@ class Baselines:
     settings: BackboneSettings
     checkpoints: Path
 
-    def outputs(self) -> tuple[Outputs, Outputs]:
+    def outputs(self) -> tuple[SplitLogits, SplitLogits]:
         """Train all networks. Return the experts' validation logits, and all test logits."""
         count = len(self.tasks)
         work = 3 * count - 2 + count * (count + 1) // 2
@@ -52,8 +52,8 @@ class Baselines:
         whole = {"Finetune": sequential, "Joint": joint}
         sizes = [len(task) for task in self.tasks]
         return (
-            Outputs(validation.targets, sizes, _logits(experts, validation), {}),
-            Outputs(test.targets, sizes, _logits(experts, test), _logits(whole, test)),
+            SplitLogits(validation.targets, sizes, _logits(experts, validation), {}),
+            SplitLogits(test.targets, sizes, _logits(experts, test), _logits(whole, test)),
         )
 
     def _fit(

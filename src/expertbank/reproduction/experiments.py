@@ -20,7 +20,7 @@ AT_THE_PAPERS = "{}, at the paper's α and β"
 
 
 @dataclass(frozen=True, eq=False)
-class Outputs:
+class SplitLogits:
     """The networks' logits on one split. Classes are numbered through the tasks, in order."""
 
     targets: Tensor  # (N,)
@@ -50,7 +50,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SeedResult:
     """One seed's accuracies on the test split. Every region was chosen on the validation split."""
 
     seed: int
@@ -68,7 +68,7 @@ class Continua:
     """Continua as one method's experts see them, from the tasks whose `quantiles` are given."""
 
     def __init__(
-        self, outputs: Outputs, method: str, quantiles: Sequence[Tensor], size: int, seed: int
+        self, outputs: SplitLogits, method: str, quantiles: Sequence[Tensor], size: int, seed: int
     ) -> None:
         tasks = len(quantiles)
         drawn = [scoring.draw_continua(outputs.images(task), size, seed) for task in range(tasks)]
@@ -98,7 +98,7 @@ class Continua:
         )
 
 
-def trial(validation: Outputs, test: Outputs, seed: int) -> Trial:
+def trial(validation: SplitLogits, test: SplitLogits, seed: int) -> SeedResult:
     """Choose the noise regions on the validation split, and score all methods on the test split."""
     count = len(test.class_counts)
     stages = {method: _of_one_network(test, logits) for method, logits in test.whole.items()}
@@ -131,11 +131,11 @@ def trial(validation: Outputs, test: Outputs, seed: int) -> Trial:
         for a in noise_region.ALPHAS
         for b in noise_region.BETAS
     ]
-    return Trial(seed, stages, regions, task_accuracy, class_accuracy, cells)
+    return SeedResult(seed, stages, regions, task_accuracy, class_accuracy, cells)
 
 
 def _search(
-    validation: Outputs,
+    validation: SplitLogits,
     method: str,
     tasks: int,
     sizes: Sequence[int],
@@ -147,7 +147,7 @@ def _search(
     return [Continua(validation, method, quantiles, size, seed).best(ranking) for size in sizes]
 
 
-def _of_one_network(test: Outputs, stages: Sequence[Tensor]) -> list[list[float]]:
+def _of_one_network(test: SplitLogits, stages: Sequence[Tensor]) -> list[list[float]]:
     """Return the accuracies of a method that has one network, and labels each image by itself."""
     rights = [(logits.argmax(dim=1) == test.targets).double() for logits in stages]
     return [

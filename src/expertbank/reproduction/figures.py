@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from expertbank.reports import plots, tables
-from expertbank.reproduction.experiments import SIZES, TABLE_SIZE, Trial
+from expertbank.reproduction.experiments import SIZES, TABLE_SIZE, SeedResult
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class MethodAccuracy:
     """The standard deviation of the average, between seeds."""
 
 
-def table(trials: Sequence[Trial]) -> list[MethodAccuracy]:
+def table(trials: Sequence[SeedResult]) -> list[MethodAccuracy]:
     rows = []
     for method in trials[0].stages:
         last = [trial.stages[method][-1] for trial in trials]
@@ -35,7 +35,7 @@ def table(trials: Sequence[Trial]) -> list[MethodAccuracy]:
     return rows
 
 
-def write(trials: Sequence[Trial], folder: Path) -> None:
+def write(trials: Sequence[SeedResult], folder: Path) -> None:
     rows = table(trials)
     tasks = range(1, len(rows[0].tasks) + 1)
     tables.write(

@@ -97,7 +97,7 @@ def group_of(origin: Origin) -> str:
 
 
 def patient_of(file: Input, dicom_patient: str = "") -> Patient:
-    """Take the table's word, or a folder such as `patient017`, or the DICOM file's, or a case."""
+    """Return the first that is given: by the table, a folder like `patient017`, DICOM or a case."""
     row = next(iter(file.item.annotations), Annotation(0))
     if row.patient:
         return Patient(row.patient)

@@ -12,8 +12,8 @@ from expertbank.bank import appearance
 from expertbank.bank.bank import Bank
 from expertbank.bank.prediction import predict, rows_by_domain
 from expertbank.evaluation.curation import drift
-from expertbank.evaluation.curation.drift import Drift, Observed
-from expertbank.inference.files import Batch
+from expertbank.evaluation.curation.drift import Drift, DriftSample
+from expertbank.inference.files import EmbeddedImages
 from expertbank.pixels import select
 from expertbank.results.files import group_of, name_of
 
@@ -29,8 +29,8 @@ class _Kept(NamedTuple):
     label: int | None
 
 
-class Sample:
-    """Each image draws a lot, and those with the highest are kept."""
+class Reservoir:
+    """An even random sample of a stream. Each image gets a random number, and the highest stay."""
 
     def __init__(self, bank: Bank, *, runs_backbones: bool) -> None:
         """Backbones are slow, and only the mix of classes depends on them."""
@@ -38,7 +38,7 @@ class Sample:
         self._runs_backbones = runs_backbones and bank.has_backbones
         self._kept: list[_Kept] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: EmbeddedImages) -> None:
         lots = [self._random.random() for _ in batch.origins]
         lowest = self._kept[-1].lot if len(self._kept) == MOST_IMAGES else 0
         if not (drawn := [row for row, lot in enumerate(lots) if lot > lowest]):
@@ -65,4 +65,4 @@ class Sample:
         numbered = torch.tensor([numbers[group] for group in groups])
         features, traits = map(torch.stack, tensors)
         labels = torch.tensor(given) if self._runs_backbones else None
-        return drift.assess(self._bank, Observed(names, features, traits, labels, numbered))
+        return drift.assess(self._bank, DriftSample(names, features, traits, labels, numbered))

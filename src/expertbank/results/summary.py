@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from expertbank.bank.bank import Bank
-from expertbank.inference.files import Batch
+from expertbank.inference.files import EmbeddedImages
 from expertbank.results.files import FilePrediction
-from expertbank.results.sample import Sample
+from expertbank.results.sample import Reservoir
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class Tally:
         self.images = self._unknown = self._referred = 0
         self._classes: Counter[tuple[str, str]] = Counter()
         self._flagged: Counter[tuple[str, str]] = Counter()
-        self._sample = Sample(bank, runs_backbones=False)
+        self._sample = Reservoir(bank, runs_backbones=False)
 
-    def sampled(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def sampled(self, batches: Iterable[EmbeddedImages]) -> Iterator[EmbeddedImages]:
         for batch in batches:
             self._sample.add(batch)
             yield batch

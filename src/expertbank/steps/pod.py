@@ -11,7 +11,7 @@ from expertbank.steps.request import Request
 
 
 def start(request: Request) -> None:
-    """Tell the submitter that the run has its workspace, and refuse one that would be in vain."""
+    """Tell the submitter that the run has started, and refuse one whose work would be lost."""
     if request.start_file:
         locations.write(request.start_file, b"")
     if not os.environ.get(IN_POD) or request.home:

@@ -37,7 +37,7 @@ class Request(Section):
     """Where the first step that has the workspace says so."""
     kubeflow_pages: str | None = None
     mlflow_pages: str | None = None
-    """The addresses at which a person can open the two, for the links between their runs."""
+    """The addresses of Kubeflow and MLflow in a browser, for the links between their runs."""
     checkpoints: str | None = None
     """A folder that outlives a killed run. Without it, only a retried pod can resume."""
     layout: Layout = field(default_factory=Layout)
@@ -50,6 +50,10 @@ class Request(Section):
     def sources(self) -> list[str]:
         """The sources that the run reads, apart from any regression set."""
         return [self.source]
+
+    @property
+    def has_private_report(self) -> bool:
+        return True
 
     def to_json(self) -> str:
         return _as_parameter(asdict(self))
@@ -102,6 +106,11 @@ class LearnRequest(Request):
     """The digest that the data must have."""
     asked_at: float | None = None
     """When the data was handed in, in seconds. The default is when the run starts to read it."""
+
+    @property
+    def has_private_report(self) -> bool:
+        """In a landing zone, whoever uploaded the files must be able to read the report."""
+        return self.signature is None
 
     def __post_init__(self) -> None:
         super().__post_init__()

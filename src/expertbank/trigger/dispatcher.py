@@ -82,7 +82,7 @@ class Dispatcher:
     ) -> Record | None:
         """Return a new record if the task has left the bank or has come back, and else None.
 
-        An upload from before it left never runs, even if its record is gone.
+        Files from before it was retired or erased are never learned, even if its record is gone.
         """
         standing = self.standing(task)
         marked_at = marker.modified if marker else math.inf

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from expertbank.registry import erasures
+from expertbank.registry.move import RETIRED
 from expertbank.registry.store import Registry
 from expertbank.registry.version import Version
 from expertbank.settings import CHAMPION
@@ -50,7 +51,7 @@ def _find(versions: list[Version], erased_at: dict[str, float]) -> dict[str, Sta
         task: Standing(
             is_in_use=task in in_use,
             has_left=task in once_used - in_use,
-            retired_at=moved_at.get(f"retired {task}", 0),
+            retired_at=moved_at.get(RETIRED.format(task=task), 0),
             erased_at=erased_at.get(task, 0),
         )
         for task in once_used | erased_at.keys()

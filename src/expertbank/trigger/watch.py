@@ -10,7 +10,7 @@ from typing import Unpack
 
 from expertbank import progress
 from expertbank.api import learn as learning
-from expertbank.api.options import Options, learn_request
+from expertbank.api.options import LearnOptions, learn_request
 from expertbank.cluster import Cluster
 from expertbank.errors import ExpertbankError, OutageError, UsageError
 from expertbank.registry.store import Registry
@@ -34,7 +34,7 @@ def watch(
     runner: str = "local",
     cluster: Cluster | Path | str | None = None,
     on_record: Callable[[Record], None] = lambda record: None,
-    **options: Unpack[Options],
+    **options: Unpack[LearnOptions],
 ) -> Records:
     """Learn each `TASK/` below a folder or S3 prefix, once, when `TASK/_SUCCESS` appears.
 

@@ -27,7 +27,7 @@ def calibrate_expert(expert: Expert, folds: Sequence[Fold], distance_from: int =
     """Fit the expert's temperatures, its threshold for unknown, its quantiles and its profile."""
     fitted = replace(_calibrate_small_network(expert, folds), distance_from=distance_from)
     expert = replace(expert, calibration=fitted)
-    # The threshold is still 1, so this is the plain distance. Views count, as they are known.
+    # The threshold is still 1, so this is the plain distance. No view should be unknown either.
     distances = torch.cat([fold.stand_in(expert).distance(fold.sample.features) for fold in folds])
     fitted = replace(fitted, unknown_threshold=unknown_threshold(distances))
     expert = replace(expert, calibration=fitted)
@@ -99,7 +99,7 @@ def _calibrate_backbone(expert: Expert, folds: Sequence[Fold]) -> ExpertCalibrat
 def _truth(expert: Expert, folds: Sequence[Fold], rows: Tensor) -> tuple[Tensor, Tensor]:
     """Return a mask (N, C) of the right class for some of the folds' rows, and their importance.
 
-    Classes count equally, and together as much as the independent images among the rows.
+    Classes count equally. The importances add up to the number of images, or two for each patient.
     """
     columns = zip(*((f.sample.targets, f.groups, f.is_view) for f in folds), strict=True)
     targets, groups, is_view = (torch.cat(column)[rows] for column in columns)

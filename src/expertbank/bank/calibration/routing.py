@@ -22,7 +22,7 @@ from expertbank.settings import CONTINUUM_SIZES
 LEAST_REGION_GAIN = 0.01
 """α and β stay at the paper's values unless others route this much more of the continua right."""
 REGION_IN_BLEND = 1.0
-"""The region's weight, where it helps. One task's images are too one-sided to fit it on."""
+"""The region's weight, where it helps. It is fixed, as only one task has images to fit it on."""
 
 
 def calibrate_routing(

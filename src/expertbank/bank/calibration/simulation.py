@@ -17,7 +17,7 @@ from expertbank.bank.domains.domain import Domain
 from expertbank.bank.routing.evidence import FullEvidence
 
 EXPERT_RUNS_PER_SIZE = 5400
-"""The number of continua times the committees that run on each, so many take no longer."""
+"""Continua times committees stays near this, so that a large domain is calibrated as quickly."""
 FEWEST_CONTINUA = 12
 
 
@@ -34,7 +34,7 @@ def observe(trials: Sequence[Trial]) -> Observed:
 
 
 class Simulation:
-    """Draws continua, as many from each committee that was observed or can have features drawn."""
+    """Draws equally many continua for each committee, from its real or its simulated features."""
 
     def __init__(self, domain: Domain, observed: Mapping[str, Observed], seed: int) -> None:
         """`observed` is by task. It may name any of the domain's tasks, or none."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -47,7 +47,8 @@ def classify(
     if continua or (domain.routing.needs_logits(router) and not domain.network):
         evidence = run_all_experts(domain, features, images)
     else:
-        evidence = run_likely_experts(domain, features, images, router)
+        parts = [run_likely_experts(domain, *each, router) for each in _chunks(features, images)]
+        evidence = parts[0].join(parts)
 
     # The router chooses a committee for each continuum, and for each image that stands alone.
     groups = group_by_continuum(continua or [None] * len(features))
@@ -70,8 +71,7 @@ def run_all_experts(
 ) -> FullEvidence:
     """Run every expert on every image, for continua and for a router that reads their logits."""
     parts = []
-    for rows in torch.arange(len(features)).split(CHUNK):
-        chunk, pixels = features[rows], select(images, rows.tolist())
+    for chunk, pixels in _chunks(features, images):
         outputs = [committee.before_routing(chunk, pixels) for committee in domain.committees]
         own_logits = [each.logits for each in outputs]
         logits = domain.network(chunk) if domain.network else torch.cat(own_logits, dim=1)
@@ -165,3 +165,10 @@ def choose_labels(domain: Domain, evidence: Evidence, routes: Routes) -> Classif
         distance=evidence.distance[rows],
         disagrees=routes.disagrees,
     )
+
+
+def _chunks(
+    features: Tensor, images: Sequence[Pixels]
+) -> Iterator[tuple[Tensor, Sequence[Pixels]]]:
+    for rows in torch.arange(len(features)).split(CHUNK):
+        yield features[rows], select(images, rows.tolist())

@@ -120,7 +120,7 @@ class Committee:
     def _grown(self, weights: Sequence[float]) -> float:
         """Return the merged statistics' weight, from those that the experts fitted.
 
-        An expert of one class could fit none, so its default counts only if there is no other.
+        An expert of one class has no fitted weight, so it counts only where all are like that.
         """
         counts, grown, sizes = self.statistics.counts, [], []
         ceiling = expected_density_weight(int(counts.sum()))

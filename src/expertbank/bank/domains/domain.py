@@ -91,7 +91,7 @@ class Domain:
 
     @cached_property
     def task_of(self) -> Tensor:
-        """For each class (C,), the index of the task that is named as its own.
+        """For each class (C,), the index of the task that predictions name with it.
 
         Among a class's batches, that is one with a smoother for video, or else the first.
         """

@@ -49,7 +49,7 @@ def choose_domain(expert: Expert, domains: Sequence[Domain], if_unsure: str | No
         return if_unsure
     names = " or ".join(repr(each.name) for each in possible)
     raise DataError(
-        f"It is not plain whether the images of {task.name} are of the same kind as those of the "
+        f"It is not clear whether the images of {task.name} are of the same kind as those of the "
         f"domain {names}. If they are, name that domain with --domain. If they are not, give a new "
         "name. In a source's task.yaml, or in DVC's params.yaml, the key is 'domain'.",
         anonymous=True,
@@ -72,7 +72,7 @@ def group_by_kind(experts: Sequence[Expert]) -> list[list[Expert]]:
 
 
 def _may_belong_from_afar(expert: Expert, domain: Domain) -> bool:
-    """Tell whether distance cannot rule a domain out.
+    """Tell whether a task may belong to a domain although it lies far from it.
 
     One class shows too little of its kind, and the same class names may come from another scanner.
     """

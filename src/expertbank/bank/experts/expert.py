@@ -165,7 +165,7 @@ def least_distance(experts: Sequence[Expert], features: Tensor) -> Tensor:
 def least(
     measures: Sequence[Callable[[Tensor], Tensor]], features: Tensor, enough: float
 ) -> Tensor:
-    """Return the least (N,) of some measures. Once one is low `enough`, no other is taken."""
+    """Return each image's least measure (N,). It stops early for an image that is low `enough`."""
     found = measures[0](features)
     for measure in measures[1:]:
         if len(rows := (found > enough).nonzero()[:, 0]):

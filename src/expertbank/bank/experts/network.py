@@ -74,8 +74,9 @@ def fit(training: TrainingSet, settings: ExpertSettings, seed: int) -> ExpertNet
         network = ExpertNetwork(features.shape[1], int(targets.max()) + 1, settings.width)
     initialise(network, generator)
     nn.init.normal_(network.head.prototypes, generator=generator)
-    some = rows[torch.randperm(len(rows), generator=generator)[:STANDARDISING_ROWS]]
-    network.centre, network.spread = features[some].mean(dim=0), floored_spread(features[some])
+    some = features[rows[torch.randperm(len(rows), generator=generator)[:STANDARDISING_ROWS]]]
+    network.centre, network.spread = some.mean(dim=0), floored_spread(some)
+    del some
 
     if len(network.head.prototypes) == 1:  # There is nothing to tell apart.
         return network.eval().requires_grad_(False)

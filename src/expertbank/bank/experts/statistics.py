@@ -20,7 +20,7 @@ DEGREES_OF_FREEDOM = 10
 
 
 def independent_images(images: int, groups: int) -> int:
-    """Return what images count for, when a patient or a video counts for two at most."""
+    """Return the effective sample size: at most two images for each patient or video."""
     return min(images, IMAGES_PER_GROUP * groups)
 
 

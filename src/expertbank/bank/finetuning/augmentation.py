@@ -1,7 +1,6 @@
 """Batches of randomly changed training images, made on the device that trains on them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,7 +62,7 @@ def prefetch(
         targets = examples.targets[[index for _, index in found]]
         return [stack.pin_memory() if pinned else stack for stack in stacks], targets
 
-    return map_ahead(read, batches, ThreadPoolExecutor(torch.get_num_threads()))
+    return map_ahead(read, batches, workers=torch.get_num_threads())
 
 
 def augment(stacks: Sequence[Tensor], change: v2.Transform) -> Tensor:

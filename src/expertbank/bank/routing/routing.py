@@ -113,7 +113,7 @@ class Routing:
         """Return a mask (N, T) of the committees to which each single image might be routed."""
         region_weight, density_weight = self._weights(router, 1)
         behind = log_likelihoods.amax(dim=1, keepdim=True) - log_likelihoods
-        # The noise region's scores are shares, so they can make up one unit at most.
+        # The noise region's scores are shares, so they close a gap of `region_weight` at most.
         return density_weight * behind - region_weight < UNLIKELY_NATS
 
     def expert_logits(self, continua: FullEvidence) -> ExpertLogits:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.task import Task
 from expertbank.bank.threshold import Threshold
 from expertbank.errors import DamagedBankError, ExpertbankError
@@ -90,7 +90,7 @@ def task_of(entry: dict[str, Any]) -> Task:
     task, scaling = entry["task"], entry["task"]["scaling"]
     typed = {
         "classes": tuple(task["classes"]),
-        "scale": Scale(**task["scale"]),
+        "scale": InputSize(**task["scale"]),
         "scaling": DisplayRange(*scaling) if isinstance(scaling, list) else scaling,
     }
     return Task(**task | typed)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import batched
 from typing import Any
@@ -42,7 +41,7 @@ class Graph:
         takes_one = session.get_inputs()[0].shape[0] == 1
         some = batched(pixels, 1 if takes_one else max(1, BATCH_PIXELS // size**2))
         work = partial(self._run, size=size, session=session)
-        for output in map_ahead(work, some, ThreadPoolExecutor(cores)):
+        for output in map_ahead(work, some, workers=cores):
             rows[done : done + len(output)] = output
             done += len(output)
         return into

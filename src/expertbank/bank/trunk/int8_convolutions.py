@@ -1,14 +1,19 @@
 """Exports a convolutional network in 8-bit integers, with a fixed range for each layer."""
 
+import contextlib
 import copy
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from expertbank.bank.trunk import export
 from expertbank.bank.trunk.graph import INPUT, Graph
 
 PROBES, PROBE_SIZE, PROBE_CONTRAST = 32, 112, 50
@@ -16,7 +21,18 @@ PROBES, PROBE_SIZE, PROBE_CONTRAST = 32, 112, 50
 
 def quantise(network: nn.Module) -> Graph:
     """Quantise a network. Its first convolution stays in floats, so images are never rounded."""
-    return export.to_graph(copy.deepcopy(network).cpu(), _round_graph)
+    with tempfile.TemporaryDirectory() as folder, _quietly():
+        exact, rounded = Path(folder, "float32.onnx"), Path(folder, "int8.onnx")
+        torch.onnx.export(
+            copy.deepcopy(network).cpu(),
+            (torch.zeros(1, 3, PROBE_SIZE, PROBE_SIZE),),
+            exact,
+            input_names=[INPUT],
+            dynamic_axes={INPUT: {0: "count", 2: "height", 3: "width"}},
+            dynamo=False,  # This exporter is 30 times as fast, but deprecated: see torch's bound.
+        )
+        _round_graph(exact, rounded)
+        return Graph(rounded.read_bytes())
 
 
 def _round_graph(exact: Path, rounded: Path) -> None:
@@ -79,3 +95,18 @@ def _probes() -> NDArray[np.float32]:
         noise = (noise - noise.mean()) / noise.std() * random.uniform(0.3, 1) * PROBE_CONTRAST
         probes.append(noise + random.uniform(30, 225) + random.normal(0, 20, (3, 1, 1)))
     return np.asarray(np.clip(probes, 0, 255), dtype=np.float32)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Silence the exporter and the quantiser, whose advice is for programmers and not for users."""
+    root, silent = logging.getLogger(), logging.NullHandler()
+    level = root.level
+    root.setLevel(logging.ERROR)
+    root.addHandler(silent)  # Without any handler, `logging.warning` would install one for good.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        root.removeHandler(silent)
+        root.setLevel(level)

@@ -89,7 +89,7 @@ def plain(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     """The places of a sheet's columns, by their roles."""
 
     sheet: Sheet
@@ -150,7 +150,11 @@ class Columns:
             roles["label"] = "+".join(header[at] for at in self.one_hot)
         told = ", ".join(f"{role}={roles[role]}" for role in ROLES if role in roles)
         note = f"The table is {self.sheet.name}, with the columns {told}."
-        return f"{note} Its others are only kept: {_some([*self.others])}." if self.others else note
+        return (
+            f"{note} These are not used for learning: {_some([*self.others])}."
+            if self.others
+            else note
+        )
 
     def _check(self, needs_labels: bool) -> None:
         sheet, needed = self.sheet, ["path", "label"] if needs_labels else ["path"]

@@ -108,7 +108,7 @@ class Levels:
             self.split: "the splits",
             self.case: "patients or cases",
         }
-        roles |= dict.fromkeys(self.others, "something else, which groups nothing")
+        roles |= dict.fromkeys(self.others, "other folders, which do not affect the splits")
         levels = sorted(level for level in roles if level is not None)
         told = "; ".join(f"level {level + 1} holds {roles[level]}" for level in levels)
         return [f"Of the source's folders, {told}."] if told else []

@@ -9,6 +9,7 @@ from typing import Self
 from expertbank import spelling
 from expertbank.data.decoding.faults import UnreadableError
 from expertbank.data.decoding.frames import Frame
+from expertbank.data.findings import PASSED_OVER
 from expertbank.errors import UsageError
 
 SPLITS = ("train", "val", "test")
@@ -76,7 +77,7 @@ class Account:
 
     def passed_over_notes(self) -> list[str]:
         counts = Counter(self.passed_over.values())
-        return [f"Files passed over, as they are {kind}: {n:,}." for kind, n in counts.items()]
+        return [f"{PASSED_OVER}, as they are {kind}: {n:,}." for kind, n in counts.items()]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,10 @@ def with_their_images(names: Collection[str]) -> set[str]:
 
 
 def _mask_folders(with_files: Collection[str]) -> Iterator[Words]:
-    """`mask` may be a class, and is none where images lie beside it, or in a folder beside it."""
+    """Yield the folders that hold masks.
+
+    One named `mask` could be a class, so it counts only beside images or a folder of images.
+    """
     folders = {each for folder in with_files for each in _upwards(folder)}
     of_images = {
         (*parents, _without_kind(found))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from expertbank.data.decoding import formats
 from expertbank.data.layouts import words
-from expertbank.data.layouts.columns import FLAGS, Columns, mark, plain
+from expertbank.data.layouts.columns import FLAGS, ColumnRoles, mark, plain
 from expertbank.data.layouts.listing import Annotation, Interval
 from expertbank.data.layouts.sheets import Cells
 from expertbank.spelling import key, tidy
@@ -18,7 +18,7 @@ INTERVAL_COLUMNS = {"firstframe", "lastframe", "starts", "ends", "startframe", "
 ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
-def annotations(columns: Columns, split: str = "") -> Iterator[tuple[str, Annotation]]:
+def annotations(columns: ColumnRoles, split: str = "") -> Iterator[tuple[str, Annotation]]:
     """Yield each row's path and annotation. `split` is that of the rows that give none."""
     places, others = columns.places, columns.others
     labels = [_label(cells, columns) for _, cells in columns.sheet.rows]
@@ -39,7 +39,7 @@ def annotations(columns: Columns, split: str = "") -> Iterator[tuple[str, Annota
         yield values["path"].replace("\\", "/"), annotation
 
 
-def unlabelled(columns: Columns) -> Iterator[tuple[str, Annotation]]:
+def unlabelled(columns: ColumnRoles) -> Iterator[tuple[str, Annotation]]:
     """Yield each row's path, with all its cells as they are, and any label of the whole file."""
     header, places = columns.sheet.header, columns.places
     bounds = [at for at, name in enumerate(header) if plain(name) in INTERVAL_COLUMNS]
@@ -51,7 +51,7 @@ def unlabelled(columns: Columns) -> Iterator[tuple[str, Annotation]]:
         yield cells[places["path"]].replace("\\", "/"), annotation
 
 
-def _label(cells: Cells, columns: Columns) -> str:
+def _label(cells: Cells, columns: ColumnRoles) -> str:
     if not columns.one_hot:
         return tidy(cells[columns.places["label"]]) if "label" in columns.places else ""
     marks = {tidy(columns.sheet.header[at]): mark(cells[at]) for at in columns.one_hot}
@@ -78,8 +78,8 @@ def _require_whole_id(patient: str) -> None:
         raise ValueError("has a patient id that a spreadsheet has rounded: format it as text")
 
 
-def _require_shape(cells: Cells, columns: Columns) -> None:
-    """A note may span lines. So does a cell that a stray quote opens, but it holds rows."""
+def _require_shape(cells: Cells, columns: ColumnRoles) -> None:
+    """Refuse a row with extra cells, or one whose unclosed quote has swallowed later rows."""
     width, path = len(columns.sheet.header), columns.places["path"]
     if any(cells[width:]):
         raise ValueError("has more cells than the header: put quotes around the cell's text")
@@ -96,7 +96,7 @@ def _require_shape(cells: Cells, columns: Columns) -> None:
                 )
 
 
-def _split(text: str, columns: Columns) -> str:
+def _split(text: str, columns: ColumnRoles) -> str:
     if not text:
         return ""
     flagged = FLAGS.get(plain(columns.sheet.header[columns.places["split"]]))

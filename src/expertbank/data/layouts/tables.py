@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from expertbank.data.layouts import given_splits, masks, rows, sheets, words
-from expertbank.data.layouts.columns import Columns, Named, header_score
+from expertbank.data.layouts.columns import ColumnRoles, Named, header_score
 from expertbank.data.layouts.listing import Account, Annotation, Item, refuse
 from expertbank.data.layouts.lookup import SERVED, FileIndex
 from expertbank.data.layouts.tree import Tree, pass_over_unnamed
@@ -29,7 +29,7 @@ def read(
     found, refusals = [], []
     for sheet in sheets.read(table, partial(header_score, named=named)):
         try:
-            found.append(Columns.of(sheet, named, needs_labels=needs_labels))
+            found.append(ColumnRoles.of(sheet, named, needs_labels=needs_labels))
         except NoLabelsError as error:
             refusals.append(error)
             account.notes.append(f"{sheet.name} holds no labels, and was not read.")
@@ -163,7 +163,7 @@ class Tables:
 
 
 def _meaning(annotation: Annotation, is_labelled: bool) -> Annotation:
-    """Return what the rows share that repeat each other. A row with a fault repeats none."""
+    """Return a key that is equal for repeated rows. A row with a fault is never a repeat."""
     if annotation.fault:
         return annotation
     label, patient, kept = key(annotation.label), key(annotation.patient), annotation.attributes

@@ -57,7 +57,7 @@ class Tree:
 
     def _walk(self) -> Iterator[str]:
         walked = folders.walk(self.root, confined=self.confined)
-        return ("/".join(parts) for parts, _ in walked if parts != (TASK_FILE,))
+        return ("/".join(parts) for parts in walked if parts != (TASK_FILE,))
 
 
 def may_be_image(name: str) -> bool:

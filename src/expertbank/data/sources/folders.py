@@ -18,14 +18,14 @@ def is_clutter(name: str) -> bool:
     return name.startswith((".", "~$")) or name == MARKER or name.casefold() in CLUTTER
 
 
-def walk(root: Path, *, confined: bool) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """Yield every file's path below `root`, in order, and whether it may be read.
+def walk(root: Path, *, confined: bool) -> Iterator[tuple[str, ...]]:
+    """Yield every file's path below `root`, in order.
 
-    When `confined`, a link that leads outside `root` is listed, but may not be read or entered.
+    When `confined`, a link that leads outside `root` is listed as a file, and never entered.
     """
     real_root = root.resolve()
 
-    def visit(folder: Path, parts: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], bool]]:
+    def visit(folder: Path, parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         try:
             with os.scandir(folder) as scan:
                 children = sorted(scan, key=lambda child: child.name)
@@ -38,10 +38,9 @@ def walk(root: Path, *, confined: bool) -> Iterator[tuple[tuple[str, ...], bool]
             if is_clutter(child.name):
                 continue
             real = Path(os.path.realpath(child)) if child.is_symlink() else None
-            if real and confined and not real.is_relative_to(real_root):
-                yield (*parts, child.name), False
-            elif not (os.path.isdir(real) if real else child.is_dir()):
-                yield (*parts, child.name), True
+            leads_outside = real and confined and not real.is_relative_to(real_root)
+            if leads_outside or not (os.path.isdir(real) if real else child.is_dir()):
+                yield *parts, child.name
             elif (real := real or folder / child.name) not in entered:
                 entered.append(real)
                 yield from visit(real, (*parts, child.name))

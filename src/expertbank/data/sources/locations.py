@@ -31,12 +31,12 @@ def read(location: str) -> bytes | None:
     return Path(location).read_bytes() if os.path.exists(location) else None
 
 
-def write(location: str, data: bytes) -> None:
-    """Write the file whole or not at all."""
+def write(location: str, data: bytes, *, private: bool = False) -> None:
+    """Write the file whole or not at all. A `private` local file is for its owner alone."""
     if s3.is_s3_uri(location):
         s3.put(s3.Address.parse(location), data)
     else:
-        with atomic_write(Path(location)) as draft:
+        with atomic_write(Path(location), private=private) as draft:
             draft.write_bytes(data)
 
 
@@ -65,7 +65,7 @@ def list_stamps(location: str) -> list[Stamp]:
     """Return the stamp of every file below a folder, except clutter."""
     if not s3.is_s3_uri(location):
         walked = folders.walk(Path(location), confined=True)
-        return [_local_stamp(Path(location, *parts), "/".join(parts)) for parts, _ in walked]
+        return [_local_stamp(Path(location, *parts), "/".join(parts)) for parts in walked]
     return sorted(
         _stamp_in_s3(each["Name"], each)
         for each in s3.objects(s3.Address.parse(location))

@@ -3,7 +3,6 @@
 import mimetypes
 import os
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -169,7 +168,7 @@ def download(address: Address, folder: Path, wanted: Collection[dict[str, Any]])
     parents = {str(parent) for each in wanted for parent in PurePosixPath(each["Name"]).parents}
     wanted = [each for each in wanted if each["Size"] or each["Name"] not in parents]
     limits.require_room(folder, sum(each["Size"] for each in wanted))
-    done = map_ahead(partial(_download, address, folder), wanted, ThreadPoolExecutor(TRANSFERS))
+    done = map_ahead(partial(_download, address, folder), wanted, workers=TRANSFERS)
     return sum(1 for _ in progress.track(done, "Downloading", len(wanted)))
 
 

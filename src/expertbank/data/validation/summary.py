@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from expertbank.data.dataset import Dataset
+from expertbank.data.findings import LEFT_OUT
 
 MAY_RUN_HIGH = (
     "so one patient's images may lie in several splits, and figures may run high. "
@@ -19,7 +20,7 @@ def lines(dataset: Dataset, known: Mapping[str, str]) -> list[str]:
         *respelled(known),
         *_groups(dataset),
         *account.passed_over_notes(),
-        *(f"Left out, as each {reason}: {count:,}." for reason, count in left_out.items()),
+        *(f"{LEFT_OUT}, as each {reason}: {count:,}." for reason, count in left_out.items()),
     ]
 
 

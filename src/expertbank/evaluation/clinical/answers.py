@@ -127,7 +127,7 @@ class Test(NamedTuple):
 
     @property
     def _mix(self) -> Array:
-        """The rows that bear on predictive values. Where one side has none, no row does."""
+        """The rows for predictive values. There are none without both positives and negatives."""
         return np.logical_and(
             self.positive | self.negative, self.positive.any() & self.negative.any()
         )

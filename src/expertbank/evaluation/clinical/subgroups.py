@@ -13,7 +13,7 @@ from expertbank.evaluation.clinical.figures import ClinicalFigures
 from expertbank.intervals import Mean
 
 FALSE_ALARM_RATE = 0.05
-"""A column's subgroups share this, and each shares its part among the three kinds of gap."""
+"""This rate is divided among a column's subgroups and their three tests, after Bonferroni."""
 
 
 @dataclass(frozen=True)

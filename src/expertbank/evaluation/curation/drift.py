@@ -31,7 +31,7 @@ TAIL = 0.005
 EXAMPLES = 10
 
 
-class Observed(NamedTuple):
+class DriftSample(NamedTuple):
     """What is kept of N images."""
 
     names: Sequence[str]
@@ -112,7 +112,7 @@ class Drift:
     """Those that have enough of the images to be checked."""
 
 
-def assess(bank: Bank, seen: Observed) -> Drift:
+def assess(bank: Bank, seen: DriftSample) -> Drift:
     given, domains = predict(bank, features=seen.features), []
     for index, rows in rows_by_domain(given.domain):
         # A few images of another kind must not speak for the domain that they lie nearest to.
@@ -130,7 +130,7 @@ def assess(bank: Bank, seen: Observed) -> Drift:
     return Drift(bool(reasons), reasons, len(seen.names), unknown, domains)
 
 
-def _of_domain(domain: Domain, seen: Observed, labels: Tensor, novelty: Tensor) -> DomainDrift:
+def _of_domain(domain: Domain, seen: DriftSample, labels: Tensor, novelty: Tensor) -> DomainDrift:
     """`labels` (N,) are the classes that the features alone give, as indices into the domain's."""
     statistics, name, is_novel = _pooled(domain), domain.name, novelty > NOVEL_ABOVE
     traits, words = _traits(domain, seen, labels)
@@ -175,7 +175,7 @@ def _of_domain(domain: Domain, seen: Observed, labels: Tensor, novelty: Tensor) 
 
 
 def _traits(
-    domain: Domain, seen: Observed, labels: Tensor
+    domain: Domain, seen: DriftSample, labels: Tensor
 ) -> tuple[dict[str, Check], dict[str, str]]:
     """Return each trait's check, and words for those that fail it."""
     if (looks := Looks.of(domain)) is None:
@@ -191,15 +191,17 @@ def _traits(
 def _shift(
     statistics: ClassStatistics, features: Tensor, labels: Tensor, groups: Tensor, least: float
 ) -> Check:
-    """Set the squared length of the images' mean offset from their classes against their spread.
+    """Divide the squared length of the images' mean offset from their classes by their variance.
 
-    Chance alone adds to that length, both through these images and through the stored means.
+    Chance alone adds to that length, both through these images and through the stored means. On
+    both sides, one patient's images are taken to be all alike.
     """
     offsets = features - statistics.means[labels]
     mean = offsets.mean(dim=0, keepdim=True)
     spread = float(statistics.squared_lengths(offsets - mean).sum()) / (len(labels) - 1)
     shares = labels.bincount(minlength=len(statistics.counts)) / len(labels)
-    stored = float((shares.square() / statistics.counts).sum())
+    images_per_group = statistics.counts.sum() / statistics.groups if statistics.groups else 1
+    stored = float((shares.square() / statistics.counts).sum() * images_per_group)
     value = float(statistics.squared_lengths(mean)) / max(spread, 1e-9)
     return Check(value, least + CHANCE_MARGIN * (_chance_share(groups) + stored))
 

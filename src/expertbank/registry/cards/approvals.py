@@ -18,12 +18,11 @@ def has_place_in(page: bytes) -> bool:
 
 def added_to(card: bytes, registry: Registry, version: Version) -> bytes:
     # A rollback is recorded with the version that it restores, and names the one that it undoes.
-    undoing = f"rolling back version {version.number}"
     moves = [
         (move, other.number)
         for other in registry.versions()
         for move in other.moves
-        if other.number == version.number or move.action.endswith(undoing)
+        if other.number == version.number or move.rolled_back(version.number)
     ]
     state = pages.render(
         "state.html",

@@ -72,7 +72,7 @@ class EmbeddedStore:
     def open(self) -> str:
         """Prepare the store, and return the address for a client that uses `resolve`.
 
-        The plugin refuses a read-only copy, but leaves an address that names its driver alone.
+        An address that names its driver skips the plugin, which would refuse a read-only copy.
         """
         self.prepare()
         return f"sqlite+pysqlite:///{self.database}" if self.former_place else self.uri

@@ -16,11 +16,12 @@ from expertbank.evaluation.clinical.measurement import MEASUREMENTS, Measurement
 from expertbank.registry import checkpoints, keys
 from expertbank.registry.artifacts import EXPERTS, MODEL, OUTLINE, REPORT, Artifacts
 from expertbank.registry.cards import reporting
+from expertbank.registry.move import Move
 from expertbank.registry.removal import weights
 from expertbank.registry.removal.holdings import Holdings
 from expertbank.registry.store import Registry
 from expertbank.registry.transaction import Transaction
-from expertbank.registry.version import DIGEST, Move, Version, artifact_folder
+from expertbank.registry.version import DIGEST, Version, artifact_folder
 from expertbank.settings import CHALLENGER, CHAMPION
 from expertbank.spelling import tidy
 from expertbank.video import results

@@ -9,7 +9,7 @@ from typing import Self
 from expertbank import __version__, progress, records
 from expertbank.bank import input_size, recipes
 from expertbank.bank.finetuning.job import Job
-from expertbank.bank.input_size import Scale
+from expertbank.bank.input_size import InputSize
 from expertbank.bank.storage import manifest
 from expertbank.bank.storage.layout import domains_by_task
 from expertbank.bank.storage.serialization import load_trunk, save_trunk
@@ -105,13 +105,13 @@ def _side_of_first_task(request: LearnRequest, work: Workspace) -> int:
     return input_size.side_of(*first.median_shape)
 
 
-def _scale(request: LearnRequest, data: Dataset, parent: Path, work: Workspace) -> Scale:
+def _scale(request: LearnRequest, data: Dataset, parent: Path, work: Workspace) -> InputSize:
     """Return the task's scale. It has its domain's size, if that domain is named and has tasks."""
     side, domain = input_size.side_of(*data.median_shape), names.known_domain(request, data, parent)
     peers = [task.scale for task in names.others_in_domain(request, data, parent)]
     if size := request.settings.trunk.size:
-        input_size.require_same(str(domain), Scale(side, size), peers)
-        return Scale(side, size)
+        input_size.require_same(str(domain), InputSize(side, size), peers)
+        return InputSize(side, size)
     if domain is None:
         held, scales = domains_by_task(parent), defaultdict(list)
         for task in manifest.tasks(parent):
@@ -123,4 +123,4 @@ def _scale(request: LearnRequest, data: Dataset, parent: Path, work: Workspace) 
             and (names.named_domain(request, earlier) or "").casefold() == domain.casefold()
         ):
             peers.append(input_size.choose(input_size.side_of(*earlier.median_shape)))
-    return Scale(side, peers[0].size) if peers else input_size.choose(side)
+    return InputSize(side, peers[0].size) if peers else input_size.choose(side)

@@ -49,8 +49,9 @@ def run_suite(request: LearnRequest, parent: Path, data: Dataset) -> Validation:
     labels = {c for task in names.others_in_domain(request, data, parent) for c in task.classes}
     validation = expectations.validate(data, request.suite, labels)
     if request.report:
+        page = pages.validation(validation, request.task)
         try:
-            locations.write(request.report, pages.validation(validation, request.task))
+            locations.write(request.report, page, private=request.has_private_report)
         except OSError as error:
             raise UsageError(
                 f"Cannot write the data report {request.report}: {error.strerror}. "

@@ -128,7 +128,10 @@ class Backend:
 
 
 def _completed(cluster: Cluster, health: dict[str, Any]) -> Cluster:
-    """The server of the pages answers the health check too, with keys of its own."""
+    """Fill in the backend's release and the address of its pages, from its health check.
+
+    The server of the pages answers that check too, with keys of its own.
+    """
     has_pages, host = "apiServerTagName" in health, str(cluster.host)
     reported = str(health.get("apiServerTagName") or health.get("tag_name"))
     cluster = replace(

@@ -112,7 +112,7 @@ def _collect(asked: Request, sent: Request) -> ExpertbankError | None:
     assert sent.error_file and sent.start_file
     error = failure.recover(sent.error_file)
     if asked.report and sent.report and (page := locations.read(sent.report)):
-        locations.write(asked.report, page)
+        locations.write(asked.report, page, private=asked.has_private_report)
         locations.remove(sent.report)
         if error:
             error.args = (str(error).replace(sent.report, asked.report),)

@@ -6,15 +6,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from expertbank import percentages, progress
-from expertbank.cli import (
-    clinical_views,
-    curation_views,
-    prediction_views,
-    registry_views,
-    removal_views,
-    video_views,
+from expertbank.cli.output import (
+    clinical,
+    curation,
+    labelling,
+    removals,
+    versions,
+    video,
 )
-from expertbank.cli.terminal import json_lines, say, table, to_json
+from expertbank.cli.output.terminal import json_lines, say, table, to_json
 from expertbank.errors import DataError, GateError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def show(command: str, result: Any, as_json: bool) -> int:
     if as_json:
         json_lines(result if isinstance(result, list) else [result])
     else:
-        VIEWS[command](result)
+        PRINTERS[command](result)
     return ENDINGS[command](result) if command in ENDINGS else 0
 
 
@@ -102,14 +102,14 @@ def _reproduced(result: Reproduction) -> None:
 
 def _demo(demo: Demo) -> None:
     say(f"\nA bank of {len(demo.learned)} synthetic tasks, on new images")
-    clinical_views.evaluated(demo.evaluation)
+    clinical.evaluated(demo.evaluation)
     say()
-    prediction_views.rows(demo.predictions)
+    labelling.rows(demo.predictions)
     say(f"\nThe heat maps of these images: {demo.explanations.report}")
     say("\nThe same kind of images, as a darker scanner gives them:")
-    curation_views.drifted(demo.drift)
+    curation.drifted(demo.drift)
     say()
-    video_views.figures(demo.adapted)
+    video.figures(demo.adapted)
     home, samples = shlex.quote(demo.home), shlex.quote(demo.samples)
     store = f"--backend-store-uri sqlite:///{home}/mlflow.db"
     say(f"\nThe bank's report is {demo.report}")
@@ -139,7 +139,7 @@ def _after_validate(validation: Validation) -> int:
 
 
 def _after_reading(result: Any) -> int:
-    return prediction_views.skipped(result.skipped.unreadable, result.skipped.passed_over)
+    return labelling.skipped(result.skipped.unreadable, result.skipped.passed_over)
 
 
 def _after_check(result: DriftReport) -> int:
@@ -147,27 +147,27 @@ def _after_check(result: DriftReport) -> int:
     return DRIFTED if result.drifted else code
 
 
-VIEWS: dict[str, Any] = {
+PRINTERS: dict[str, Any] = {
     "demo": _demo,
-    "learn": registry_views.learned,
-    "backfill": registry_views.learned,
+    "learn": versions.learned,
+    "backfill": versions.learned,
     "validate": _validated,
-    "audit": curation_views.audited,
-    "explain": curation_views.explained,
-    "drift": curation_views.drifted,
-    "drift --check": curation_views.drifted,
-    "suggest": curation_views.suggested,
-    "adaptify": video_views.adapted,
-    "evaluate": clinical_views.evaluated,
-    "evaluate --routers": partial(clinical_views.evaluated, with_routers=True),
-    "tune": clinical_views.tuned,
-    "status": registry_views.status,
-    "history": registry_views.history,
-    "promote": registry_views.changed,
-    "rollback": registry_views.changed,
-    "retire": registry_views.changed,
-    "erase": removal_views.erased,
-    "prune": removal_views.pruned,
+    "audit": curation.audited,
+    "explain": curation.explained,
+    "drift": curation.drifted,
+    "drift --check": curation.drifted,
+    "suggest": curation.suggested,
+    "adaptify": video.adapted,
+    "evaluate": clinical.evaluated,
+    "evaluate --routers": partial(clinical.evaluated, with_routers=True),
+    "tune": clinical.tuned,
+    "status": versions.status,
+    "history": versions.history,
+    "promote": versions.changed,
+    "rollback": versions.changed,
+    "retire": versions.changed,
+    "erase": removals.erased,
+    "prune": removals.pruned,
     "reproduce": _reproduced,
     "doctor": _checked,
     "init": _initialised,
@@ -179,8 +179,8 @@ ENDINGS: dict[str, Any] = {
     "learn": _after_learn,
     "backfill": _after_learn,
     "tune": _after_learn,
-    "erase": removal_views.after_asking,
-    "prune": removal_views.after_asking,
+    "erase": removals.after_asking,
+    "prune": removals.after_asking,
     "doctor": lambda checks: int(not all(each.passed for each in checks)),
     "validate": _after_validate,
     "audit": _after_reading,

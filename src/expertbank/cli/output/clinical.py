@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from expertbank.cli.registry_views import VERDICTS
-from expertbank.cli.terminal import blocks, say
+from expertbank.cli.output.terminal import blocks, say
+from expertbank.cli.output.versions import VERDICTS
 
 if TYPE_CHECKING:
     from expertbank.api.tune import Tuned

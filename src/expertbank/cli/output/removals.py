@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from expertbank.cli.terminal import say, tell
+from expertbank.cli.output.terminal import say, tell
 from expertbank.errors import UsageError
 
 if TYPE_CHECKING:
@@ -62,9 +62,9 @@ def _erasure(plan: Erasure) -> Iterator[str]:
     for folder in plan.checkpoints:
         yield f"  delete the checkpoints in {folder};"
     for number, tasks in plan.set_aside.items():
-        yield f"  set aside what version {number} learned ({', '.join(tasks)}), which is unused;"
+        yield f"  keep the experts of {', '.join(tasks)} from version {number}, for a promotion;"
     if plan.abandoned:
-        yield f"  leave nothing to promote of the challenger, version {plan.abandoned};"
+        yield f"  give up the challenger, version {plan.abandoned}, as it adds no other task;"
     yield "  record who erased it and when. The history, and other tasks' reports, stay."
     yield from _lost(plan.lost)
     yield "\nIt cannot reach:"

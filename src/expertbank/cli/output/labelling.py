@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import expertbank
 from expertbank import percentages
-from expertbank.cli import video_views
-from expertbank.cli.terminal import json_lines, say, table, tell
+from expertbank.cli.output import video
+from expertbank.cli.output.terminal import json_lines, say, table, tell
 from expertbank.errors import DataError
 
 if TYPE_CHECKING:
@@ -28,14 +28,14 @@ class Tables:
 
     def add(self, predictions: Sequence[FilePrediction]) -> None:
         self._stills += (each for each in predictions if each.frame is None)
-        self._video_flags += video_views.flags(predictions)
+        self._video_flags += video.flags(predictions)
         if len(self._stills) >= ROWS_PER_TABLE:
             self._flush()
 
     def finish(self, result: Predictions) -> None:
         self._flush()
         if result.segments:
-            video_views.segments(result.segments)
+            video.segments(result.segments)
             say("\n".join([*self._video_flags, ""]))
 
     def _flush(self) -> None:

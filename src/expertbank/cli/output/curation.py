@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from expertbank.cli import prediction_views
-from expertbank.cli.terminal import say, table
+from expertbank.cli.output import labelling
+from expertbank.cli.output.terminal import say, table
 from expertbank.percentages import confidence, fraction, percent
 
 if TYPE_CHECKING:
@@ -67,6 +67,6 @@ def drifted(drift: DriftReport) -> None:
 
 
 def suggested(suggestions: Suggestions) -> None:
-    prediction_views.rows(suggestions)
+    labelling.rows(suggestions)
     say(f"\nImages to annotate: {len(suggestions):,}. The spreadsheet: {suggestions.csv}")
     say("Correct its column 'label', and give it to 'expertbank learn'.")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from expertbank import percentages
-from expertbank.cli.registry_views import VERDICTS
-from expertbank.cli.terminal import say, table
+from expertbank.cli.output.terminal import say, table
+from expertbank.cli.output.versions import VERDICTS
 
 if TYPE_CHECKING:
     from expertbank.api.adaptify import Adapted

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from expertbank.cli.terminal import say, table
+from expertbank.cli.output.terminal import say, table
 from expertbank.percentages import percent
 
 if TYPE_CHECKING:
     from expertbank.api.learn import Outcome
-    from expertbank.api.moves import Change
     from expertbank.api.versions import Status
+    from expertbank.registry.promotion import Change
     from expertbank.registry.version import Version
 
 LOSSES = {"estimated": "estimated from the new images", "regression": "regression set"}

@@ -1,0 +1,1 @@
+"""Prints what each command found, for people or as JSON."""
