@@ -163,3 +163,9 @@ def test_a_version_keeps_every_warning():
         ModelVersion("bank", "1", 0, tags=[ModelVersionTag(*e) for e in tags.items()])
     )
     assert (stored.reasons, stored.warnings) == ([], warnings)
+
+
+def test_a_task_in_a_mistyped_domain_waits(home, tiny):
+    more = renamed(Path("more"), 60, seed=4, checks="checks", spokes="spokes")
+    outcome = expertbank.learn(more, "more", domain="textrues", settings=tiny)
+    assert outcome.verdict == "waiting" and "the domain textures" in outcome.reasons[0]

@@ -157,12 +157,12 @@ def test_a_score_covers_only_the_domains_that_were_supplied(near, far):
     assert score.of().accuracy == approx(sum(right) / 50) and sum(right) < 50
     assert (list(score.of().by_task), list(score.confusion["a"])) == (["far"], ["a", "c"])
 
-    features = torch.cat([test.features, sample("a", 2, 1).features])
-    confusion = clusters.score(both, features, truth + ["a"] * 2).confusion
+    features = torch.cat([test.features, sample("a", 20, 1).features])
+    confusion = clusters.score(both, features, truth + ["a"] * 20).confusion
     assert {name: sum(row.values()) for name, row in confusion.items()} == {
         "c": 30,
         "far/a": 30,
-        "near/a": 2,
+        "near/a": 20,
     }
 
 

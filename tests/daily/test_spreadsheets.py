@@ -155,3 +155,15 @@ def test_rows_by_patient_say_when_folders_stand_for_patients_or_nothing_was_read
     Path("cut.png").write_bytes(b"")
     result = cli("predict", "cut.png", "--by-patient", "--csv", "patients.csv")
     assert result.code == 2 and "patients.csv" not in result.out
+
+
+def test_a_folders_own_table_names_the_patients_and_hides_no_file(home, tasks):
+    folder = shutil.copytree(tasks["new"] / "first/dots", Path("cohort"))
+    files = sorted(file.name for file in folder.iterdir())
+    rows = [f"{file},P{number // 2},north" for number, file in enumerate(files[:4])]
+    (folder / "labels.csv").write_text("\n".join(["path,patient,site", *rows, "gone.png,P9,south"]))
+    found = expertbank.predict(folder, csv="out.csv")
+    assert [each.patient for each in found] == ["P0", "P0", "P1", "P1", *[None] * 6]
+    assert pd.read_csv("out.csv").site.count() == 4
+    assert not found.unreadable and not found.passed_over
+    assert not any(each.patient for each in expertbank.predict(folder, table="none"))

@@ -24,7 +24,10 @@ class Parser(argparse.ArgumentParser):
 
 def build() -> Parser:
     parser = Parser(
-        prog="expertbank", epilog=EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter
+        prog="expertbank",
+        suggest_on_error=True,
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"expertbank {__version__}")
     commands = parser.add_subparsers(

@@ -98,7 +98,9 @@ class Source:
             account.passed_over.clear()  # Other files were not asked for.
             return Listing.of(items, account)
         if self.path.is_dir():
-            return Tree(self.path, self.confined).listing()
+            listing = Tree(self.path, self.confined).listing()
+            found = [] if self.layout.table else discovery.usual(listing.account.passed_over)
+            return self._with_table(listing, found[0]) if len(found) == 1 else listing
         if self.path.suffix.lower() == ".npz":
             return medmnist.listing(self.path, Selection())
         return Listing([Item("", [], partial(media.read_file, self.path))], 1)
@@ -106,6 +108,17 @@ class Source:
     @property
     def _folder(self) -> Path:
         return self.path.parent if self.is_table else self.path
+
+    def _with_table(self, listing: Listing, table: str) -> Listing:
+        """Give a folder's files their rows in its own table. A file without a row stays listed."""
+        named = self._tables({table: ""}).items(account := Account(), needs_labels=False)
+        start = self._images() if self.layout.images else self.path
+        below = os.path.relpath(start, self.path)
+        rows = {posixpath.normpath(f"{below}/{each.name}"): each.annotations for each in named}
+        others = listing.account.passed_over.items()
+        account.passed_over = {name: kind for name, kind in others if name != table}
+        items = (replace(each, annotations=rows.get(each.name, [])) for each in listing.items)
+        return Listing(items, listing.count, account)
 
     def _texts(self, tree: Tree) -> list[str]:
         """Return the files that may list a split. A lone table's folder is not walked."""
@@ -130,7 +143,7 @@ class Source:
 
     def _found_tables(self, tree: Tree, found: dict[str, str], account: Account) -> list[Item]:
         """Read the tables that a folder happens to hold, if they are plainly its labels."""
-        if posixpath.splitext(min(found))[0].lower() == discovery.USUAL_STEM:
+        if discovery.usual(found):
             return self._tables(found, tree).items(account)
         try:
             items = self._tables(found, tree).items(account)

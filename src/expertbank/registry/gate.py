@@ -12,7 +12,8 @@ from expertbank.settings import Policy
 PILOT_GROUPS = 30
 HARD_PAIR = 2
 """The hardest real pairs of classes are about this many times `min_separation` apart."""
-MOST_STRAYS = 0.02
+FEW_STRAYS, MANY_STRAYS = 0.02, 0.2
+"""If another domain takes more than these shares of a task's images, it is warned of, and waits."""
 MANUAL_APPROVAL = "The policy asks for manual approval."
 
 
@@ -95,6 +96,7 @@ def _doubts(new: Comparison, policy: Policy) -> Iterator[str]:
             "less often than earlier ones were. If its labels are wrong, it harms the old classes. "
             "Promote this version if its cases are only harder."
         )
+    yield from (_strays(name, share) for name, share in new.strays.items() if share > MANY_STRAYS)
     for near in new.nearest_classes:
         apart = near.separation
         if not (near.from_namesake or _is_apart(apart, policy) or _is_misnamed(near, policy)):
@@ -141,11 +143,8 @@ def _warnings(new: Comparison, policy: Policy) -> Iterator[str]:
         if loss > policy.max_regression_loss and task not in new.regression_losses:
             yield f"its classes are estimated to cost {task} {100 * loss:.0f} points."
     for domain, share in new.strays.items():
-        if share > MOST_STRAYS:
-            yield (
-                f"{share:.0%} of its images are taken for the domain {domain}, whose own may be "
-                "taken for this one. Learn it into that domain, or pass --domain to predict."
-            )
+        if FEW_STRAYS < share <= MANY_STRAYS:
+            yield _strays(domain, share)
     if new.replacement and (discarded := list(_discarded(new.replacement))):
         yield f"replacing the old expert discards {', and '.join(discarded)}."
     if new.region_is_unsearched:
@@ -170,5 +169,15 @@ def _discarded(old: Replacement) -> Iterator[str]:
         yield "its smoother for video, which 'expertbank adaptify' makes again"
 
 
+def _strays(domain: str, share: float) -> str:
+    return (
+        f"{share:.0%} of its images are taken for the domain {domain}, whose own may be taken for "
+        "this one. Learn it into that domain, or always pass --domain to predict."
+    )
+
+
 def _skill(skill: float, threshold: float) -> str:
-    return f"its chance-corrected accuracy in cross-validation is {skill:.2f}, under {threshold:g}"
+    return (
+        f"its chance-corrected accuracy in cross-validation is {skill:.2f} (0 is guessing, and 1 "
+        f"is perfect), under {threshold:g}"
+    )

@@ -74,6 +74,7 @@ def figures(result: Adapted) -> None:
     )
     table(["Method", *COLUMNS, "Frames/s", *(["In windows"] * windows)], rows)
     say("\nIn per cent, but changes (in 1,000 frames) and delay (frames). Brackets: 95% intervals.")
+    say("Edit and F1@50 say how well the runs of one label match the true ones. 100 is perfect.")
     parameters = ", ".join(f"{k} {v:g}" for k, v in result.row(result.chosen).parameters.items())
     say(f"* Chosen on {result.videos['val']} validation videos: {parameters}")
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from expertbank.data.decoding import formats
 from expertbank.data.layouts import given_splits, sheets, words
@@ -23,14 +24,20 @@ WAYS_OUT = (
 def tables(tree: Tree) -> dict[str, str]:
     """Return the tree's label tables, each with its split, or none if folders give the labels."""
     found = list(filter(sheets.is_table, tree.files))
-    usual = [name for name in found if posixpath.splitext(name)[0].lower() == USUAL_STEM]
-    as_text = [name for name in usual if name.lower().endswith(sheets.TEXT)]
-    if len(found := as_text or usual or found) == 1:
+    if len(found := usual(found) or found) == 1:
         return {found[0]: ""}
     splits = {name: _split_of(name) for name in found}
     if len(set(splits.values()) - {""}) < len(found):
         raise refusal(found, f"The source holds {len(found):,} tables")
     return splits
+
+
+def usual(names: Iterable[str]) -> list[str]:
+    """Return the tables that are named `labels`. One in plain text counts before a workbook."""
+    found = [
+        n for n in names if posixpath.splitext(n)[0].lower() == USUAL_STEM and sheets.is_table(n)
+    ]
+    return [name for name in found if name.lower().endswith(sheets.TEXT)] or found
 
 
 def require_no_lists(tree: Tree) -> None:

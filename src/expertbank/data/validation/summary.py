@@ -42,6 +42,8 @@ def _groups(dataset: Dataset) -> Iterator[str]:
     kept = f", keeping together {found}" if found else ""
     made = ", ".join(dataset.made_splits) or "none"
     yield f"Splits that were made: {made}. Groups: {images.group.nunique():,}{kept}."
+    if "test" not in set(images.split):
+        yield "There is no test split, so all figures come from cross-validation."
     if not is_named.any():
         yield f"No patient is named, {MAY_RUN_HIGH}"
     elif not is_named.all():

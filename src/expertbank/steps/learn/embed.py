@@ -35,7 +35,8 @@ def embed(work: Workspace, part: str) -> None:
         examples, title = Examples.of(data, plan.settings), ANALYSING
         pixels = select(examples, range(len(examples))[shard * size :][:size])
         title += f", part {shard + 1} of {plan.shards}" if plan.shards > 1 else ""
-    trunk, images = load_trunk(work.features / TRUNK), progress.track(pixels, title, len(pixels))
+    trunk = load_trunk(work.features / TRUNK)
+    images = progress.track(pixels, title, len(pixels)) if pixels else ()
     features = trunk.embed(images, len(pixels), plan.task.scale.size)
     with atomic_write(_file(work, part)) as draft:
         safetensors.torch.save_file({"features": features}, draft)
