@@ -19,7 +19,7 @@ from expertbank.evaluation.clinical.tuning import Promise
 from expertbank.evaluation.overlap import TUNING_FALSE_ALARM_RATE
 from expertbank.held_out.images import HeldOut, Score, answers_of
 from expertbank.registry import lock, thresholds
-from expertbank.registry.gate import MOST_STRAYS
+from expertbank.registry.gate import FEW_STRAYS
 from expertbank.registry.references import load_model
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
@@ -167,7 +167,7 @@ def _thresholds(
         yield Threshold(*answers.labels[label], value, target, confidence, digest)
     if accuracy is not None:
         # A few images that stray to another domain's class of the same name do not speak for it.
-        for domain in (d for d in answers.domains if answers.within(d).mean() > MOST_STRAYS):
+        for domain in (d for d in answers.domains if answers.within(d).mean() > FEW_STRAYS):
             value = tuning.for_accuracy(answers, domain, Promise(accuracy, confidence))
             absent = sorted(set(answers.labels_of(domain)) - set(answers.present))
             untested = [answers.labels[label].name for label in absent]
