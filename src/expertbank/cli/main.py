@@ -32,9 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             options["yes"] = partial(removals.consent, command, options.get("yes", False))
         if command == "predict":  # It may label a million images, so it too prints as it goes.
             return labelling.run(options, as_json)
-        form = command + "".join(
-            f" --{name}" for name in OUTPUT_OPTIONS if options.pop(name, False)
-        )
+        shown = [f"--{name}" for name in OUTPUT_OPTIONS if options.pop(name, False)]
+        form = " ".join([command, *shown])
         return results.show(form, getattr(expertbank, command)(**_with_cluster(options)), as_json)
     except ExpertbankError as error:
         return _fail(str(error), error.exit_code)

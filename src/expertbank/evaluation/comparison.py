@@ -190,7 +190,8 @@ def _replacement(
         recalls, lost = champion.domain_of(name).recalls, torch.zeros_like(new_right)
         for index, label in enumerate(old.task.classes):
             if label in recalls and (own := classes == index).any():
-                lost[own] = min(mean(old_right[own]), recalls[label]) - new_right[own]
+                credit = min(mean(old_right[own]), recalls[label], old.calibration.accuracy)
+                lost[own] = credit - new_right[own]
         loss = max(by_image, Loss.balanced(lost, classes, groups[shared]).beyond_noise, 0)
     return Replacement(
         images=0 if old.task.digest == new.task.digest else int(old.statistics.counts.sum()),

@@ -96,8 +96,7 @@ def _change(previous: Version | None, version: Version) -> Change:
     added = [task for task in version.tasks if task not in before]
     removed = [task for task in before if task not in version.tasks]
     weakened = _weakened(previous.thresholds if previous else [], version)
-    remedy = f"'expertbank tune' sets that again, and version {number} still has it."
-    warnings = [f"It lacks {each}. {remedy}" for each in weakened]
+    warnings = [f"It lacks {each}. 'expertbank tune' sets that again." for each in weakened]
     return Change(version.number, number, version.tasks, added, removed, warnings=warnings)
 
 
