@@ -37,7 +37,9 @@ def peers_python() -> Path:
     if not (installed := environment / ".installed").exists():
         venv.create(environment, with_pip=True)
         (packages,) = environment.glob("lib/python*/site-packages")
-        (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        # This runs that folder's own .pth files too, of which one gives Avalanche its distutils.
+        borrowing = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+        (packages / "borrowed.pth").write_text(borrowing)
         pip = environment / "bin" / "pip"
         subprocess.run([pip, "install", "--quiet", "avalanche-lib==0.6.0"], check=True)
         installed.touch()

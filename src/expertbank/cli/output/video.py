@@ -73,7 +73,11 @@ def figures(result: Adapted) -> None:
         for row in result.rows
     )
     table(["Method", *COLUMNS, "Frames/s", *(["In windows"] * windows)], rows)
-    say("\nIn per cent, but changes (in 1,000 frames) and delay (frames). Brackets: 95% intervals.")
+    say("\nFigures are in per cent, but for changes (in 1,000 frames) and delay (in frames).")
+    if result.rows[0].test.overall["accuracy"].low is None:
+        say("There are no intervals, as the test videos are one patient's, or share patients.")
+    else:
+        say("Brackets hold 95% intervals.")
     say("Edit and F1@50 say how well the runs of one label match the true ones. 100 is perfect.")
     parameters = ", ".join(f"{k} {v:g}" for k, v in result.row(result.chosen).parameters.items())
     say(f"* Chosen on {result.videos['val']} validation videos: {parameters}")
