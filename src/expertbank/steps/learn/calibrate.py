@@ -23,7 +23,7 @@ from expertbank.evaluation.metrics import mean
 from expertbank.held_out.regression import calibrate_under_policy
 from expertbank.percentages import percent
 from expertbank.steps.checkout import policy_of
-from expertbank.steps.learn.cross_validate import CrossValidation
+from expertbank.steps.learn.cross_validate import Folded
 from expertbank.steps.learn.names import require_free_name
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
@@ -36,13 +36,14 @@ class Calibrated(NamedTuple):
 
     parent: Bank | None
     grown: Bank
+    folded: Folded
     trials: Sequence[Trial]
 
     @classmethod
     def load(cls, task: str, parent: Path, work: Workspace, bank: Path) -> Self:
-        grown = load_bank(bank)
-        trials = trials_of(grown, task, CrossValidation(work).folds())
-        return cls(load_bank(parent) if manifest.holds_bank(parent) else None, grown, trials)
+        grown, folded = load_bank(bank), Folded.load(work)
+        champion = load_bank(parent) if manifest.holds_bank(parent) else None
+        return cls(champion, grown, folded, trials_of(grown, task, folded.folds))
 
 
 def calibrate(
@@ -51,7 +52,8 @@ def calibrate(
     """Write the grown bank, and return what `evaluate` would otherwise load and derive again."""
     progress.announce("Calibrating its confidence")
     require_free_name(request, Dataset.open(work.dataset), parent)  # The champion may have moved.
-    folds, trained = CrossValidation(work).folds(), load_bank(new_expert)
+    folded, trained = Folded.load(work), load_bank(new_expert)
+    folds = folded.folds
     expert = calibrate_expert(trained.expert(request.task), folds, trained.trunk.first_deep_feature)
     if expert.backbone:
         progress.announce(
@@ -75,7 +77,7 @@ def calibrate(
     records.write(effect, work.features / ESTIMATE)
     save_bank(grown := grown.with_domain(replace(domain, recalls=effect.recalls)), bank)
     trials = [trial.calibrated_as(domain) for trial in trials]
-    return Calibrated(champion if champion.tasks else None, grown, trials)
+    return Calibrated(champion if champion.tasks else None, grown, folded, trials)
 
 
 def _accuracy_without_backbone(expert: Expert, folds: Sequence[Fold]) -> float:

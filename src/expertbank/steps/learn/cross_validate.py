@@ -1,6 +1,7 @@
 """Trains and loads the stand-ins of a new expert, one for each fold that is held out."""
 
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import pandas as pd
 import torch
@@ -20,6 +21,19 @@ from expertbank.steps.workspace import Workspace
 
 ENOUGH_GROUPS = 300
 """No more folds are held out once each class has this many patients, videos or images in them."""
+
+
+class Folded(NamedTuple):
+    """The folds that were held out, and the dataset's rows for their images and views in order."""
+
+    folds: list[Fold]
+    rows: pd.DataFrame
+
+    @classmethod
+    def load(cls, work: Workspace) -> Self:
+        """Keep only these folds' features, which for a large task are a small part of all."""
+        cross_validation = CrossValidation(work)
+        return cls(cross_validation.folds(), cross_validation.rows())
 
 
 class CrossValidation:

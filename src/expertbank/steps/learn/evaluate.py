@@ -26,7 +26,6 @@ from expertbank.reports import plots
 from expertbank.settings import CONTINUUM_SIZES
 from expertbank.steps.checkout import policy_of
 from expertbank.steps.learn.calibrate import ESTIMATE, Calibrated
-from expertbank.steps.learn.cross_validate import CrossValidation
 from expertbank.steps.learn.measure import Split, measure
 from expertbank.steps.request import LearnRequest
 from expertbank.steps.workspace import Workspace
@@ -64,16 +63,16 @@ def evaluate(
     """
     progress.announce("Evaluating")
     task, policy = request.task, policy_of(request)
-    champion, grown, trials = calibrated or Calibrated.load(task, parent, work, bank)
+    champion, grown, folded, trials = calibrated or Calibrated.load(task, parent, work, bank)
     regression = Regression.measure(policy, champion, grown)
     comparison, metrics = _compare_with_parent(
         champion, grown.domain_of(task), work, trials, regression
     )
     if finished and finished != bank:
-        trials = trials_of(grown := load_bank(finished), task, CrossValidation(work).folds())
+        trials = trials_of(grown := load_bank(finished), task, folded.folds)
 
     # After a backfill's first task, the parent is not the champion.
-    splits, figures = measure(grown, trials, work, None if request.earlier else champion)
+    splits, figures = measure(grown, trials, folded, work, None if request.earlier else champion)
     if (on_old_images := regression.measurement) and finished in (None, bank):
         against = None if request.earlier else on_old_images.against
         figures["regression"] = replace(on_old_images, against=against)

@@ -19,7 +19,7 @@ from expertbank.evaluation.outputs import Outputs
 from expertbank.evaluation.truth import Truth
 from expertbank.held_out.images import answers_of
 from expertbank.steps.learn import embed
-from expertbank.steps.learn.cross_validate import CrossValidation
+from expertbank.steps.learn.cross_validate import Folded
 from expertbank.steps.workspace import Workspace
 
 
@@ -52,14 +52,14 @@ class Split:
 
 
 def measure(
-    bank: Bank, trials: Sequence[Trial], work: Workspace, champion: Bank | None
+    bank: Bank, trials: Sequence[Trial], folded: Folded, work: Workspace, champion: Bank | None
 ) -> tuple[dict[str, Split], dict[str, Measurement]]:
     """Return the splits `val` and any `test`, and their figures.
 
     The last of them is compared with the champion.
     """
     task, data = trials[0].task, Dataset.open(work.dataset)
-    validation, views = _cross_validation(bank, trials, CrossValidation(work))
+    validation, views = _cross_validation(bank, trials, folded)
     splits = {"val": validation}
     if len((test := embed.load_test(work)).targets):
         splits["test"] = Split.of(bank, task, [(bank, test)], data.split("test"))
@@ -77,10 +77,10 @@ def measure(
 
 
 def _cross_validation(
-    bank: Bank, trials: Sequence[Trial], folded: CrossValidation
+    bank: Bank, trials: Sequence[Trial], folded: Folded
 ) -> tuple[Split, Split | None]:
     """Run each fold's stand-in on the fold's images, and on the first view of each that has one."""
-    task, rows, folds = trials[0].task, folded.rows(), folded.folds()
+    task, (folds, rows) = trials[0].task, folded
     unseen = [fold.unseen_by(bank.expert(task)) for fold in folds]
     images = rows[torch.cat(unseen).numpy()]
     validation = Split.of(bank, task, [(trial.bank, trial.sample) for trial in trials], images)
