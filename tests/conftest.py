@@ -155,6 +155,7 @@ def seaweed(tmp_path_factory):
     if not shutil.which("weed"):
         pytest.skip("SeaweedFS (the program 'weed') is not installed")
     with servers.seaweedfs(tmp_path_factory.mktemp("seaweed")) as server:
+        servers.restart_if_spinning(server)
         yield server.url
 
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from random import SystemRandom
 
 import boto3
+import psutil
 from botocore.config import Config
 from dotenv import dotenv_values
 
@@ -93,6 +94,18 @@ def seaweedfs(folder):
         *(f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")),
     ]  # fmt: skip
     return Server(command, f"http://{HOST}:{port}", folder / "log")
+
+
+def restart_if_spinning(server):
+    """A race at its start can leave SeaweedFS using a whole core for good, which slows every test.
+
+    Its filer connects twice under one name, and the master then keeps reading a closed channel.
+    """
+    for _ in range(3):
+        if psutil.Process(server.process.pid).cpu_percent(interval=2) < 25:
+            return
+        server.kill()
+        server.start()
 
 
 def mlflow(folder, s3_endpoint, **overrides):

@@ -111,7 +111,12 @@ class Source:
 
     def _with_table(self, listing: Listing, table: str) -> Listing:
         """Give a folder's files their rows in its own table. A file without a row stays listed."""
-        named = self._tables({table: ""}).items(account := Account(), needs_labels=False)
+        try:
+            named = self._tables({table: ""}).items(account := Account(), needs_labels=False)
+        except DataError as error:
+            raise DataError(
+                f"{error} To label the images without it, pass --table none."
+            ) from error
         start = self._images() if self.layout.images else self.path
         below = os.path.relpath(start, self.path)
         rows = {posixpath.normpath(f"{below}/{each.name}"): each.annotations for each in named}
