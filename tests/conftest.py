@@ -27,9 +27,11 @@ import servers  # noqa: E402
 from commands import Result  # noqa: E402
 
 import expertbank  # noqa: E402
+from expertbank import garbage  # noqa: E402
 from expertbank.cli.main import main  # noqa: E402
 from expertbank.data import synthetic  # noqa: E402
 
+garbage.collect_rarely()  # As the command line does.
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
@@ -61,10 +63,6 @@ def _warm_up(request):
 def _spare_the_collector():
     """The libraries hold millions of objects, which every full collection would walk again."""
     gc.freeze()
-
-
-def pytest_unconfigure():
-    gc.unfreeze()  # Or Triton would report its frozen objects as leaks.
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import sys
 
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -11,7 +12,9 @@ _USUAL = gc.get_threshold()
 def collect_rarely() -> None:
     """Torch and MLflow make very many objects that last, which collections would walk in vain."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(_skip_last_collection)
+    if "triton" not in sys.modules:
+        _hide_triton()
+        atexit.register(gc.freeze)  # The collections at exit would take seconds.
 
 
 def collect_as_usual() -> None:
@@ -19,6 +22,10 @@ def collect_as_usual() -> None:
     gc.set_threshold(*_USUAL)
 
 
-def _skip_last_collection() -> None:
-    if "triton" not in sys.modules:  # It would report its frozen objects as leaks.
-        gc.freeze()
+def _hide_triton() -> None:
+    """Keep torch from importing its compiler, which would report frozen objects as leaks.
+
+    Nothing here is compiled, and torch works without Triton, as it does on Windows and macOS.
+    """
+    sys.modules["triton"] = None  # type: ignore[assignment]
+    logging.getLogger("torch.utils.flop_counter").disabled = True  # It would warn of that.
