@@ -123,3 +123,16 @@ def test_decoders_follow_a_limit_on_cores():
         "LOKY_MAX_CPU_COUNT": "1"
     }  # loky reads this as it does a pod's quota.
     assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"1\n"
+
+
+def test_the_steps_that_read_and_train_do_not_wait_for_mlflow_or_triton():
+    script = """
+import sys
+from expertbank.steps import failure, pod
+from expertbank.steps.learn import embed, ingest, plan, train, validate
+with failure.reported_to(None):
+    import timm
+print([name for name in ("mlflow", "triton") if sys.modules.get(name)])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert (done.stdout.strip(), done.stderr) == (b"[]", b"")

@@ -18,7 +18,7 @@ from expertbank.registry.removal import weights
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.settings import DEFAULT_BANK, DEFAULT_TRUNKS, Settings
-from expertbank.steps.checkout import BANKS_IN_SCRATCH
+from expertbank.steps.room import BANKS_IN_SCRATCH
 
 PATIENCE_SECONDS = 10
 NEW_BANK_BYTES = 120_000_000

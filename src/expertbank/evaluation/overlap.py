@@ -7,7 +7,7 @@ images from the same source miss it by their sampling noise, and those from else
 
 from collections.abc import Mapping
 
-from scipy.stats import chi2
+from scipy.special import chdtr
 from torch import Tensor
 
 from expertbank.bank.experts.expert import Sample
@@ -51,7 +51,8 @@ def overlap_p_value(
             freedoms.append(freedom)
     if not ratios:
         return 1.0
-    return float(chi2.cdf(sum(r * f for r, f in zip(ratios, freedoms, strict=True)), sum(freedoms)))
+    chi_squared = sum(r * f for r, f in zip(ratios, freedoms, strict=True))
+    return float(chdtr(sum(freedoms), chi_squared))
 
 
 def _against_noise(offsets: Tensor, groups: Tensor, trained: int) -> tuple[float, float]:

@@ -2,18 +2,16 @@
 
 import json
 import shutil
-import tempfile
 from pathlib import Path
 
-from expertbank import disks
 from expertbank.registry import policies
 from expertbank.registry.store import Registry
 from expertbank.scratch import scratch
 from expertbank.settings import Policy
 from expertbank.steps.request import Request
+from expertbank.steps.room import require_room
 
 NUMBER = "version"
-BANKS_IN_SCRATCH = 4
 
 
 def checkout(request: Request, parent: Path) -> None:
@@ -29,14 +27,6 @@ def checkout(request: Request, parent: Path) -> None:
             for file in bank.iterdir():
                 shutil.copyfile(file, parent / file.name)
     (parent / NUMBER).write_text(json.dumps(champion.number if champion else None))
-
-
-def require_room(request: Request, bank: Path) -> None:
-    """Refuse a run that could not store a bank as large as this one."""
-    size = sum(file.stat().st_size for file in bank.iterdir())
-    disks.require_room(Path(tempfile.gettempdir()), BANKS_IN_SCRATCH * size, "scratch space")
-    if embedded := Registry(request.bank, request.home).embedded:
-        embedded.require_room(size)
 
 
 def policy_of(request: Request) -> Policy:

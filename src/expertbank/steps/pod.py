@@ -5,8 +5,6 @@ import os
 from expertbank.cluster import IN_POD
 from expertbank.data.sources import locations, s3
 from expertbank.errors import UsageError
-from expertbank.registry import lock
-from expertbank.registry.store import Registry
 from expertbank.steps.request import Request
 
 
@@ -14,8 +12,15 @@ def start(request: Request) -> None:
     """Tell the submitter that the run has started, and refuse one whose work would be lost."""
     if request.start_file:
         locations.write(request.start_file, b"")
-    if not os.environ.get(IN_POD) or request.home:
-        return
+    if os.environ.get(IN_POD) and not request.home:
+        _require_lasting_registry(request)
+
+
+def _require_lasting_registry(request: Request) -> None:
+    # These import MLflow, which reading the images does not need.
+    from expertbank.registry import lock
+    from expertbank.registry.store import Registry
+
     registry = Registry(request.bank)
     if registry.embedded:
         raise UsageError(

@@ -18,10 +18,10 @@ from expertbank.data.dataset import Dataset
 from expertbank.data.examples import Examples
 from expertbank.errors import DataError
 from expertbank.settings import Settings
-from expertbank.steps.checkout import require_room
 from expertbank.steps.learn import names
 from expertbank.steps.learn.choose_trunk import advise_on, new_trunk
 from expertbank.steps.request import LearnRequest
+from expertbank.steps.room import require_room
 from expertbank.steps.workspace import Workspace
 
 PLAN, TRUNK = "plan.json", "trunk"
