@@ -178,3 +178,17 @@ def test_a_gpu_that_cannot_compute_is_passed_over(learning, tasks):
         )
         assert done.returncode == code, done.stderr
     assert "cannot compute" in done.stdout
+
+
+def test_a_folder_comes_back_from_a_server_whole_and_its_empty_files_have_a_size(on_server):
+    for number, name in enumerate(["empty", "top.txt", *(f"a/b c/{n}.py" for n in range(30))]):
+        Path("sent", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("sent", name).write_bytes(b"x" * number)
+    artifacts = on_server.artifacts(on_server.client.create_run(on_server.experiment()))
+    artifacts.upload(Path("sent"), "model")
+    assert artifacts.size("model") == sum(range(32))
+    sent, back = (
+        {file.relative_to(folder): data for file, data in stored_bytes(folder).items()}
+        for folder in (Path("sent"), artifacts.download("model", Path("back")))
+    )
+    assert back == sent

@@ -11,9 +11,12 @@ from typing import Any
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from expertbank.errors import ExpertbankError
+from expertbank.parallel import map_ahead
 
 MODEL, REPORT, OUTLINE, EXPERTS = "model", "report.html", "outline.json", "experts"
 """`experts/TASK` keeps a task's expert when its version's model has been erased."""
+THROUGH_SERVER = ("mlflow-artifacts:", "http:", "https:")
+UPLOADS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,9 @@ class Artifacts:
         return name in self.names(dirname(name))
 
     def size(self, folder: str) -> int:
+        """Return the bytes below a folder. A server gives no size for an empty file."""
         listed = self._list(folder)
-        return sum(self.size(each.path) if each.is_dir else each.file_size for each in listed)
+        return sum(self.size(each.path) if each.is_dir else each.file_size or 0 for each in listed)
 
     def fetch(self, name: str, scratch: Path) -> Path:
         """Return a file or a folder, only to be read. It is copied only if it is not on disk."""
@@ -51,10 +55,21 @@ class Artifacts:
     def upload(self, path: Path, name: str) -> None:
         """Store a folder or a file. A file must have that name already."""
         with self.explain_errors():
-            if path.is_dir():
-                self._repository.log_artifacts(str(path), name)
-            else:
+            if not path.is_dir():
                 self._repository.log_artifact(str(path), dirname(name) or None)
+            elif self.uri.startswith(THROUGH_SERVER):
+                self._upload_side_by_side(path, name)
+            else:
+                self._repository.log_artifacts(str(path), name)
+
+    def _upload_side_by_side(self, folder: Path, name: str) -> None:
+        """A model has hundreds of small files, and MLflow would wait for each one's answer."""
+        send = self._repository.log_artifact
+
+        def upload(file: Path) -> None:
+            send(str(file), Path(name, file.parent.relative_to(folder)).as_posix())
+
+        list(map_ahead(upload, filter(Path.is_file, folder.rglob("*")), workers=UPLOADS_AT_ONCE))
 
     def delete(self, name: str) -> None:
         """Delete a file or a folder, if it is there. MLflow does not notice when S3 refuses."""
