@@ -64,10 +64,8 @@ def test_one_task_twice_at_once_is_one_version(learning):
     assert len(registry.versions()) == 1
 
 
-def test_moves_wait_for_the_lock_and_a_run_builds_on_them(learning, tasks):
+def test_moves_wait_for_the_lock_and_a_run_builds_on_them(home, learning, tasks):
     registry = Registry()
-    for task in ("first", "second"):
-        forks.run(*learning(task, registry))
     third = Fork(*learning("third", registry), stop_at=BEFORE_THE_LOCK).stopped()
     with locked(registry):
         moves = [
@@ -126,10 +124,8 @@ def test_a_run_that_lost_its_lock_does_not_move_the_alias(on_server, learning, t
     assert champion(on_server, tasks) == ["first"]
 
 
-def test_an_alias_moved_in_mlflow_during_a_run_is_not_overwritten(learning):
+def test_an_alias_moved_in_mlflow_during_a_run_is_not_overwritten(home, learning):
     registry = Registry()
-    for task in ("first", "second"):
-        forks.run(*learning(task, registry))
     run = Fork(*learning("third", registry), stop_at=UNDER_THE_LOCK).stopped()
     registry.client.set_registered_model_alias(registry.name, "champion", "1")
     assert "moved from outside" in run.resume().finish().err

@@ -170,5 +170,5 @@ def choose_labels(domain: Domain, evidence: Evidence, routes: Routes) -> Classif
 def _chunks(
     features: Tensor, images: Sequence[Pixels]
 ) -> Iterator[tuple[Tensor, Sequence[Pixels]]]:
-    for rows in torch.arange(len(features)).split(CHUNK):
-        yield features[rows], select(images, rows.tolist())
+    for number, chunk in enumerate(features.split(CHUNK)):
+        yield chunk, select(images, range(number * CHUNK, number * CHUNK + len(chunk)))

@@ -9,7 +9,7 @@ from typing import Self
 from expertbank import spelling
 from expertbank.data.decoding.faults import UnreadableError
 from expertbank.data.decoding.frames import Frame
-from expertbank.data.findings import PASSED_OVER
+from expertbank.data.findings import LEFT_OUT, PASSED_OVER
 from expertbank.errors import UsageError
 
 SPLITS = ("train", "val", "test")
@@ -120,7 +120,7 @@ class Selection:
         taken = {*wanted, *(() if only else map(spelling.key, self.also_read))}
         others = {label for label, key in keys.items() if wanted and key not in taken}
         if left := sum(annotation.label in others for annotation in annotations):
-            account.notes.append(f"Left out, as their classes were not asked for: {left:,}.")
+            account.notes.append(f"{LEFT_OUT}, as their classes were not asked for: {left:,}.")
         return lambda annotation: (
             annotation.label not in others
             and (only in (None, annotation.split) or bool(annotation.fault))
