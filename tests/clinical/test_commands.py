@@ -34,6 +34,7 @@ def table(tmp_path_factory):
     rows = rows.assign(patient=[f"<i>{n}" for n in patients], Age=20 + patients % 40)
     rows["Age"] = rows.Age.astype(str).replace({"59": ">89", "20": "020Y"})
     rows["Site"] = [["North", "north ", "south", ""][n % 4] for n in patients]
+    rows["Sex"] = [["F", "Female", "m", "male", "other"][n % 5] for n in patients]
     for file in rows.path[(rows.Site == "south") & (rows.label == "stripes")]:
         Image.fromarray(synthetic.image("clouds", random)).save(folder / file)
     rows.to_csv(folder / "labels.csv", index=False)
@@ -78,6 +79,8 @@ def test_subgroups_take_any_spelling_and_bands_of_numbers(home, cli, table):
         ("south", None),
         ("south", "stripes"),
     }
+    sexes = expertbank.evaluate(table, by=["sex"]).subgroups
+    assert {each.value: each.images for each in sexes} == {"Female": 96, "male": 96, "other": 48}
     refused = cli("evaluate", table, "--by", "scanner")
     assert refused.code == 2 and "'Site'" in refused.err
 

@@ -18,6 +18,8 @@ MOST_NUMBERS, BANDS = 10, 4
 NUMBER = r"^[<>≤≥]?=?\s*(-?\d+\.?\d*(?:e[-+]?\d\d?)?)\s*(?:\+|y|years)?$"
 """Anonymisers write ages such as >89 and 90+, and DICOM writes 045Y."""
 CODE = re.compile(r"(id|code|no|nr|number)$")
+SEX = re.compile(r"(patient)?(sex|gender)")
+SEXES = {"f": "female", "m": "male"}
 
 PUBLISHABLE = re.compile(
     r"(site|hospital|centre|center|institution|scanner|device|manufacturer|vendor|modality"
@@ -67,10 +69,19 @@ def _subgroups(column: str, cells: pd.Series[str]) -> pd.Series[str]:
     texts = given.map(spelling.key).astype(str).str.replace(",", ".")
     numbers = pd.to_numeric(texts.str.extract(NUMBER, expand=False)).dropna()
     is_quantity = numbers.nunique() > MOST_NUMBERS and len(numbers) > len(given) / 2
+    if SEX.fullmatch(plain(column)):
+        given = _spelled_out(given)
     given = given.map(spelling.commonest(given.tolist()))
     if is_quantity and not CODE.search(plain(column)) and not _names_places(column):
         given.update(_bands(numbers))
     return given.reindex(cells.index, fill_value=MISSING)
+
+
+def _spelled_out(sexes: pd.Series[str]) -> pd.Series[str]:
+    """Join F to female and M to male, where a table has both forms."""
+    written = {spelling.key(cell): cell for cell in sorted(set(sexes))}
+    words = {letter: written[word] for letter, word in SEXES.items() if word in written}
+    return sexes.map(lambda cell: words.get(spelling.key(cell), cell))
 
 
 def _bands(numbers: pd.Series[float]) -> pd.Series[str]:
