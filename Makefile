@@ -20,11 +20,11 @@ demo: $(INSTALLED)
 	$(BIN)/expertbank demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
-# The slow tests: real scans, real processes and servers, DVC, and a stand-in for Kubeflow.
+# The slow tests: runs of many steps, real scans, real processes and servers, DVC, and a stand-in for Kubeflow.
 test-service: $(INSTALLED)
-	$(BIN)/pytest tests/service --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
 
 test-infra: $(INSTALLED)
 	tests/infra/prepare.sh
@@ -40,7 +40,7 @@ test-lowest:
 	uv venv --quiet --clear --python $(PYTHON_VERSION) build/lowest
 	uv pip compile --quiet --python build/lowest --resolution lowest-direct pyproject.toml > build/lowest/pins.txt
 	uv pip install --quiet --python build/lowest --compile-bytecode --constraint build/lowest/pins.txt --editable '.[dev]'
-	build/lowest/bin/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+	build/lowest/bin/pytest --ignore tests/service --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 # Static tools cannot follow the editable install, so links show them the package as it ships.
 lint: $(INSTALLED)

@@ -18,6 +18,7 @@ def champion(home):
     return load_model("champion", "expertbank", Path(home), Path()).bank
 
 
+@pytest.mark.slow
 def test_the_expert_learns_from_training_and_validation_but_never_from_the_test_split(tiny):
     for seed, (split, count) in enumerate({"train": 30, "val": 10, "test": 10}.items()):
         synthetic.write_task(Path("task", split), ["mesh", "rings"], count, seed)

@@ -80,6 +80,7 @@ def test_a_new_source_is_scored_whole_without_a_warning(home, tasks):
     assert expertbank.evaluate(tasks["third"]).unlearned_classes == ["mesh", "rings"]
 
 
+@pytest.mark.slow
 def test_videos_are_recognised_at_the_rate_at_which_their_task_sampled_them(tasks, tiny):
     videos, settings = (
         synthetic.write_videos(Path("videos"), ("dots", "clouds"), 7),

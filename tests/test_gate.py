@@ -125,6 +125,7 @@ def test_a_regression_set_of_training_images_is_pointed_out(home, tasks, tiny):
     assert "training images of second" in warning
 
 
+@pytest.mark.slow
 def test_the_regression_set_catches_what_an_old_task_loses(home, tasks, tiny):
     kept = renamed(Path("policies/kept"), 30, seed=3, checks="checks", spokes="spokes", dots="dots")
     Path("policies/policy.yaml").write_text("regression_set: kept\nmin_separation: -1000\n")

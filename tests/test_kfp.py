@@ -85,6 +85,7 @@ def test_the_compiled_pipelines_are_current(tmp_path):
     assert compiled == committed, "Run 'make pipelines'."
 
 
+@pytest.mark.slow
 def test_a_backfill_of_many_tasks_fits_in_one_argument_and_cannot_be_changed_on_its_way():
     names = tuple(f"site-{number}" for number in range(200))
     requests = [

@@ -60,6 +60,7 @@ def test_an_old_expert_is_byte_identical_after_a_new_task(home):
     ).read_bytes()
 
 
+@pytest.mark.slow
 def test_learning_goes_on_after_old_data_is_deleted_and_one_seed_gives_one_result(
     tasks, tiny, learned_home
 ):
@@ -75,6 +76,7 @@ def test_learning_goes_on_after_old_data_is_deleted_and_one_seed_gives_one_resul
     assert sum(right) > 0.8 * len(right)
 
 
+@pytest.mark.slow
 def test_the_same_task_is_skipped_and_a_changed_one_replaces_its_expert(home, tasks, tiny):
     again = expertbank.learn(tasks["first"], "first", settings=tiny)
     assert (again.verdict, again.version) == ("skipped", 2)
@@ -135,6 +137,7 @@ def test_no_file_name_or_patient_id_reaches_the_store(tmp_path, tasks, tiny):
     assert [case["row"] for case in left_out["cases"]] == [2, 162]
 
 
+@pytest.mark.slow
 def test_a_copied_version_predicts_with_no_registry_and_no_model_hub(home, tmp_path, tasks):
     expected = expertbank.predict(tasks["new"])
     shutil.copytree(bank_folder(2).parent, "copy")

@@ -57,6 +57,7 @@ def test_a_refused_version_needs_force_and_a_reason(home, cli, tasks, tiny):
     assert [(move.action, move.reason) for move in version.moves] == [("forced", "a drill")]
 
 
+@pytest.mark.slow
 def test_a_challenger_that_waited_joins_the_champion_that_moved(home, tasks, tiny):
     expertbank.learn(tasks["third"], "third", settings=tiny, policy=MANUAL)
     expertbank.learn(renamed(Path("site"), dots="dots", clouds="clouds"), "site", settings=tiny)
@@ -69,12 +70,14 @@ def test_a_challenger_that_waited_joins_the_champion_that_moved(home, tasks, tin
     assert expertbank.evaluate(tasks["third"]).of().accuracy > 0.7
 
 
+@pytest.mark.slow
 def test_a_challenger_does_not_bring_back_what_was_rolled_back(home, tasks, tiny):
     expertbank.learn(tasks["third"], "third", settings=tiny, policy=MANUAL)
     expertbank.rollback()
     assert expertbank.promote(3).tasks == ["first", "third"]
 
 
+@pytest.mark.slow
 def test_a_challenger_is_held_against_the_champion_that_it_joins(home, cli, tasks, tiny):
     expertbank.learn(
         renamed(Path("other"), mesh="grid", rings="rings"), "other", settings=tiny, policy=MANUAL
@@ -100,6 +103,7 @@ def test_a_damaged_version_is_not_promoted(home):
     assert expertbank.retire("second").version == 3
 
 
+@pytest.mark.slow
 def test_after_retiring_a_task_the_bank_routes_as_one_that_never_saw_it(home, cli, tasks, tiny):
     shutil.copytree(home, "never")
     expertbank.rollback(home="never")
@@ -125,6 +129,7 @@ def test_after_retiring_a_task_the_bank_routes_as_one_that_never_saw_it(home, cl
     assert [cli("retire", task).code for task in ("first", "fog")] == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_backfill_is_one_version_with_the_bank_that_single_runs_make(cli, tiny, tmp_path):
     sources, settings = of_two_sides(tmp_path, tiny)
     Path("policy.yaml").write_text("{min_skill: -1, min_separation: -100}")

@@ -38,6 +38,7 @@ def test_other_names_are_refused(name):
         require_name("task", name)
 
 
+@pytest.mark.slow
 def test_a_task_keeps_its_name_and_takes_the_spelling_of_the_domain_that_it_joins(home, tiny, cli):
     source, name = renamed(Path("more"), stripes="STRIPES", dots="dots", clouds="Clouds"), "फेफड़े é"
     outcome = expertbank.learn(

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from tasks import renamed, shuffled
 
 import expertbank
@@ -62,6 +63,7 @@ def test_a_refusal_is_explained_and_names_no_file_or_patient(home, tasks, tiny):
         assert not re.search("JaneRoe|MRN", file.read_text())
 
 
+@pytest.mark.slow
 def test_moves_and_video_keep_what_still_holds(home, tasks, tiny):
     waiting = expertbank.learn(
         tasks["third"], "third", settings=tiny, policy=Policy(manual_approval=True)

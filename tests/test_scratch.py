@@ -10,6 +10,7 @@ from expertbank.errors import DataError
 from expertbank.scratch import scratch
 
 
+@pytest.mark.slow
 def test_after_success_and_refusal(scratch_root, tasks, tiny):
     expertbank.learn(tasks["third"], "t", settings=tiny)
     with pytest.raises(DataError):

@@ -215,6 +215,7 @@ def test_predict_writes_over_nothing_else(cli, exam, option, file):
     assert Path("labels.csv").read_text() == "path,label\n"
 
 
+@pytest.mark.slow
 def test_the_choice_survives_later_tasks_and_goes_with_its_expert(smoothed, tasks, tiny):
     chosen = choice().parameters
     expertbank.learn(tasks["third"], "third", settings=tiny)
@@ -257,6 +258,7 @@ def test_still_images_alone_are_refused(home, tasks):
         expertbank.adaptify(tasks["first"], "first")
 
 
+@pytest.mark.slow
 def test_videos_that_overlap_with_training_are_refused(videos, tiny):
     source = renamed(Path("source"), 50, **{name: name for name in PATTERNS})
     truth = pd.read_csv(videos / "labels.csv")

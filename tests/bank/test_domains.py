@@ -120,6 +120,7 @@ def test_a_large_batch_of_one_class_does_not_tilt_the_others():
     assert accuracy(grown, "b", gap=2.5) == approx(accuracy(grown, "a", gap=2.5), abs=0.06)
 
 
+@pytest.mark.slow
 def test_the_order_of_arrival_changes_nothing():
     experts = [changed(expert(c, gap=2.5), named_domain="d") for c in ("ab", "bc", "de")]
     features = sample("abcde", 10, seed=1, gap=2.5).features

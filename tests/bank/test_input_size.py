@@ -25,6 +25,7 @@ def test_images_like_those_of_a_task_with_an_unusual_size_get_that_size():
     assert [input_size.choose(side, [[InputSize(32, 128)]]).size for side in (30, 64)] == [128, 224]
 
 
+@pytest.mark.slow
 def test_thumbnails_and_scans_are_each_seen_at_their_own_size(tmp_path, tiny):
     random = np.random.default_rng(0)
     sides = {"small": 12, "large": 64}

@@ -31,6 +31,7 @@ def test_ideal_experts_are_always_right_and_fine_tuning_forgets():
     )
 
 
+@pytest.mark.slow
 def test_the_test_split_has_no_say_in_the_region():
     honest, misled = (
         experiments.trial(outputs(), outputs(confused), 0) for confused in (False, True)

@@ -106,6 +106,7 @@ def test_a_comparison_leaves_out_what_either_version_learned(home, tasks):
     assert expertbank.evaluate("both", model=1, against=2).images == 5 * 12
 
 
+@pytest.mark.slow
 def test_thresholds_flag_and_refer_through_every_interface(home, cli, table):
     tuned = cli("tune", table, *TUNE, "--json").json
     flag, referral = tuned["thresholds"]
@@ -146,6 +147,7 @@ def test_thresholds_flag_and_refer_through_every_interface(home, cli, table):
     assert len(expertbank.retire("second").warnings) == 2
 
 
+@pytest.mark.slow
 def test_a_task_that_changes_a_tuned_domain_waits_and_can_be_tuned_first(home, cli, table, tiny):
     cli("tune", table, *TUNE)
     waiting = expertbank.learn(
@@ -167,6 +169,7 @@ def test_a_task_that_changes_a_tuned_domain_waits_and_can_be_tuned_first(home, c
     assert "Both versions: june, test split" in card and "no longer holds: referral" in card
 
 
+@pytest.mark.slow
 def test_a_promotion_that_would_end_a_threshold_waits(home, cli, table, tasks, tiny):
     expertbank.learn(tasks["third"], "third", settings=tiny, policy=Policy(manual_approval=True))
     expertbank.promote(expertbank.tune(table, sensitivity={"dots": 0.8}).version)

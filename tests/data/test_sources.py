@@ -203,6 +203,7 @@ def test_video_intervals_in_frames_or_seconds():
         assert rows.split.nunique() == 1
 
 
+@pytest.mark.slow
 def test_videos_in_class_folders_are_learned_and_split_whole(tiny):
     for pattern in ("dots", "clouds"):
         Path("task", pattern).mkdir(parents=True)
@@ -308,6 +309,7 @@ def test_s3_prefixes_tables_and_archives(bucket, task, digest, learned_home):
     ]
 
 
+@pytest.mark.slow
 def test_s3_listings_are_paged(bucket):
     uri = bucket.upload(synthetic.write_task(Path("large"), ["dots"], 1001), "large")
     assert len(locations.list_stamps(uri)) == 1001

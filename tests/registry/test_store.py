@@ -120,6 +120,7 @@ def test_the_doctor_changes_nothing_and_names_what_is_missing(cli, tiny):
     )
 
 
+@pytest.mark.slow
 def test_predicting_from_the_embedded_store_does_not_import_mlflow(home, tasks):
     script = (
         "import sys, expertbank\n"

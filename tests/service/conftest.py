@@ -7,6 +7,11 @@ import servers
 from expertbank.registry.store import Registry
 
 
+def pytest_itemcollected(item):
+    """Every test of this folder is slow."""
+    item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch, scratch_root):
     monkeypatch.setenv("EXPERTBANK_LOCK_SECONDS", "3")
@@ -33,7 +38,7 @@ def on_server(tracking_server, seaweed, monkeypatch):
     return Registry(f"bank-{uuid.uuid4().hex[:8]}")
 
 
-@pytest.fixture(params=["embedded", "server"])
+@pytest.fixture(params=["embedded", pytest.param("server", marks=pytest.mark.long)])
 def registry(request):
     return request.getfixturevalue("on_server") if request.param == "server" else Registry()
 

@@ -51,6 +51,7 @@ def clone():
     return Path("clone")
 
 
+@pytest.mark.long
 def test_a_bank_is_built_grown_frozen_and_shared(
     clone, real_data, bucket, seaweed, home, monkeypatch
 ):

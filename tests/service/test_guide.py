@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import servers
 from forks import until
 from PIL import Image
@@ -81,6 +82,7 @@ def run_guide():
             process.wait()
 
 
+@pytest.mark.long
 def test_the_guides_commands_print_what_it_shows(real_data):
     write_scans(real_data)
     ran = list(run_guide())

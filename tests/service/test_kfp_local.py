@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import commands
+import pytest
 
 import expertbank
 from expertbank.data import synthetic
@@ -26,6 +27,7 @@ def test_refused_data_is_named_to_the_user_and_not_in_the_steps_logs(tasks, scra
     assert not list(scratch_root.glob("expertbank-*"))
 
 
+@pytest.mark.long
 def test_kfp_fans_out_over_auxiliary_models_on_a_task_of_videos(tiny, scratch_root):
     source = synthetic.write_videos(Path("source"), ("stripes", "dots", "clouds"), 7)
     settings = tiny.with_name("video.yaml")

@@ -182,6 +182,7 @@ def test_a_host_that_never_answers_is_an_outage(on_server, cli, options, monkeyp
     assert (result.code, f"Cannot reach Kubeflow at {host}" in result.err) == (1, True)
 
 
+@pytest.mark.long
 def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tiny, tmp_path, monkeypatch):
     sources, settings = of_two_sides(tmp_path, tiny)
     Path("sharded.yaml").write_text(settings.read_text() + "data: {images_per_shard: 100}\n")
@@ -200,6 +201,7 @@ def test_a_backfill_trains_side_by_side_in_shards_and_registers_once(tiny, tmp_p
     assert expertbank.predict(images) == expertbank.predict(images, home="in-process")
 
 
+@pytest.mark.long
 def test_kfp_gives_the_default_runners_bank_and_its_cache_follows_content(
     tasks, tiny, tmp_path, capsys
 ):

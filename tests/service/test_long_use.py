@@ -67,6 +67,7 @@ def test_a_file_that_may_not_be_read_is_not_called_damaged(home, tasks, closed):
     assert (result.code, "no permission" in result.err) == (1, True), result.err
 
 
+@pytest.mark.long
 def test_erasing_and_pruning_reach_a_servers_files(on_server, seaweed, learning, tasks):
     for task in ("first", "second"):
         forks.run(*learning(task, on_server))

@@ -169,6 +169,7 @@ def test_a_disk_that_takes_no_more(learning, tasks, largest_file):
     assert forks.run(*learning("second", registry)).code == 0
 
 
+@pytest.mark.long
 def test_mlflow_or_s3_goes_away_mid_run(learning, tasks, tmp_path, monkeypatch):
     for name in ("s3", "mlflow"):
         Path(name).mkdir()

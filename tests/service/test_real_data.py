@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 from tasks import stored_bytes, third_of_oct
 
@@ -51,6 +52,7 @@ def test_oct(real_data, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_part_of_pathmnist(real_data):
     with np.load(real_data / "pathmnist.npz") as whole:
         steps = {"train": 25, "val": 16, "test": 16}
