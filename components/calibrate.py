@@ -15,10 +15,11 @@ def calibrate(
     from pathlib import Path
 
     from expertbank.steps import failure
-    from expertbank.steps.learn import calibrate
     from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(LearnRequest, request) as asked:
+        from expertbank.steps.learn import calibrate
+
         work = Workspace.of(workspace, asked.task)
         calibrate.calibrate(asked, Path(parent.path), work, Path(new_expert.path), Path(bank.path))

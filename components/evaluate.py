@@ -15,10 +15,11 @@ def evaluate(
     from pathlib import Path
 
     from expertbank.steps import failure
-    from expertbank.steps.learn import evaluate
     from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(LearnRequest, request) as asked:
+        from expertbank.steps.learn import evaluate
+
         work = Workspace.of(workspace, asked.task)
         evaluate.evaluate(asked, Path(parent.path), work, Path(bank.path), Path(evaluation.path))

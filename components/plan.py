@@ -15,11 +15,12 @@ def plan(
     from pathlib import Path
 
     from expertbank.steps import failure
-    from expertbank.steps.learn import embed, plan
     from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(LearnRequest, request) as asked:
+        from expertbank.steps.learn import embed, plan
+
         work = Workspace.of(workspace, asked.task)
         planned = plan.plan(asked, Path(parent.path), work)
         Path(folder).write_text(str(work.folder))

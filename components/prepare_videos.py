@@ -10,9 +10,10 @@ def prepare_videos(request: str, workspace: str, parent: Input[Model]) -> list[s
 
     from expertbank.steps import failure, pod
     from expertbank.steps.request import VideoRequest
-    from expertbank.steps.video.prepare_videos import prepare_videos
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(VideoRequest, request) as asked:
+        from expertbank.steps.video.prepare_videos import prepare_videos
+
         pod.start(asked)
         return prepare_videos(asked, Path(parent.path), Workspace.of(workspace, asked.task))

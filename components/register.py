@@ -19,11 +19,12 @@ def register(
     from pathlib import Path
 
     from expertbank.steps import checkout, failure, links
-    from expertbank.steps.learn import register
     from expertbank.steps.request import LearnRequest
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(LearnRequest, request) as asked:
+        from expertbank.steps.learn import register
+
         work = Workspace.of(workspace, asked.task)
         task = register.TrainedTask(asked, work, Path(findings.path), Path(new_expert.path))
         number = checkout.version_of(Path(parent.path))

@@ -12,11 +12,12 @@ def register_smoother(
 
     from expertbank.steps import failure, links
     from expertbank.steps.request import VideoRequest
-    from expertbank.steps.video.choose_smoother import choose_smoother
-    from expertbank.steps.video.register_smoother import register_smoother
     from expertbank.steps.workspace import Workspace
 
     with failure.reported(VideoRequest, request) as asked:
+        from expertbank.steps.video.choose_smoother import choose_smoother
+        from expertbank.steps.video.register_smoother import register_smoother
+
         work, tags = Workspace.of(workspace, asked.task), links.tags(asked, run_id)
         version = register_smoother(asked, work, *choose_smoother(asked, work), tags)
         links.write(asked, version, Path(mlflow_run.path))

@@ -284,11 +284,11 @@ deploymentSpec:
           \ -> list[str]:\n    \"\"\"Checks the held-out videos, and runs the main\
           \ model on them. Returns the smoothers to try.\"\"\"\n    from pathlib import\
           \ Path\n\n    from expertbank.steps import failure, pod\n    from expertbank.steps.request\
-          \ import VideoRequest\n    from expertbank.steps.video.prepare_videos import\
-          \ prepare_videos\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(VideoRequest, request) as asked:\n        pod.start(asked)\n\
-          \        return prepare_videos(asked, Path(parent.path), Workspace.of(workspace,\
-          \ asked.task))\n\n"
+          \ import VideoRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(VideoRequest, request) as asked:\n        from\
+          \ expertbank.steps.video.prepare_videos import prepare_videos\n\n      \
+          \  pod.start(asked)\n        return prepare_videos(asked, Path(parent.path),\
+          \ Workspace.of(workspace, asked.task))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -328,11 +328,11 @@ deploymentSpec:
           \ the smoothers, logs their figures, and registers the winner with its expert.\"\
           \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure,\
           \ links\n    from expertbank.steps.request import VideoRequest\n    from\
-          \ expertbank.steps.video.choose_smoother import choose_smoother\n    from\
-          \ expertbank.steps.video.register_smoother import register_smoother\n  \
-          \  from expertbank.steps.workspace import Workspace\n\n    with failure.reported(VideoRequest,\
-          \ request) as asked:\n        work, tags = Workspace.of(workspace, asked.task),\
-          \ links.tags(asked, run_id)\n        version = register_smoother(asked,\
+          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported(VideoRequest,\
+          \ request) as asked:\n        from expertbank.steps.video.choose_smoother\
+          \ import choose_smoother\n        from expertbank.steps.video.register_smoother\
+          \ import register_smoother\n\n        work, tags = Workspace.of(workspace,\
+          \ asked.task), links.tags(asked, run_id)\n        version = register_smoother(asked,\
           \ work, *choose_smoother(asked, work), tags)\n        links.write(asked,\
           \ version, Path(mlflow_run.path))\n\n"
         env:
@@ -372,10 +372,11 @@ deploymentSpec:
           \ *\n\ndef try_smoother(request: str, workspace: str, name: str) -> None:\n\
           \    \"\"\"Tunes and tests one smoother on the videos, after training any\
           \ auxiliary model for it.\"\"\"\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.request import VideoRequest\n    from expertbank.steps.video.try_smoother\
-          \ import try_smoother\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(VideoRequest, request) as asked:\n        try_smoother(asked,\
-          \ Workspace.of(workspace, asked.task), name)\n\n"
+          \    from expertbank.steps.request import VideoRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(VideoRequest, request) as\
+          \ asked:\n        from expertbank.steps.video.try_smoother import try_smoother\n\
+          \n        try_smoother(asked, Workspace.of(workspace, asked.task), name)\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

@@ -554,9 +554,9 @@ deploymentSpec:
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
           \ \"\"\"Computes the features of the test split, or of one shard of the\
           \ other images and views.\"\"\"\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.learn import embed\n    from expertbank.steps.request\
-          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(LearnRequest, request) as asked:\n        embed.embed(Workspace.of(workspace,\
+          \    from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        from expertbank.steps.learn import embed\n\n        embed.embed(Workspace.of(workspace,\
           \ asked.task), part)\n\n"
         env:
         - name: OMP_NUM_THREADS
@@ -680,10 +680,10 @@ deploymentSpec:
           \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
           \"Decides the trunk and the input size. Returns the parts whose features\
           \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import failure\n    from expertbank.steps.learn import embed, plan\n \
-          \   from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
-          \ asked:\n        work = Workspace.of(workspace, asked.task)\n        planned\
+          \ import failure\n    from expertbank.steps.request import LearnRequest\n\
+          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(LearnRequest,\
+          \ request) as asked:\n        from expertbank.steps.learn import embed,\
+          \ plan\n\n        work = Workspace.of(workspace, asked.task)\n        planned\
           \ = plan.plan(asked, Path(parent.path), work)\n        Path(folder).write_text(str(work.folder))\n\
           \        Path(cache_key).write_text(planned.cache_key)\n        return embed.parts(planned)\n\
           \n"
@@ -725,12 +725,12 @@ deploymentSpec:
           \ str, mlflow_run: Output[Markdown]\n) -> None:\n    \"\"\"Adds every gathered\
           \ expert to the champion, and registers one version.\"\"\"\n    from pathlib\
           \ import Path\n\n    from expertbank.steps import failure, links\n    from\
-          \ expertbank.steps.learn import register\n    from expertbank.steps.request\
-          \ import LearnRequest\n\n    with failure.reported(LearnRequest, requests[0])\
-          \ as first:\n        tasks = register.find_trained(map(LearnRequest.from_json,\
-          \ requests), workspace)\n        version = register.register(tasks, None,\
-          \ links.tags(first, run_id)) if tasks else None\n        links.write(first,\
-          \ version, Path(mlflow_run.path))\n\n"
+          \ expertbank.steps.request import LearnRequest\n\n    with failure.reported(LearnRequest,\
+          \ requests[0]) as first:\n        from expertbank.steps.learn import register\n\
+          \n        tasks = register.find_trained(map(LearnRequest.from_json, requests),\
+          \ workspace)\n        version = register.register(tasks, None, links.tags(first,\
+          \ run_id)) if tasks else None\n        links.write(first, version, Path(mlflow_run.path))\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -768,11 +768,12 @@ deploymentSpec:
           \ *\n\ndef train(folder: str, cache_key: str, new_expert: Output[Model])\
           \ -> None:\n    \"\"\"Trains the task's DisMax expert and its stand-ins.\
           \ Only KFP's cache reads `cache_key`.\"\"\"\n    from pathlib import Path\n\
-          \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
-          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported_to(None):\n\
-          \        planned = Plan.read(work := Workspace(folder))\n    with failure.reported_to(planned.error_file):\n\
-          \        train.train(work, Path(new_expert.path))\n\n"
+          \n    from expertbank.steps import failure\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported_to(None):\n        from\
+          \ expertbank.steps.learn import train\n        from expertbank.steps.learn.plan\
+          \ import Plan\n\n        planned = Plan.read(work := Workspace(folder))\n\
+          \    with failure.reported_to(planned.error_file):\n        train.train(work,\
+          \ Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

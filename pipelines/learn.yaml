@@ -510,12 +510,12 @@ deploymentSpec:
           \ Input[Model],\n    new_expert: Input[Model],\n    bank: Output[Model],\n\
           ) -> None:\n    \"\"\"Adds the expert to the bank, and calibrates the noise\
           \ region, the density and their blend.\"\"\"\n    from pathlib import Path\n\
-          \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
-          \ import calibrate\n    from expertbank.steps.request import LearnRequest\n\
-          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(LearnRequest,\
-          \ request) as asked:\n        work = Workspace.of(workspace, asked.task)\n\
-          \        calibrate.calibrate(asked, Path(parent.path), work, Path(new_expert.path),\
-          \ Path(bank.path))\n\n"
+          \n    from expertbank.steps import failure\n    from expertbank.steps.request\
+          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
+          \n    with failure.reported(LearnRequest, request) as asked:\n        from\
+          \ expertbank.steps.learn import calibrate\n\n        work = Workspace.of(workspace,\
+          \ asked.task)\n        calibrate.calibrate(asked, Path(parent.path), work,\
+          \ Path(new_expert.path), Path(bank.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'
@@ -630,9 +630,9 @@ deploymentSpec:
           \ *\n\ndef embed(request: str, workspace: str, part: str) -> None:\n   \
           \ \"\"\"Computes the features of the test split, or of one shard of the\
           \ other images and views.\"\"\"\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.learn import embed\n    from expertbank.steps.request\
-          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(LearnRequest, request) as asked:\n        embed.embed(Workspace.of(workspace,\
+          \    from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        from expertbank.steps.learn import embed\n\n        embed.embed(Workspace.of(workspace,\
           \ asked.task), part)\n\n"
         env:
         - name: OMP_NUM_THREADS
@@ -672,10 +672,10 @@ deploymentSpec:
           \ Input[Model],\n    bank: Input[Model],\n    evaluation: Output[Artifact],\n\
           ) -> None:\n    \"\"\"Measures the new bank, and draws the run's plots.\"\
           \"\"\n    from pathlib import Path\n\n    from expertbank.steps import failure\n\
-          \    from expertbank.steps.learn import evaluate\n    from expertbank.steps.request\
-          \ import LearnRequest\n    from expertbank.steps.workspace import Workspace\n\
-          \n    with failure.reported(LearnRequest, request) as asked:\n        work\
-          \ = Workspace.of(workspace, asked.task)\n        evaluate.evaluate(asked,\
+          \    from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
+          \ asked:\n        from expertbank.steps.learn import evaluate\n\n      \
+          \  work = Workspace.of(workspace, asked.task)\n        evaluate.evaluate(asked,\
           \ Path(parent.path), work, Path(bank.path), Path(evaluation.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
@@ -757,10 +757,10 @@ deploymentSpec:
           \ OutputPath(str),  # type: ignore[valid-type]\n) -> list[str]:\n    \"\"\
           \"Decides the trunk and the input size. Returns the parts whose features\
           \ to compute.\"\"\"\n    from pathlib import Path\n\n    from expertbank.steps\
-          \ import failure\n    from expertbank.steps.learn import embed, plan\n \
-          \   from expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
-          \ asked:\n        work = Workspace.of(workspace, asked.task)\n        planned\
+          \ import failure\n    from expertbank.steps.request import LearnRequest\n\
+          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(LearnRequest,\
+          \ request) as asked:\n        from expertbank.steps.learn import embed,\
+          \ plan\n\n        work = Workspace.of(workspace, asked.task)\n        planned\
           \ = plan.plan(asked, Path(parent.path), work)\n        Path(folder).write_text(str(work.folder))\n\
           \        Path(cache_key).write_text(planned.cache_key)\n        return embed.parts(planned)\n\
           \n"
@@ -804,13 +804,12 @@ deploymentSpec:
           \    mlflow_run: Output[Markdown],\n) -> None:\n    \"\"\"Logs the run,\
           \ registers the new version, and lets the gate decide on it.\"\"\"\n   \
           \ from pathlib import Path\n\n    from expertbank.steps import checkout,\
-          \ failure, links\n    from expertbank.steps.learn import register\n    from\
-          \ expertbank.steps.request import LearnRequest\n    from expertbank.steps.workspace\
-          \ import Workspace\n\n    with failure.reported(LearnRequest, request) as\
-          \ asked:\n        work = Workspace.of(workspace, asked.task)\n        task\
-          \ = register.TrainedTask(asked, work, Path(findings.path), Path(new_expert.path))\n\
-          \        number = checkout.version_of(Path(parent.path))\n        candidate\
-          \ = register.Candidate(number, Path(bank.path), [Path(evaluation.path)])\n\
+          \ failure, links\n    from expertbank.steps.request import LearnRequest\n\
+          \    from expertbank.steps.workspace import Workspace\n\n    with failure.reported(LearnRequest,\
+          \ request) as asked:\n        from expertbank.steps.learn import register\n\
+          \n        work = Workspace.of(workspace, asked.task)\n        task = register.TrainedTask(asked,\
+          \ work, Path(findings.path), Path(new_expert.path))\n        number = checkout.version_of(Path(parent.path))\n\
+          \        candidate = register.Candidate(number, Path(bank.path), [Path(evaluation.path)])\n\
           \        version = register.register([task], candidate, links.tags(asked,\
           \ run_id))\n        links.write(asked, version, Path(mlflow_run.path))\n\
           \n"
@@ -851,11 +850,12 @@ deploymentSpec:
           \ *\n\ndef train(folder: str, cache_key: str, new_expert: Output[Model])\
           \ -> None:\n    \"\"\"Trains the task's DisMax expert and its stand-ins.\
           \ Only KFP's cache reads `cache_key`.\"\"\"\n    from pathlib import Path\n\
-          \n    from expertbank.steps import failure\n    from expertbank.steps.learn\
-          \ import train\n    from expertbank.steps.learn.plan import Plan\n    from\
-          \ expertbank.steps.workspace import Workspace\n\n    with failure.reported_to(None):\n\
-          \        planned = Plan.read(work := Workspace(folder))\n    with failure.reported_to(planned.error_file):\n\
-          \        train.train(work, Path(new_expert.path))\n\n"
+          \n    from expertbank.steps import failure\n    from expertbank.steps.workspace\
+          \ import Workspace\n\n    with failure.reported_to(None):\n        from\
+          \ expertbank.steps.learn import train\n        from expertbank.steps.learn.plan\
+          \ import Plan\n\n        planned = Plan.read(work := Workspace(folder))\n\
+          \    with failure.reported_to(planned.error_file):\n        train.train(work,\
+          \ Path(new_expert.path))\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '2'

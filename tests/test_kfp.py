@@ -126,14 +126,29 @@ def test_decoders_follow_a_limit_on_cores():
     assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"1\n"
 
 
+def printed_by(script):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stderr == b""
+    return done.stdout.decode().strip()
+
+
 def test_the_steps_that_read_and_train_do_not_wait_for_mlflow_or_triton():
     script = """
 import sys
 from expertbank.steps import failure, pod
-from expertbank.steps.learn import embed, ingest, plan, train, validate
 with failure.reported_to(None):
+    from expertbank.steps.learn import embed, ingest, plan, train, validate
     import timm
 print([name for name in ("mlflow", "triton") if sys.modules.get(name)])
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert (done.stdout.strip(), done.stderr) == (b"[]", b"")
+    assert printed_by(script) == "[]"
+
+
+def test_triton_is_not_hidden_from_a_torch_that_has_already_found_it():
+    script = """
+import sys, torch
+from expertbank import garbage
+garbage.collect_rarely()
+print(sys.modules.get("triton", "not imported") is None)
+"""
+    assert printed_by(script) == "False"

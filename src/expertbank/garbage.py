@@ -12,7 +12,7 @@ _USUAL = gc.get_threshold()
 def collect_rarely() -> None:
     """Torch and MLflow make very many objects that last, which collections would walk in vain."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    if "triton" not in sys.modules:
+    if "torch" not in sys.modules:  # Or it would have found Triton, and rely on it on a GPU.
         _hide_triton()
         atexit.register(gc.freeze)  # The collections at exit would take seconds.
 
