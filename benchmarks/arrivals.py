@@ -47,7 +47,11 @@ class GrowingBank:
             for row, scan in enumerate(s for s in scans if sizes[s.label] >= FEWEST_IMAGES):
                 copy = Path(shutil.copyfile(scan.path, source / f"{row}{scan.path.suffix}"))
                 writer.writerow([copy.name, scan.label, scan.patient, scan.split])
-        options = {"settings": self.settings, "home": self.home, "report": self.folder / "report.html"}
+        options = {
+            "settings": self.settings,
+            "home": self.home,
+            "report": self.folder / "report.html",
+        }
         try:
             return expertbank.learn(source, task, domain=domain, **options)
         finally:

@@ -106,7 +106,11 @@ def second_site(folder: Path, seed: int) -> None:
     for task, where in learned.items():
         images, labels = part(*where)
         np.savez(source := home.folder / f"{task}.npz", train_images=images, train_labels=labels)
-        options = {"settings": home.settings, "home": home.home, "report": home.folder / "report.html"}
+        options = {
+            "settings": home.settings,
+            "home": home.home,
+            "report": home.folder / "report.html",
+        }
         print(task, expertbank.learn(source, task, **options).verdict, flush=True)
         for site, held_out in scored.items():
             scores[site].append(balanced_accuracy(home.champion(), *part(*held_out)))
